@@ -1,0 +1,95 @@
+//! The three ways to move bytes, behind one trait.
+
+mod report;
+
+use std::sync::Arc;
+
+pub use report::{Fidelity, LinkReport, PacketCounts, Report, TcpFacts};
+
+use crate::model::{Bytes, FlowId, LinkId, Rate, Result, Time, Transport, Treatment};
+use crate::topology::Topology;
+
+/// What a fabric is built from.
+#[derive(Clone, Debug)]
+pub struct Setup {
+    pub topology: Arc<Topology>,
+    pub transport: Transport,
+    pub seed: u64,
+    /// Whether any flow may be put in a class other than the first. Plain ports are faster.
+    pub uses_classes: bool,
+    /// Links whose packets, both ways, are written to a capture file each.
+    pub captures: Vec<(LinkId, std::path::PathBuf)>,
+}
+
+/// What a flow carries.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Load {
+    /// This much payload over TCP; at least one byte.
+    Sized(Bytes),
+    /// TCP until it is stopped.
+    Endless,
+    /// Datagrams at this payload rate, whatever is lost, until it is stopped. It is never steered.
+    Datagrams(Rate),
+}
+
+/// A flow whose receiver has its last byte.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct FlowEnd {
+    pub flow: FlowId,
+    pub at: Time,
+    pub tcp: Option<TcpFacts>,
+}
+
+/// Moves bytes, and knows nothing of coflows, tasks or policies.
+///
+/// Sizes, caps and deliveries count payload; capacities and link counters count what is on the wire. Flow ids are
+/// small, and an id may be prepared again as soon as its flow has been reported ended, or stopped. In real time a flow
+/// can end before `advance` has said so: every call on it is then harmless, and `stop` withdraws the report.
+pub trait Fabric {
+    /// How long before its start a flow is best prepared.
+    fn lead_time(&self) -> Time {
+        Time::ZERO
+    }
+
+    /// Readies a flow along `route`, which has at least one link, and sends no payload.
+    fn prepare(&mut self, flow: FlowId, route: &[LinkId], load: Load) -> Result<()>;
+
+    /// Starts a prepared flow. A real clock runs from the first call to this or to `advance`.
+    fn start(&mut self, flow: FlowId, treatment: Treatment) -> Result<()>;
+
+    /// Changes how started flows are treated.
+    fn steer(&mut self, changes: &[(FlowId, Treatment)]) -> Result<()>;
+
+    /// Abandons a prepared or started flow, and returns what was delivered.
+    fn stop(&mut self, flow: FlowId) -> Result<Bytes>;
+
+    /// Moves a prepared or started flow to another path between the same hosts. TCP's state survives.
+    fn reroute(&mut self, flow: FlowId, route: &[LinkId]) -> Result<()>;
+
+    /// Sets the wire rate of one direction of a cable. Zero is a failure.
+    fn set_capacity(&mut self, link: LinkId, rate: Rate) -> Result<()>;
+
+    /// Runs until flows end or until `until`, adds those flows to `ended`, and returns the time reached.
+    ///
+    /// It returns early, with nothing ended, after about 50 ms of real work, so that the caller can notice Ctrl-C;
+    /// that must not change a simulated result. When nothing can ever happen it returns `until`, even `NEVER`.
+    fn advance(&mut self, until: Time, ended: &mut Vec<FlowEnd>) -> Result<Time>;
+
+    /// What each of `flows` has delivered in order so far.
+    fn delivered(&mut self, flows: &[FlowId], into: &mut [Bytes]) -> Result<()>;
+
+    /// What each link has carried so far.
+    fn link_bytes(&mut self, into: &mut [Bytes]) -> Result<()>;
+
+    /// What waits at each link now; `false` if this fabric has no queues to read.
+    fn queue_bytes(&mut self, _into: &mut [Bytes]) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// The congestion window of each of `flows`; `false` if this fabric has none to read.
+    fn windows(&mut self, _flows: &[FlowId], _into: &mut [Bytes]) -> Result<bool> {
+        Ok(false)
+    }
+
+    fn finish(self: Box<Self>) -> Result<Report>;
+}

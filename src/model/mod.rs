@@ -1,0 +1,18 @@
+//! Units, ids, errors, random streams, and the types that policies and fabrics share.
+
+mod error;
+mod ids;
+pub(crate) mod limits;
+mod quantity;
+pub(crate) mod random;
+pub(crate) mod settings;
+mod traffic;
+mod transport;
+mod units;
+
+pub(crate) use error::nearest;
+pub use error::{Error, ErrorKind, Result};
+pub use ids::{FlowId, HostId, LinkId, NodeId, RackId};
+pub use traffic::{Limit, Mode, Route, Treatment};
+pub(crate) use transport::Transport;
+pub use units::{Bytes, Power, Rate, Time};

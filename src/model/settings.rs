@@ -1,0 +1,157 @@
+//! What every part uses to define and check its own settings.
+//!
+//! A settings type derives `Deserialize` (with `deny_unknown_fields`), `Serialize` for the resolved scenario and
+//! `JsonSchema`. Errors name a key with [`Error::at_key`], and the scenario finds its line. A key called `path`, or
+//! ending in `_path`, is a file: it is absolute by the time that it is read.
+
+use std::fmt::Display;
+
+use serde::de::DeserializeOwned;
+use toml::{Table, Value};
+
+use super::{Error, Result};
+
+/// Refuses `key` unless `holds`.
+pub fn require(holds: bool, key: &str, message: impl Display) -> Result<()> {
+    if holds { Ok(()) } else { Err(Error::input(message).at_key(key)) }
+}
+
+/// Refuses `key` unless `value` is a finite number above zero.
+pub fn require_positive(value: f64, key: &str) -> Result<()> {
+    require(value > 0.0 && value.is_finite(), key, "must be above zero")
+}
+
+/// Refuses `key` unless `value` is a share.
+pub fn require_share(value: f64, key: &str) -> Result<()> {
+    require((0.0..=1.0).contains(&value), key, format_args!("must be from 0 to 1, not {value}"))
+}
+
+/// Reads `value` as a `T`. An error carries the dotted key at fault, and offers the nearest name for an unknown one.
+pub fn read<T: DeserializeOwned>(value: impl Into<Value>) -> Result<T> {
+    let mut value = value.into();
+    put_kinds_first(&mut value);
+    serde_path_to_error::deserialize(value).map_err(|error| {
+        let segments = error.path().iter().rev().map(|segment| match segment {
+            serde_path_to_error::Segment::Seq { index } => index.to_string(),
+            other => other.to_string(),
+        });
+        segments.fold(explain(error.inner().message()), Error::at_key)
+    })
+}
+
+/// Puts serde's own messages in the user's terms.
+fn explain(message: &str) -> Error {
+    let mut quoted = message.split('`').skip(1).step_by(2);
+    let name = quoted.next().unwrap_or_default();
+    if message.starts_with("unknown field") {
+        Error::unknown("key", name, quoted)
+    } else if message.starts_with("unknown variant") {
+        Error::unknown("value", name, quoted)
+    } else if message.starts_with("missing field") {
+        Error::input(format!("the key `{name}` is missing"))
+    } else if let Some((found, _)) = message.split_once(", expected u").or(message.split_once(", expected a nonzero")) {
+        Error::input(format!("{found}, expected a whole number that is in range"))
+    } else {
+        Error::input(message.replace("expected f64", "expected a number"))
+    }
+}
+
+/// `kinds!` must see `kind` before the keys that depend on it.
+fn put_kinds_first(value: &mut Value) {
+    match value {
+        Value::Table(table) => {
+            if let Some(kind) = table.remove("kind") {
+                *table = std::iter::once(("kind".to_owned(), kind)).chain(std::mem::take(table)).collect::<Table>();
+            }
+            table.iter_mut().for_each(|(_, inner)| put_kinds_first(inner));
+        }
+        Value::Array(items) => items.iter_mut().for_each(put_kinds_first),
+        _ => {}
+    }
+}
+
+/// Defines an enum of settings types that a table's `kind` chooses between.
+///
+/// `#[serde(tag = "kind")]` buffers the table, and so loses the key that an error concerns; this does not.
+macro_rules! kinds {
+    ($(#[$meta:meta])* $vis:vis enum $name:ident { $($(#[$doc:meta])* $kind:literal => $variant:ident($settings:ty),)+ }) => {
+        $(#[$meta])*
+        #[derive(Clone, Debug, serde::Serialize, schemars::JsonSchema)]
+        #[serde(tag = "kind")]
+        $vis enum $name {
+            $($(#[$doc])* #[serde(rename = $kind)] $variant($settings),)+
+        }
+
+        impl $name {
+            pub const KINDS: &[&str] = &[$($kind),+];
+        }
+
+        impl<'de> serde::Deserialize<'de> for $name {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+                use serde::de::value::MapAccessDeserializer;
+                use serde::de::{Error, MapAccess, Visitor};
+
+                #[derive(serde::Deserialize)]
+                enum Kind {
+                    $(#[serde(rename = $kind)] $variant,)+
+                }
+
+                struct ByKind;
+
+                impl<'de> Visitor<'de> for ByKind {
+                    type Value = $name;
+
+                    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                        f.write_str("a table with a `kind`")
+                    }
+
+                    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> std::result::Result<$name, A::Error> {
+                        if map.next_key::<String>()?.as_deref() != Some("kind") {
+                            let kinds = $name::KINDS.join(", ");
+                            return Err(Error::custom(format!("the key `kind` is missing; use one of: {kinds}")));
+                        }
+                        let kind = map.next_value()?;
+                        let rest = MapAccessDeserializer::new(map);
+                        match kind {
+                            $(Kind::$variant => <$settings as serde::Deserialize>::deserialize(rest).map($name::$variant),)+
+                        }
+                    }
+                }
+
+                deserializer.deserialize_map(ByKind)
+            }
+        }
+    };
+}
+pub(crate) use kinds;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Transport;
+
+    kinds! {
+        enum Choice {
+            "tcp" => Tcp(Transport),
+        }
+    }
+
+    fn refusal(text: &str) -> Error {
+        read::<std::collections::BTreeMap<String, Vec<Choice>>>(text.parse::<Table>().unwrap()).unwrap_err()
+    }
+
+    #[test]
+    fn an_error_inside_a_kind_keeps_its_key() {
+        let error = refusal("[[a]]\nkind = 'tcp'\n[[a]]\nmss = 1460\nkind = 'tcp'");
+        assert_eq!(error.key(), Some("a.1.mss"));
+        assert!(error.to_string().contains("has no unit"), "{error}");
+    }
+
+    #[test]
+    fn an_unknown_key_or_kind_offers_the_nearest() {
+        let error = refusal("[[a]]\nkind = 'tcp'\nmin_rt = '1s'");
+        assert_eq!((error.key(), error.help()), (Some("a.0.min_rt"), Some("did you mean `min_rto`?")));
+        let error = refusal("[[a]]\nkind = 'tcpp'");
+        assert_eq!((error.key(), error.help()), (Some("a.0.kind"), Some("did you mean `tcp`?")));
+    }
+}

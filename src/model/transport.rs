@@ -1,0 +1,75 @@
+//! The `[transport]` table, which the engine and all three fabrics read.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::settings::require;
+use super::{Bytes, Result, Time};
+
+/// How senders and receivers behave.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Transport {
+    /// `reno`, `cubic` or `dctcp`; in the testbed also what the kernel offers.
+    pub congestion: String,
+    /// The payload of a full segment.
+    pub mss: Bytes,
+    /// What each segment adds to its payload on the wire, and the size of an ACK.
+    pub header: Bytes,
+    /// The first congestion window, in segments.
+    pub initial_window: u32,
+    /// The first slow-start threshold, in segments; unlimited if left out.
+    pub initial_ssthresh: Option<u32>,
+    /// The most that a flow has in flight.
+    pub max_window: Bytes,
+    /// The shortest retransmission timeout.
+    pub min_rto: Time,
+    /// How many segments one ACK covers.
+    pub ack_every: u32,
+    /// Recover with selective acknowledgements, or else as NewReno.
+    pub sack: bool,
+    /// Resend a lost last segment after two round trips, not after a timeout.
+    pub tail_loss_probe: bool,
+    /// A flow's time includes opening its connection.
+    pub handshake: bool,
+}
+
+impl Default for Transport {
+    fn default() -> Self {
+        Self {
+            congestion: "cubic".into(),
+            mss: Bytes::new(1448),
+            header: Bytes::new(66),
+            initial_window: 10,
+            initial_ssthresh: None,
+            max_window: Bytes::new(4 << 20),
+            min_rto: Time::from_millis(200),
+            ack_every: 2,
+            sack: true,
+            tail_loss_probe: true,
+            handshake: false,
+        }
+    }
+}
+
+impl Transport {
+    const LARGEST_PACKET: Bytes = Bytes::new(65_535);
+    /// The most that TCP's window scaling can advertise (RFC 7323).
+    const LARGEST_WINDOW: Bytes = Bytes::new(1 << 30);
+
+    /// The share of a wire rate that is payload.
+    pub fn efficiency(&self) -> f64 {
+        self.mss.as_f64() / (self.mss + self.header).as_f64()
+    }
+
+    pub fn validate(&self) -> Result<()> {
+        require(self.mss > Bytes::ZERO, "mss", "must be at least 1B")?;
+        require(self.mss + self.header <= Self::LARGEST_PACKET, "mss", "with the header, must be at most 65535B")?;
+        require(self.initial_window >= 1, "initial_window", "must be at least 1 segment")?;
+        require(self.initial_ssthresh.is_none_or(|n| n >= 2), "initial_ssthresh", "must be at least 2 segments")?;
+        require(self.max_window >= self.mss, "max_window", "must hold at least one segment")?;
+        require(self.max_window <= Self::LARGEST_WINDOW, "max_window", "must be at most 1GiB, as in TCP")?;
+        require(self.min_rto > Time::ZERO, "min_rto", "must be above zero")?;
+        require(self.ack_every >= 1, "ack_every", "must be at least 1 segment")
+    }
+}

@@ -1,0 +1,193 @@
+//! Hosts, routers and the links between them.
+
+use std::ops::Range;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Bytes, HostId, LinkId, NodeId, RackId, Rate, Time};
+
+/// How a port orders the packets of one priority class.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Queue {
+    /// In order of arrival.
+    #[default]
+    Fifo,
+    /// Flows take turns.
+    Fair,
+}
+
+/// The queue in front of a link.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Port {
+    /// What may wait here. `None` is a host's own port, which holds senders back and drops nothing.
+    pub buffer: Option<Bytes>,
+    pub queue: Queue,
+    /// Packets that arrive to find more than this waiting are marked.
+    pub ecn_threshold: Option<Bytes>,
+}
+
+/// One direction of a cable.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Link {
+    /// The sending end.
+    pub from: NodeId,
+    /// The receiving end.
+    pub to: NodeId,
+    /// The nominal wire rate.
+    pub rate: Rate,
+    /// The propagation delay.
+    pub delay: Time,
+    /// The chance that a packet is lost.
+    pub loss: f64,
+    pub(crate) port: Port,
+}
+
+/// A network. It never changes during a run.
+#[derive(Debug)]
+pub struct Topology {
+    host_count: usize,
+    names: Vec<String>,
+    links: Vec<Link>,
+    /// Every link, grouped by its sending node; `out_start` has each group's start.
+    out: Vec<LinkId>,
+    out_start: Vec<usize>,
+    rack_of: Vec<RackId>,
+    racks: Vec<Rack>,
+}
+
+#[derive(Debug)]
+struct Rack {
+    tor: NodeId,
+    hosts: Vec<HostId>,
+    pod: usize,
+}
+
+impl Topology {
+    /// `names` has the hosts first. Links come in pairs, so that `links[i ^ 1]` is the reverse of `links[i]`.
+    /// Hosts whose first link leads to the same node make a rack, and `pod_of` gives the pod of such a node.
+    pub(crate) fn new(
+        host_count: usize,
+        names: Vec<String>,
+        links: Vec<Link>,
+        pod_of: impl Fn(NodeId) -> usize,
+    ) -> Self {
+        let mut out: Vec<LinkId> = (0..links.len()).map(LinkId::new).collect();
+        out.sort_by_key(|link| links[link.index()].from);
+        let out_start =
+            (0..=names.len()).map(|node| out.partition_point(|link| links[link.index()].from.index() < node));
+        let out_start = out_start.collect();
+        let mut topology = Self { host_count, names, links, out, out_start, rack_of: Vec::new(), racks: Vec::new() };
+        topology.group_racks(pod_of);
+        topology
+    }
+
+    fn group_racks(&mut self, pod_of: impl Fn(NodeId) -> usize) {
+        let mut rack_under = vec![None; self.node_count()];
+        for host in self.hosts() {
+            let tor = self.links_from(host.node()).first().map_or(host.node(), |&link| self.link(link).to);
+            let rack = *rack_under[tor.index()].get_or_insert_with(|| {
+                self.racks.push(Rack { tor, hosts: Vec::new(), pod: pod_of(tor) });
+                RackId::new(self.racks.len() - 1)
+            });
+            self.racks[rack.index()].hosts.push(host);
+            self.rack_of.push(rack);
+        }
+    }
+
+    /// How many hosts there are.
+    pub fn host_count(&self) -> usize {
+        self.host_count
+    }
+
+    /// Every host, in order.
+    pub fn hosts(&self) -> impl ExactSizeIterator<Item = HostId> + Clone + use<> {
+        (0..self.host_count).map(HostId::new)
+    }
+
+    /// How many hosts and routers there are.
+    pub fn node_count(&self) -> usize {
+        self.names.len()
+    }
+
+    /// Whether `node` is a host and not a router.
+    #[inline]
+    pub fn is_host(&self, node: NodeId) -> bool {
+        node.index() < self.host_count
+    }
+
+    /// The name of a host or router.
+    pub fn name(&self, node: NodeId) -> &str {
+        &self.names[node.index()]
+    }
+
+    /// Every link, by [`LinkId::index`].
+    pub fn links(&self) -> &[Link] {
+        &self.links
+    }
+
+    /// The id of every link, in order.
+    pub fn link_ids(&self) -> impl ExactSizeIterator<Item = LinkId> + Clone + use<> {
+        (0..self.links.len()).map(LinkId::new)
+    }
+
+    /// One link.
+    #[inline]
+    pub fn link(&self, link: LinkId) -> &Link {
+        &self.links[link.index()]
+    }
+
+    /// A link as the results name it: `tor0->core0`.
+    pub fn link_name(&self, link: LinkId) -> String {
+        format!("{}->{}", self.name(self.link(link).from), self.name(self.link(link).to))
+    }
+
+    /// The links that leave `node`.
+    #[inline]
+    pub fn links_from(&self, node: NodeId) -> &[LinkId] {
+        &self.out[self.out_range(node)]
+    }
+
+    fn out_range(&self, node: NodeId) -> Range<usize> {
+        self.out_start[node.index()]..self.out_start[node.index() + 1]
+    }
+
+    /// The propagation delay along `route`, one way.
+    pub fn delay(&self, route: &[LinkId]) -> Time {
+        route.iter().map(|&link| self.link(link).delay).sum()
+    }
+
+    /// Every rack, in order.
+    pub fn racks(&self) -> impl ExactSizeIterator<Item = RackId> + Clone + use<> {
+        (0..self.racks.len()).map(RackId::new)
+    }
+
+    /// The rack that holds `host`.
+    #[inline]
+    pub fn rack_of(&self, host: HostId) -> RackId {
+        self.rack_of[host.index()]
+    }
+
+    /// The hosts of `rack`, in order.
+    pub fn hosts_in(&self, rack: RackId) -> &[HostId] {
+        &self.racks[rack.index()].hosts
+    }
+
+    /// The router at the top of `rack`.
+    pub fn tor(&self, rack: RackId) -> NodeId {
+        self.racks[rack.index()].tor
+    }
+
+    /// The pod that holds `rack`, from 0.
+    pub fn pod_of(&self, rack: RackId) -> usize {
+        self.racks[rack.index()].pod
+    }
+
+    /// The links from the top of `rack` to other routers.
+    pub fn uplinks(&self, rack: RackId) -> impl Iterator<Item = LinkId> + Clone {
+        self.links_from(self.tor(rack)).iter().copied().filter(|&link| !self.is_host(self.link(link).to))
+    }
+}

@@ -1,0 +1,1 @@
+//! Network namespaces, shaped links and timed TCP flows, with no root.
