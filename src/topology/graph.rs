@@ -5,6 +5,7 @@ use std::ops::Range;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::names::Directory;
 use crate::model::{Bytes, HostId, LinkId, NodeId, RackId, Rate, Time};
 
 /// How a port orders the packets of one priority class.
@@ -57,6 +58,7 @@ pub struct Topology {
     out_start: Vec<usize>,
     rack_of: Vec<RackId>,
     racks: Vec<Rack>,
+    pub(super) directory: Directory,
 }
 
 #[derive(Debug)]
@@ -80,7 +82,8 @@ impl Topology {
         let out_start =
             (0..=names.len()).map(|node| out.partition_point(|link| links[link.index()].from.index() < node));
         let out_start = out_start.collect();
-        let mut topology = Self { host_count, names, links, out, out_start, rack_of: Vec::new(), racks: Vec::new() };
+        let (rack_of, racks, directory) = Default::default();
+        let mut topology = Self { host_count, names, links, out, out_start, rack_of, racks, directory };
         topology.group_racks(pod_of);
         topology
     }

@@ -1,6 +1,54 @@
 //! The network as a graph: its builders, its names and its routing.
 
+mod builder;
+mod custom;
 mod graph;
+mod link_keys;
+mod names;
+mod routing;
+mod selector;
+mod trees;
 
 pub(crate) use graph::Port;
 pub use graph::{Link, Queue, Topology};
+pub(crate) use names::Name;
+pub(crate) use routing::Router;
+pub(crate) use selector::Selector;
+
+use crate::model::Result;
+use crate::model::settings::kinds;
+
+kinds! {
+    /// The `[topology]` table.
+    pub enum Settings {
+        /// Every host on one non-blocking switch.
+        "switch" => Switch(trees::Switch),
+        /// Racks, each joined to every core.
+        "leaf-spine" => LeafSpine(trees::LeafSpine),
+        /// Pods of racks and aggregation routers, joined by cores.
+        "three-tier" => ThreeTier(trees::ThreeTier),
+        /// The k-ary fat-tree of Al-Fares, Loukissas and Vahdat.
+        "fat-tree" => FatTree(trees::FatTree),
+        /// Any graph, link by link.
+        "custom" => Custom(custom::Custom),
+    }
+}
+
+impl Settings {
+    /// Builds the network. An error's key is relative to the `[topology]` table.
+    pub fn build(&self) -> Result<Topology> {
+        match self {
+            Self::Switch(settings) => settings.build(),
+            Self::LeafSpine(settings) => settings.build(),
+            Self::ThreeTier(settings) => settings.build(),
+            Self::FatTree(settings) => settings.build(),
+            Self::Custom(settings) => settings.build(),
+        }
+    }
+}
+
+/// Builds the text of a `[topology]` table.
+#[cfg(test)]
+pub(crate) fn from_toml(text: &str) -> Result<Topology> {
+    crate::model::settings::read::<Settings>(text.parse::<toml::Table>().unwrap())?.build()
+}

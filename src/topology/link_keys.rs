@@ -1,0 +1,134 @@
+//! The keys that describe links, which every kind of topology takes.
+
+use super::{Link, Port, Queue};
+use crate::model::settings::require;
+use crate::model::{Bytes, Error, NodeId, Rate, Result, Time};
+
+const DEFAULT_DELAY: Time = Time::from_micros(5);
+const LEAST_DEFAULT_BUFFER: Bytes = Bytes::new(150_000);
+const LEAST_DEFAULT_BUFFER_TIME: Time = Time::from_micros(1200);
+
+/// Defines a settings struct with its own fields and the link keys; `flatten` would let unknown keys through.
+///
+/// The keys of a `layer` stay unset unless they are given, so that it can lie over other keys.
+macro_rules! with_link_keys {
+    ($(#[$meta:meta])* pub struct $($rest:tt)*) => {
+        with_link_keys! {
+            @[#[serde(default = "super::link_keys::default_delay")]]
+            [#[serde(default = "super::link_keys::default_queue")]]
+            [#[serde(default = "super::link_keys::default_loss")]]
+            $(#[$meta])* $($rest)*
+        }
+    };
+    ($(#[$meta:meta])* pub layer $($rest:tt)*) => {
+        with_link_keys! { @[] [] [] $(#[$meta])* $($rest)* }
+    };
+    (@[$(#[$delay:meta])?] [$(#[$queue:meta])?] [$(#[$loss:meta])?]
+     $(#[$meta:meta])* $name:ident { $($fields:tt)* }) => {
+        $(#[$meta])*
+        #[derive(Clone, Debug, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+        #[serde(deny_unknown_fields)]
+        pub struct $name {
+            $($fields)*
+            /// The wire rate of a host's link, in each direction.
+            rate: Option<$crate::model::Rate>,
+            /// The wire rate of each link between routers; `rate` if left out.
+            uplink_rate: Option<$crate::model::Rate>,
+            /// The propagation delay of each link.
+            $(#[$delay])?
+            delay: Option<$crate::model::Time>,
+            /// What may wait at a router's port; if left out, the largest of 150 kB, 1.2 ms and twice the delay.
+            buffer: Option<$crate::model::Bytes>,
+            /// Makes a host's own port drop-tail; if left out, senders are held back.
+            host_buffer: Option<$crate::model::Bytes>,
+            /// How a port orders the packets of one priority class.
+            $(#[$queue])?
+            queue: Option<super::Queue>,
+            /// The chance that a link loses a packet.
+            $(#[$loss])?
+            loss: Option<f64>,
+            /// Marks packets that arrive to a longer queue than this.
+            ecn_threshold: Option<$crate::model::Bytes>,
+        }
+
+        impl $name {
+            fn link_keys(&self) -> $crate::model::Result<super::link_keys::LinkKeys> {
+                let Self { rate, uplink_rate, delay, buffer, host_buffer, queue, loss, ecn_threshold, .. } = *self;
+                super::link_keys::LinkKeys { rate, uplink_rate, delay, buffer, host_buffer, queue, loss, ecn_threshold }
+                    .validated()
+            }
+        }
+    };
+}
+pub(super) use with_link_keys;
+
+pub(super) fn default_delay() -> Option<Time> {
+    Some(DEFAULT_DELAY)
+}
+
+pub(super) fn default_queue() -> Option<Queue> {
+    Some(Queue::default())
+}
+
+pub(super) fn default_loss() -> Option<f64> {
+    Some(0.0)
+}
+
+/// What has been said about some links.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct LinkKeys {
+    pub rate: Option<Rate>,
+    pub uplink_rate: Option<Rate>,
+    pub delay: Option<Time>,
+    pub buffer: Option<Bytes>,
+    pub host_buffer: Option<Bytes>,
+    pub queue: Option<Queue>,
+    pub loss: Option<f64>,
+    pub ecn_threshold: Option<Bytes>,
+}
+
+impl LinkKeys {
+    pub fn validated(self) -> Result<Self> {
+        for (key, rate) in [("rate", self.rate), ("uplink_rate", self.uplink_rate)] {
+            require(rate.is_none_or(|rate| rate.bits_per_sec() >= 1.0), key, "must be at least 1bit/s")?;
+        }
+        for (key, buffer) in [("buffer", self.buffer), ("host_buffer", self.host_buffer)] {
+            require(buffer != Some(Bytes::ZERO), key, "must be above zero")?;
+        }
+        let loss = self.loss.unwrap_or_default();
+        require((0.0..1.0).contains(&loss), "loss", format_args!("must be from 0 to below 1, not {loss}"))?;
+        Ok(self)
+    }
+
+    /// These keys, and those of `base` where these say nothing.
+    pub fn over(self, base: Self) -> Self {
+        Self {
+            rate: self.rate.or(base.rate),
+            uplink_rate: self.uplink_rate.or(self.rate).or(base.uplink_rate),
+            delay: self.delay.or(base.delay),
+            buffer: self.buffer.or(base.buffer),
+            host_buffer: self.host_buffer.or(base.host_buffer),
+            queue: self.queue.or(base.queue),
+            loss: self.loss.or(base.loss),
+            ecn_threshold: self.ecn_threshold.or(base.ecn_threshold),
+        }
+    }
+
+    /// One direction of a cable, in a network whose first `host_count` nodes are hosts.
+    pub fn link(&self, from: NodeId, to: NodeId, host_count: usize) -> Result<Link> {
+        let between_routers = from.min(to).index() >= host_count;
+        let rate = self.uplink_rate.filter(|_| between_routers).or(self.rate).ok_or_else(|| {
+            Error::input("the key `rate` is missing").with_help("give the links a rate, such as rate = \"10Gbit/s\"")
+        })?;
+        let delay = self.delay.unwrap_or(DEFAULT_DELAY);
+        let buffer = if from.index() < host_count {
+            self.host_buffer
+        } else {
+            self.buffer.or(Some(LEAST_DEFAULT_BUFFER.max(rate.bytes_in(LEAST_DEFAULT_BUFFER_TIME.max(delay + delay)))))
+        };
+        // A port that holds its senders back has no queue to mark.
+        let port =
+            Port { buffer, queue: self.queue.unwrap_or_default(), ecn_threshold: buffer.and(self.ecn_threshold) };
+        Ok(Link { from, to, rate, delay, loss: self.loss.unwrap_or_default(), port })
+    }
+}
