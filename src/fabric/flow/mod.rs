@@ -1,0 +1,51 @@
+//! Flow mode: a fluid model with exact max-min sharing and no time step.
+
+mod agenda;
+mod bundles;
+mod fluid;
+mod network;
+mod port;
+mod sender;
+mod solve;
+#[cfg(test)]
+mod tests;
+
+use super::{Fabric, Setup};
+use crate::model::{Error, Result};
+use crate::topology::{Link, Queue};
+
+/// The congestion controls whose long flows tend to equal shares, which is all that this mode knows of them.
+const CONGESTION_CONTROLS: [&str; 3] = ["reno", "cubic", "dctcp"];
+
+/// The approximations that flow mode makes for these settings, or why it cannot run them.
+pub fn review(setup: &Setup) -> Result<Vec<String>> {
+    let any_link = |has: fn(&Link) -> bool| setup.topology.links().iter().any(has);
+    let congestion = &setup.transport.congestion;
+    if !CONGESTION_CONTROLS.contains(&congestion.as_str()) {
+        return Err(Error::input(format!("flow mode has no model of `{congestion}`"))
+            .with_help(format!("use one of: {}; the testbed also has the kernel's own", CONGESTION_CONTROLS.join(", ")))
+            .at_key("transport.congestion"));
+    }
+    if !setup.captures.is_empty() {
+        return Err(Error::input("flow mode has no packets to capture").with_help("use `--mode packet`"));
+    }
+    if any_link(|link| link.loss >= 1.0) {
+        return Err(Error::input("flow mode loses nothing, so it cannot run a link that loses everything")
+            .with_help("fail the link with an event whose `share` is 0")
+            .at_key("topology.loss"));
+    }
+    let approximations = [
+        (true, "Flows take their share at once: there is no slow start, and no buffer to wait in or overflow."),
+        (
+            any_link(|link| link.port.queue == Queue::Fifo),
+            "FIFO ports are shared max-min fairly, which TCP through a FIFO does only roughly.",
+        ),
+        (any_link(|link| link.loss > 0.0), "Random loss is left out, so flows on lossy links run too fast."),
+        (any_link(|link| link.port.ecn_threshold.is_some()), "Nothing is marked by ECN, since nothing queues."),
+    ];
+    Ok(approximations.into_iter().filter(|&(applies, _)| applies).map(|(_, sentence)| sentence.to_owned()).collect())
+}
+
+pub fn open(setup: &Setup) -> Result<Box<dyn Fabric>> {
+    Ok(Box::new(fluid::Fluid::new(setup)))
+}

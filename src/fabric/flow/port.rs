@@ -1,0 +1,98 @@
+//! One priority tier of one link.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use super::sender::seconds;
+use crate::model::{FlowId, Time};
+
+pub type PortId = u32;
+
+/// The holder of a flow that runs at its own cap.
+pub const UNHELD: PortId = PortId::MAX;
+
+/// Rates that differ by less than this share are the same rate; the rest is rounding.
+pub const TIE: f64 = 1e-9;
+
+/// A port *holds* the flows whose bottleneck it is. They all run at its `level`, so one clock, `service`, measures
+/// the progress of them all, and a new level costs the same however many they are.
+#[derive(Default)]
+pub struct Port {
+    pub tier: u8,
+    /// The next tier in use on the same link.
+    pub below: Option<PortId>,
+    /// The link's payload rate.
+    pub capacity: f64,
+    /// What the tiers above leave.
+    pub room: f64,
+    /// The sum of the rates through here.
+    pub load: f64,
+    /// No flow through here that is held elsewhere, or not at all, is faster.
+    pub fastest_other: f64,
+    pub flow_count: u32,
+    pub held_count: u32,
+    pub level: f64,
+    /// No held flow has a lower cap.
+    pub lowest_cap: f64,
+    /// Held flows by finish tag, among entries for flows that have left.
+    pub finishes: BinaryHeap<Reverse<(u64, FlowId)>>,
+    pub is_touched: bool,
+    pub is_queued: bool,
+    since: Time,
+    service: f64,
+    carried: f64,
+}
+
+impl Port {
+    pub fn new(tier: u8, capacity: f64, below: Option<PortId>) -> Self {
+        Self { tier, below, capacity, room: capacity, lowest_cap: f64::INFINITY, ..Self::default() }
+    }
+
+    /// What a flow held here all along would have sent.
+    #[inline]
+    pub fn service(&self, now: Time) -> f64 {
+        self.service + self.level * seconds(self.since, now)
+    }
+
+    /// The payload that has passed.
+    #[inline]
+    pub fn carried(&self, now: Time) -> f64 {
+        self.carried + self.load * seconds(self.since, now)
+    }
+
+    /// Must come before any change to `load` or `level`.
+    #[inline]
+    pub fn catch_up(&mut self, now: Time) {
+        if self.since != now {
+            (self.service, self.carried, self.since) = (self.service(now), self.carried(now), now);
+        }
+    }
+
+    /// Starts afresh once the last held flow has left, so that rounding cannot build up.
+    pub fn hold_nothing(&mut self) {
+        (self.level, self.service, self.lowest_cap) = (0.0, 0.0, f64::INFINITY);
+        self.finishes.clear();
+    }
+
+    #[inline]
+    pub fn note_other(&mut self, rate: f64) {
+        self.fastest_other = if rate > self.fastest_other { rate } else { self.fastest_other };
+    }
+
+    #[inline]
+    pub fn is_overloaded(&self) -> bool {
+        self.load > self.room * (1.0 + TIE)
+    }
+
+    /// What this tier leaves for the next.
+    pub fn leftover(&self) -> f64 {
+        let left = self.room - self.load;
+        if left > self.capacity * TIE { left.min(self.room) } else { 0.0 }
+    }
+
+    /// A guess at the rate that this port would allow one more flow.
+    pub fn likely_share(&self) -> f64 {
+        let equal_share = self.room / f64::from(self.flow_count + 1);
+        equal_share.max(if self.held_count > 0 { self.level } else { self.room - self.load })
+    }
+}

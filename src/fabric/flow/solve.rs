@@ -1,0 +1,217 @@
+//! Restores max-min fairness after changes, visiting only the ports that they reach.
+//!
+//! Rates are max-min fair when no port is overloaded and every flow is either at its cap or held by a full port on
+//! which no flow is faster. A port is settled alone, taking the rates of flows held elsewhere as given: it shares
+//! what they leave among its own, takes over those that are faster than that, and lets go of those whose cap is lower.
+//! A new level unsettles the ports that its flows cross. A level depends only on lower ones, so when the lowest goes
+//! first most ports are settled once. Where caps fit the links no port holds anything, and there is nothing to do.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use super::network::Network;
+use super::port::{Port, PortId, TIE, UNHELD};
+use crate::model::{FlowId, Time};
+
+/// A change of load below this share of a link is rounding, and is not passed on.
+const NOISE: f64 = 1e-13;
+
+#[derive(Default)]
+pub struct Unsettled {
+    /// Ports whose load has changed, not yet looked at.
+    touched: Vec<PortId>,
+    /// Ports to settle, by tier and then by the bits of their likely level.
+    queue: BinaryHeap<Reverse<(u8, u64, PortId)>>,
+    rivals: Vec<Rival>,
+    moving: Vec<FlowId>,
+}
+
+/// Flows through a port that it does not hold.
+struct Rival {
+    rate: f64,
+    count: usize,
+    flows: RivalFlows,
+}
+
+enum RivalFlows {
+    HeldBy(PortId),
+    AtCap(FlowId),
+}
+
+impl Unsettled {
+    /// Readies a port for a change.
+    #[inline]
+    pub fn touch<'a>(&mut self, ports: &'a mut [Port], id: PortId, now: Time) -> &'a mut Port {
+        let port = &mut ports[id as usize];
+        if !port.is_touched {
+            port.is_touched = true;
+            port.catch_up(now);
+            self.touched.push(id);
+        }
+        port
+    }
+
+    #[inline]
+    fn queue_if_affected(&mut self, port: &mut Port, id: PortId) {
+        if !port.is_queued && (port.held_count > 0 || port.is_overloaded()) {
+            port.is_queued = true;
+            let equal_share = port.room / f64::from(port.flow_count);
+            let level = if port.held_count > 0 { port.level.max(equal_share) } else { port.fastest_other };
+            self.queue.push(Reverse((port.tier, level.to_bits(), id)));
+        }
+    }
+
+    /// Gives the tiers under a port what it now leaves.
+    #[inline]
+    fn pass_down(&mut self, ports: &mut [Port], mut above: PortId) {
+        while let Some(id) = ports[above as usize].below {
+            let room = ports[above as usize].leftover();
+            let port = &mut ports[id as usize];
+            if port.room == room {
+                break;
+            }
+            port.room = room;
+            self.queue_if_affected(port, id);
+            above = id;
+        }
+    }
+}
+
+impl Network {
+    pub fn solve(&mut self) {
+        loop {
+            while let Some(id) = self.unsettled.touched.pop() {
+                let port = &mut self.ports[id as usize];
+                port.is_touched = false;
+                self.unsettled.queue_if_affected(port, id);
+                self.unsettled.pass_down(&mut self.ports, id);
+            }
+            let Some(Reverse((_, _, id))) = self.unsettled.queue.pop() else { return };
+            self.ports[id as usize].is_queued = false;
+            self.settle(id);
+        }
+    }
+
+    fn settle(&mut self, id: PortId) {
+        let port = &self.ports[id as usize];
+        if port.held_count == 0 && !port.is_overloaded() {
+            return;
+        }
+        let mut level = port.level + (port.room - port.load) / f64::from(port.held_count);
+        self.unsettled.rivals.clear();
+        if port.held_count == 0 || port.fastest_other > level.max(0.0) * (1.0 + TIE) {
+            level = self.contest(id);
+        }
+        let port = &self.ports[id as usize];
+        level = level.clamp(0.0, port.room);
+        if level > port.lowest_cap && self.release_capped(id, level) {
+            return;
+        }
+        self.set_level(id, level);
+        self.take_over_rivals(id);
+        self.foresee_held_end(id);
+    }
+
+    /// The port's fair level. Leaves in `rivals` the flows that are faster than it.
+    fn contest(&mut self, id: PortId) -> f64 {
+        let rivals = &mut self.unsettled.rivals;
+        for bundle in self.bundles.at(id).filter(|bundle| bundle.holder != id) {
+            if bundle.holder == UNHELD {
+                let rival = |&flow: &FlowId| Rival {
+                    rate: self.senders[flow.index()].cap(),
+                    count: 1,
+                    flows: RivalFlows::AtCap(flow),
+                };
+                rivals.extend(bundle.flows.iter().map(rival));
+            } else {
+                let rate = self.ports[bundle.holder as usize].level;
+                rivals.push(Rival { rate, count: bundle.flows.len(), flows: RivalFlows::HeldBy(bundle.holder) });
+            }
+        }
+        let port = &mut self.ports[id as usize];
+        let others: f64 = rivals.iter().map(|rival| rival.rate * rival.count as f64).sum();
+        let (mut pool, mut sharers) = (port.room - others, f64::from(port.held_count));
+        port.catch_up(self.now);
+        port.load = others + port.level * sharers;
+        port.fastest_other = 0.0;
+        let least_level = (pool / sharers.max(1.0)).max(port.room / f64::from(port.flow_count.max(1)));
+        rivals.retain(|rival| {
+            if rival.rate <= least_level {
+                port.note_other(rival.rate);
+            }
+            rival.rate > least_level
+        });
+        rivals.sort_unstable_by(|a, b| b.rate.total_cmp(&a.rate));
+        let mut faster = 0;
+        while let Some(rival) = rivals.get(faster)
+            && rival.rate * sharers > pool * (1.0 + TIE)
+        {
+            pool += rival.rate * rival.count as f64;
+            sharers += rival.count as f64;
+            faster += 1;
+        }
+        port.note_other(rivals.get(faster).map_or(0.0, |rival| rival.rate));
+        rivals.truncate(faster);
+        if sharers > 0.0 { pool / sharers } else { 0.0 }
+    }
+
+    /// Lets go of the held flows whose cap is under `level`, and says whether there were any.
+    fn release_capped(&mut self, id: PortId, level: f64) -> bool {
+        let mut lowest_cap = f64::INFINITY;
+        for &flow in self.bundles.flows(id, id) {
+            match self.senders[flow.index()].cap() {
+                cap if cap < level => self.unsettled.moving.push(flow),
+                cap => lowest_cap = lowest_cap.min(cap),
+            }
+        }
+        let port = &mut self.ports[id as usize];
+        port.lowest_cap = lowest_cap;
+        let any = !self.unsettled.moving.is_empty();
+        if any {
+            // They leave more for the rest, so the contest must be held again.
+            port.note_other(self.unsettled.rivals.first().map_or(0.0, |rival| rival.rate));
+            self.move_to(UNHELD);
+        }
+        any
+    }
+
+    fn set_level(&mut self, id: PortId, level: f64) {
+        let holder = &mut self.ports[id as usize];
+        let change = level - holder.level;
+        if holder.held_count == 0 && self.unsettled.rivals.is_empty() || change == 0.0 {
+            return;
+        }
+        let is_noise = change.abs() * f64::from(holder.held_count) <= holder.capacity * NOISE;
+        if is_noise && level > 0.0 && self.unsettled.rivals.is_empty() {
+            return;
+        }
+        holder.catch_up(self.now);
+        holder.level = level;
+        for reach in self.bundles.reach(id) {
+            let port = &mut self.ports[reach.port as usize];
+            port.catch_up(self.now);
+            port.load += change * f64::from(reach.flow_count);
+            if reach.port != id {
+                port.note_other(level);
+                self.unsettled.queue_if_affected(port, reach.port);
+            }
+            self.unsettled.pass_down(&mut self.ports, reach.port);
+        }
+    }
+
+    fn take_over_rivals(&mut self, id: PortId) {
+        for rival in &self.unsettled.rivals {
+            match rival.flows {
+                RivalFlows::HeldBy(holder) => self.unsettled.moving.extend(self.bundles.flows(holder, id)),
+                RivalFlows::AtCap(flow) => self.unsettled.moving.push(flow),
+            }
+        }
+        self.move_to(id);
+    }
+
+    fn move_to(&mut self, holder: PortId) {
+        while let Some(flow) = self.unsettled.moving.pop() {
+            self.hand_over(flow, holder);
+        }
+    }
+}
