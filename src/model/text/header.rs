@@ -1,0 +1,116 @@
+//! Finds a table's header, its delimiter and the meaning of its columns.
+
+use super::{Document, excerpt};
+use crate::model::{Error, Result, nearest};
+
+pub const DELIMITERS: [u8; 3] = *b",;\t";
+/// How far down the header may be.
+const MOST_TITLE_LINES: usize = 50;
+
+/// Where a table's rows are and what they hold.
+#[derive(Debug)]
+pub struct Layout {
+    pub delimiter: u8,
+    /// The byte at which the rows start.
+    pub start: usize,
+    /// The cells of the header as they were written; none if there is no header.
+    pub written: Vec<String>,
+    /// The name of each column: the caller's if it asked for the column, or else the header's in lower case.
+    pub names: Vec<String>,
+}
+
+pub fn reader(text: &str, delimiter: u8) -> csv::Reader<&[u8]> {
+    csv::ReaderBuilder::new().delimiter(delimiter).has_headers(false).flexible(true).from_reader(text.as_bytes())
+}
+
+/// The cells of one line, less the empty ones at its end.
+pub fn cells(line: &str, delimiter: u8) -> Vec<String> {
+    let record = reader(line, delimiter).into_records().flatten().next().unwrap_or_default();
+    let mut cells: Vec<String> = record.iter().map(|cell| cell.trim().to_owned()).collect();
+    cells.truncate(cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1));
+    cells
+}
+
+/// The first lines that are not blank, each with its number and the byte at which it starts.
+pub fn first_lines(document: &Document) -> impl Iterator<Item = (usize, usize, &str)> {
+    let lines = document.text.split_inclusive('\n').zip(1..);
+    let placed = lines.scan(0, |end, (line, number)| Some((number, std::mem::replace(end, *end + line.len()), line)));
+    placed.filter(|(_, _, line)| !line.trim().is_empty()).take(MOST_TITLE_LINES)
+}
+
+/// `Start (s)` and `start_s` are the same heading.
+fn normal(heading: &str) -> String {
+    let words = heading.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    words.collect::<Vec<_>>().join("_").to_lowercase()
+}
+
+/// The name of a column given as `name|other name|prefix*`.
+pub fn name_of(column: &str) -> &str {
+    column.split('|').next().unwrap_or(column)
+}
+
+fn is_heading_of(heading: &str, column: &str) -> bool {
+    let joined = |name: &str| normal(name).replace('_', "");
+    let heading = joined(heading);
+    column
+        .split('|')
+        .any(|name| if name.ends_with('*') { heading.starts_with(&joined(name)) } else { heading == joined(name) })
+}
+
+/// The header is the first line that has every `required` column.
+pub fn find(document: &Document, required: &[&str], optional: &[&str]) -> Result<Layout> {
+    let mut closest: Option<(Vec<&str>, usize, Vec<String>)> = None;
+    for (number, start, line) in first_lines(document) {
+        let mut splits = DELIMITERS.map(|delimiter| (delimiter, cells(line, delimiter)));
+        splits.sort_by_key(|(_, cells)| std::cmp::Reverse(cells.len()));
+        for (delimiter, written) in splits {
+            let absent = |column: &&str| !written.iter().any(|heading| is_heading_of(heading, column));
+            let missing: Vec<&str> = required.iter().copied().filter(absent).map(name_of).collect();
+            if missing.is_empty() {
+                let names = name_columns(&written, &[required, optional].concat());
+                let names = names.map_err(|error| error.at_line(&document.path, number))?;
+                return Ok(Layout { delimiter, start: start + line.len(), written, names });
+            }
+            if closest.as_ref().is_none_or(|(fewest, ..)| missing.len() < fewest.len()) {
+                closest = Some((missing, number, written));
+            }
+        }
+    }
+    let wanted: Vec<&str> = required.iter().copied().map(name_of).collect();
+    let error = match closest {
+        None => document.error("the file is empty"),
+        Some((missing, ..)) if missing.len() == required.len() => document.error("the file has no header row"),
+        Some((missing, number, written)) => {
+            let header = excerpt(&written.join(", "));
+            Error::input(format!("the column `{}` is missing from `{header}`", missing[0]))
+                .at_line(&document.path, number)
+        }
+    };
+    Err(error.with_help(format!("the header needs the columns {}", wanted.join(", "))))
+}
+
+fn name_columns(written: &[String], columns: &[&str]) -> Result<Vec<String>> {
+    let mut names: Vec<String> = written.iter().map(|heading| normal(heading)).collect();
+    let mut absent = Vec::new();
+    for column in columns {
+        let name = name_of(column);
+        let mut matching = (0..written.len()).filter(|&position| is_heading_of(&written[position], column));
+        match (matching.next(), matching.next()) {
+            (Some(first), Some(second)) => {
+                let (first, second) = (&written[first], &written[second]);
+                return Err(Error::input(format!("both `{first}` and `{second}` are the column `{name}`; keep one")));
+            }
+            (Some(position), None) => names[position] = name.to_owned(),
+            (None, _) => absent.push(name),
+        }
+    }
+    // To pass over `start_ms` where `start_s` is absent would quietly change the result.
+    for (heading, name) in written.iter().zip(&names) {
+        let is_known = columns.iter().any(|column| name_of(column) == name);
+        if let Some(meant) = nearest(name, absent.iter().copied()).filter(|_| !is_known) {
+            return Err(Error::input(format!("unknown column `{}`", excerpt(heading)))
+                .with_help(format!("did you mean `{meant}`? If not, give the column a less similar name")));
+        }
+    }
+    Ok(names)
+}
