@@ -6,6 +6,7 @@ pub(crate) mod limits;
 mod quantity;
 pub(crate) mod random;
 pub(crate) mod settings;
+pub(crate) mod text;
 mod traffic;
 mod transport;
 mod units;
