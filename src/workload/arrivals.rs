@@ -1,5 +1,7 @@
 //! Traffic that needs no tasks: coflows in order of arrival.
 
+use std::iter::Peekable;
+
 use crate::model::{Bytes, HostId, Rate, Time};
 
 /// What a transfer carries.
@@ -31,6 +33,11 @@ impl Transfer {
     pub fn new(index: u64, src: HostId, dst: HostId, size: Bytes, start: Time) -> Self {
         Self { index, src, dst, payload: Payload::Sized(size), start, top_rate: None }
     }
+
+    /// The size, or zero if it has none.
+    pub fn bytes(&self) -> f64 {
+        if let Payload::Sized(size) = self.payload { size.as_f64() } else { 0.0 }
+    }
 }
 
 /// Transfers that count as done only when all are. It arrives with its earliest transfer.
@@ -46,7 +53,11 @@ pub struct Coflow {
 impl Coflow {
     /// A transfer that belongs to no coflow is one by itself.
     pub fn single(transfer: Transfer) -> Self {
-        Self { label: transfer.index.to_string(), weight: 1.0, transfers: vec![transfer] }
+        Self::new(transfer.index, [transfer])
+    }
+
+    pub fn new(label: impl ToString, transfers: impl IntoIterator<Item = Transfer>) -> Self {
+        Self { label: label.to_string(), weight: 1.0, transfers: transfers.into_iter().collect() }
     }
 
     pub fn arrival(&self) -> Time {
@@ -65,6 +76,16 @@ pub struct Extent {
     pub last_arrival: Time,
 }
 
+impl Extent {
+    /// Counts a coflow of `flows` transfers and `bytes` in all.
+    pub fn add(&mut self, flows: u64, bytes: f64, arrival: Time) {
+        self.flows = self.flows.saturating_add(flows);
+        self.coflows += 1;
+        self.bytes += bytes;
+        self.last_arrival = self.last_arrival.max(arrival);
+    }
+}
+
 /// Yields coflows lazily, each arriving no earlier than the one before.
 pub trait Arrivals {
     fn extent(&self) -> Extent;
@@ -81,5 +102,29 @@ pub trait Arrivals {
     /// Whether transfers wait for others. Such a workload counts as one job, and is never read ahead.
     fn has_dependencies(&self) -> bool {
         false
+    }
+}
+
+/// Coflows that wait for nothing, from an iterator that yields them in order of arrival.
+pub fn in_order(extent: Extent, coflows: impl Iterator<Item = Coflow> + 'static) -> Box<dyn Arrivals> {
+    Box::new(InOrder { extent, coflows: coflows.peekable() })
+}
+
+struct InOrder<I: Iterator<Item = Coflow>> {
+    extent: Extent,
+    coflows: Peekable<I>,
+}
+
+impl<I: Iterator<Item = Coflow>> Arrivals for InOrder<I> {
+    fn extent(&self) -> Extent {
+        self.extent
+    }
+
+    fn next_arrival(&mut self) -> Option<Time> {
+        self.coflows.peek().map(Coflow::arrival)
+    }
+
+    fn take(&mut self) -> Option<Coflow> {
+        self.coflows.next()
     }
 }

@@ -1,0 +1,96 @@
+//! Gathers listed flows into coflows.
+
+use rustc_hash::FxHashMap;
+
+use crate::model::{Bytes, Error, HostId, Result, Time};
+use crate::workload::arrivals::in_order;
+use crate::workload::source::check_flows;
+use crate::workload::{Arrivals, Coflow, Extent, Transfer};
+
+pub struct Listed<'a> {
+    pub src: HostId,
+    pub dst: HostId,
+    pub size: Bytes,
+    pub start: Time,
+    pub coflow: Option<&'a str>,
+    pub weight: Option<f64>,
+}
+
+#[derive(Default)]
+pub struct Listing {
+    count: u64,
+    /// Flows in no coflow, with their weights. There may be millions, so they become coflows only as they arrive.
+    singles: Vec<(Transfer, f64)>,
+    groups: Vec<Group>,
+    group_of: FxHashMap<String, usize>,
+}
+
+struct Group {
+    coflow: Coflow,
+    weight: Option<f64>,
+}
+
+impl Listing {
+    pub fn add(&mut self, flow: Listed) -> Result<()> {
+        let transfer = Transfer::new(self.count, flow.src, flow.dst, flow.size, flow.start);
+        self.count += 1;
+        check_flows(self.count as f64)?;
+        let Some(label) = flow.coflow else {
+            self.singles.push((transfer, flow.weight.unwrap_or(1.0)));
+            return Ok(());
+        };
+        let position = *self.group_of.entry(label.to_owned()).or_insert(self.groups.len());
+        let Some(group) = self.groups.get_mut(position) else {
+            self.groups.push(Group { coflow: Coflow::new(label, [transfer]), weight: flow.weight });
+            return Ok(());
+        };
+        if let Some((earlier, this)) = group.weight.zip(flow.weight).filter(|(earlier, this)| earlier != this) {
+            let message = format!("is {this}, but an earlier flow gave the coflow `{label}` the weight {earlier}");
+            return Err(Error::input(message).at_key("weight"));
+        }
+        group.weight = group.weight.or(flow.weight);
+        group.coflow.transfers.push(transfer);
+        Ok(())
+    }
+
+    pub fn finish(self) -> Result<Box<dyn Arrivals>> {
+        let Self { count, mut singles, groups, group_of } = self;
+        if count == 0 {
+            return Err(Error::input("there are no flows"));
+        }
+        let weighted = |group: Group| Coflow { weight: group.weight.unwrap_or(1.0), ..group.coflow };
+        let mut groups: Vec<Coflow> = groups.into_iter().map(weighted).collect();
+        let mut extent = Extent::default();
+        singles.iter().for_each(|(transfer, _)| extent.add(1, transfer.bytes(), transfer.start));
+        for group in &groups {
+            extent.add(
+                group.transfers.len() as u64,
+                group.transfers.iter().map(Transfer::bytes).sum(),
+                group.arrival(),
+            );
+        }
+        singles.sort_unstable_by_key(|(transfer, _)| (transfer.start, transfer.index));
+        groups.sort_by_cached_key(place);
+        let singles = singles.into_iter().map(move |(transfer, weight)| {
+            let mut coflow = Coflow { weight, ..Coflow::single(transfer) };
+            while group_of.contains_key(&coflow.label) {
+                coflow.label.insert_str(0, "flow");
+            }
+            coflow
+        });
+        Ok(in_order(extent, merge(singles, groups)))
+    }
+}
+
+/// Coflows that arrive together keep the order of the input.
+fn place(coflow: &Coflow) -> (Time, u64) {
+    (coflow.arrival(), coflow.transfers[0].index)
+}
+
+fn merge(singles: impl Iterator<Item = Coflow>, groups: Vec<Coflow>) -> impl Iterator<Item = Coflow> {
+    let (mut singles, mut groups) = (singles.peekable(), groups.into_iter().map(|g| (place(&g), g)).peekable());
+    std::iter::from_fn(move || {
+        let single = singles.next_if(|single| groups.peek().is_none_or(|(group, _)| place(single) < *group));
+        single.or_else(|| groups.next().map(|(_, group)| group))
+    })
+}

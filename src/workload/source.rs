@@ -1,0 +1,62 @@
+//! What turns a workload's settings into traffic.
+
+use std::fmt::Display;
+
+use super::Arrivals;
+use crate::model::limits::{self, MAX_FLOWS};
+use crate::model::random::Stream;
+use crate::model::settings::require;
+use crate::model::text::{Document, Field};
+use crate::model::{Bytes, HostId, Result, Time, Transport};
+use crate::topology::Topology;
+
+/// The settings of one kind of workload.
+pub trait Source {
+    /// Checks the whole input, and returns its coflows. An error's key is relative to the workload's table.
+    fn open(&self, context: &mut Context) -> Result<Box<dyn Arrivals>>;
+}
+
+/// What a workload may know of its scenario.
+pub struct Context<'a> {
+    pub topology: &'a Topology,
+    pub transport: &'a Transport,
+    /// The workload's own stream.
+    pub random: Stream,
+    pub duration: Option<Time>,
+    /// What the input says that the run cannot honour.
+    pub notes: &'a mut Vec<String>,
+}
+
+impl Context<'_> {
+    pub(super) fn note(&mut self, document: &Document, remark: impl Display) {
+        self.notes.push(document.remark(remark));
+    }
+
+    /// The host that a file names, by its name or its index.
+    pub(super) fn host(&self, field: Field) -> Result<HostId> {
+        field.parse(|name| self.topology.find_host(name)).or_else(|unknown| match field.whole() {
+            Ok(index) => field.parse(|_| self.topology.find_host(&index.to_string())),
+            Err(_) => Err(unknown),
+        })
+    }
+}
+
+/// Refuses a workload with more flows than a run may have.
+pub(super) fn check_flows(count: f64) -> Result<()> {
+    limits::check(count, MAX_FLOWS, "flows")
+}
+
+/// Refuses the key `size` if it is zero.
+pub(super) fn check_size(size: Bytes) -> Result<()> {
+    require(size > Bytes::ZERO, "size", "must be at least 1B")
+}
+
+/// The size of a flow in a file.
+pub(super) fn flow_size(field: Field) -> Result<Bytes> {
+    Some(field.size()?).filter(|&size| size > Bytes::ZERO).ok_or_else(|| field.error("must be at least 1 byte"))
+}
+
+/// The default of keys that scale or repeat something.
+pub(super) fn one<T: From<u8>>() -> T {
+    1.into()
+}
