@@ -1,1 +1,27 @@
 //! Network namespaces, shaped links and timed TCP flows, with no root.
+//!
+//! A [`Plan`] describes a network. A worker process builds it and holds each namespace by a descriptor alone, so
+//! nothing outlives that process. A [`Run`] drives timed flows through it.
+//!
+//! Rates are in bytes a second and sizes in bytes, both as Ethernet frames without their checksum unless they are
+//! called payload. This crate is part of `rackem`, and has no stable interface of its own.
+#![cfg(target_os = "linux")]
+
+mod address;
+mod capture;
+mod error;
+mod namespace;
+mod netlink;
+mod network;
+mod plan;
+mod port;
+mod process;
+mod relay;
+mod run;
+mod sys;
+
+pub use error::{Error, ErrorKind, Result};
+pub use plan::{Link, Plan, Tcp};
+pub use port::Counters;
+pub use process::serve_if_worker;
+pub use run::{Ended, Findings, Limit, LinkFindings, Load, Order, Run, Treatment, now};

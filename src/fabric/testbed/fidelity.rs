@@ -1,0 +1,69 @@
+//! The testbed's verdict on itself: did the scenario set the pace, or the machine?
+
+use std::time::Duration;
+
+use rackem_testbed::{Findings, LinkFindings};
+
+use crate::fabric::Fidelity;
+use crate::model::{LinkId, Time};
+use crate::topology::Topology;
+
+/// Less than this in all is a hiccup, however short the run.
+const HICCUP: Duration = Duration::from_millis(30);
+
+/// How far the engine and its policies fell behind the clock.
+#[derive(Default)]
+pub struct Lag {
+    behind: Time,
+    total: Time,
+}
+
+impl Lag {
+    const HARMLESS: Time = Time::from_millis(10);
+
+    /// The orders for one instant left `delay` after it, and the run then moved on by `step`.
+    pub fn record(&mut self, delay: Time, step: Time) {
+        self.behind += (delay - Self::HARMLESS).min(step);
+        self.total += step;
+    }
+}
+
+/// `part` as a percentage of `whole`, if it is over `limit` percent.
+fn excess(part: Duration, whole: Duration, limit: f64) -> Option<f64> {
+    let percent = (100.0 * part.as_secs_f64() / whole.as_secs_f64()).min(100.0);
+    (part > HICCUP && percent > limit).then_some(percent)
+}
+
+pub fn judge(findings: &Findings, lag: &Lag, topology: &Topology) -> Fidelity {
+    let mean_wait = findings.unready.div_f64(findings.started.max(1) as f64);
+    let reasons = [
+        excess(findings.saturated, findings.active, 25.0)
+            .map(|percent| format!("every CPU was busy for {percent:.0}% of the time that flows ran")),
+        excess(findings.late, findings.active, 3.0)
+            .map(|percent| format!("timers were late, leaving sockets unserved for {percent:.0}% of that time")),
+        slow_link(&findings.links, topology),
+        excess(lag.behind.into(), lag.total.into(), 5.0)
+            .map(|percent| format!("the engine and its policies were behind the clock for {percent:.0}% of the run")),
+        (findings.unready > HICCUP && mean_wait > Duration::from_millis(5))
+            .then(|| format!("flows waited {} ms on average for their connections", mean_wait.as_millis())),
+        (findings.relay_late_share > 0.1).then(|| {
+            format!("{:.0}% of delayed packets were held over 1 ms too long", findings.relay_late_share * 100.0)
+        }),
+        (findings.relay_missed > 0)
+            .then(|| format!("the thread that delays packets fell behind and lost {}", findings.relay_missed)),
+        (findings.capture_missed > 0).then(|| format!("the captures lack {} packets", findings.capture_missed)),
+    ];
+    let reasons: Vec<String> = reasons.into_iter().flatten().collect();
+    Fidelity { ok: reasons.is_empty(), reasons }
+}
+
+/// The link that fell furthest below its rate while it had a queue, if any fell far.
+fn slow_link(links: &[LinkFindings], topology: &Topology) -> Option<String> {
+    let shares = links.iter().enumerate().filter_map(|(index, link)| {
+        let share = link.backlogged_sent / link.backlogged_allowed;
+        (share < 0.95 && link.backlogged.mul_f64(1.0 - share) > HICCUP).then_some((share, index))
+    });
+    let (share, link) = shares.min_by(|a, b| a.0.total_cmp(&b.0))?;
+    let name = topology.link_name(LinkId::new(link));
+    Some(format!("{name} carried only {:.0}% of its rate while packets waited for it", share * 100.0))
+}

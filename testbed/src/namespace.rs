@@ -1,0 +1,133 @@
+//! Leaving the machine's network, and making namespaces that only a descriptor holds.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::fd::{AsRawFd, RawFd};
+
+use nix::errno::Errno;
+use nix::sched::{CloneFlags, setns, unshare};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::unistd::{getegid, geteuid};
+
+use crate::error::{Context, Error, ErrorKind, Result};
+use crate::netlink::Netlink;
+
+/// Moves this process, which must have one thread, to an empty network in which it may make more.
+pub fn isolate() -> Result<()> {
+    if unshare(CloneFlags::CLONE_NEWNET).is_ok() {
+        return Ok(());
+    }
+    let (user, group) = (geteuid(), getegid());
+    let enter = || -> io::Result<()> {
+        unshare(CloneFlags::CLONE_NEWUSER)?;
+        // The user stays who they are: tcpdump, run as a make-believe root, would try to change user and fail.
+        fs::write("/proc/self/setgroups", "deny")?;
+        fs::write("/proc/self/uid_map", format!("{user} {user} 1"))?;
+        fs::write("/proc/self/gid_map", format!("{group} {group} 1"))?;
+        Ok(unshare(CloneFlags::CLONE_NEWNET)?)
+    };
+    // Read first: inside a new user namespace, the limits are that namespace's own.
+    let remedy = remedy(|name| fs::read_to_string(format!("/proc/sys/{}", name.replace('.', "/"))).ok());
+    enter().map_err(|cause| {
+        let cause = match cause.raw_os_error() {
+            Some(libc::ENOSPC) => "the limit on them is reached".to_owned(),
+            _ => cause.to_string(),
+        };
+        Error::new(ErrorKind::Refused, format!("this machine refuses the namespaces that the testbed needs: {cause}"))
+            .with_help(format!("{remedy}; the flow and packet modes need no namespaces"))
+    })
+}
+
+/// What to do about a refusal, given a way to read the kernel's settings.
+fn remedy(setting: impl Fn(&str) -> Option<String>) -> String {
+    const OBSTACLES: [(&str, &str, &str); 4] = [
+        ("user.max_net_namespaces", "0", "65536"),
+        ("user.max_user_namespaces", "0", "65536"),
+        ("kernel.unprivileged_userns_clone", "0", "1"),
+        ("kernel.apparmor_restrict_unprivileged_userns", "1", "0"),
+    ];
+    match OBSTACLES.iter().find(|(name, bad, _)| setting(name).is_some_and(|value| value.trim() == *bad)) {
+        Some((name @ "user.max_net_namespaces", bad, good)) => {
+            format!("{name} is {bad}: allow them with `sudo sysctl -w {name}={good}`")
+        }
+        Some((name, bad, good)) => {
+            format!("{name} is {bad}: allow them with `sudo sysctl -w {name}={good}`, or run rackem with sudo")
+        }
+        None => "run rackem with sudo, or start its container with `--security-opt seccomp=unconfined \
+                 --security-opt apparmor=unconfined --security-opt systempaths=unconfined`"
+            .to_owned(),
+    }
+}
+
+/// Raises the limit on open files as far as it goes, and checks that `nodes` namespaces fit.
+pub fn reserve_descriptors(nodes: usize) -> Result<()> {
+    let (_, most) = getrlimit(Resource::RLIMIT_NOFILE).to("read the limit on open files")?;
+    let needed = 2 * nodes as u64 + 32;
+    if most < needed {
+        let message = format!("{nodes} hosts and routers need {needed} open files, and the limit is {most}");
+        return Err(Error::failed(message).with_help("raise the hard limit (`ulimit -Hn`); each flow needs two more"));
+    }
+    setrlimit(Resource::RLIMIT_NOFILE, most, most).to("raise the limit on open files")
+}
+
+/// One network stack.
+pub struct Namespace {
+    file: File,
+    pub netlink: Netlink,
+}
+
+impl Namespace {
+    /// Makes a namespace with IPv4 only, and leaves the calling thread in it.
+    pub fn new() -> Result<Self> {
+        match unshare(CloneFlags::CLONE_NEWNET) {
+            Err(Errno::ENOSPC) => {
+                return Err(Error::failed("the limit on network namespaces is reached")
+                    .with_help("use fewer hosts, or raise user.max_net_namespaces with `sudo sysctl -w`"));
+            }
+            made => made.to("make a network namespace")?,
+        }
+        set_if_known("ipv6/conf/default/disable_ipv6", "1")?;
+        let file = File::open("/proc/thread-self/ns/net").to("hold a network namespace")?;
+        Ok(Self { file, netlink: Netlink::open().to("open a netlink socket")? })
+    }
+
+    /// Moves the calling thread here. Sockets stay in the namespace that they were made in.
+    pub fn enter(&self) -> io::Result<()> {
+        Ok(setns(&self.file, CloneFlags::CLONE_NEWNET)?)
+    }
+
+    pub fn descriptor(&self) -> RawFd {
+        self.file.as_raw_fd()
+    }
+}
+
+/// Changes a setting of the calling thread's namespace.
+pub fn set(name: &str, value: &str) -> Result<()> {
+    fs::write(format!("/proc/sys/net/{name}"), value).to(format_args!("set net/{name} in a namespace"))
+}
+
+/// Changes a setting that not every kernel has.
+pub fn set_if_known(name: &str, value: &str) -> Result<()> {
+    set(name, value).or_else(|error| match fs::exists(format!("/proc/sys/net/{name}")) {
+        Ok(false) => Ok(()),
+        _ => Err(error),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::remedy;
+
+    #[test]
+    fn ubuntus_restriction_is_named_with_both_ways_round_it() {
+        let ubuntu = |name: &str| Some(if name.starts_with("user.") { "63000\n" } else { "1\n" }.to_owned());
+        let advice = remedy(ubuntu);
+        assert!(advice.contains("sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0"), "{advice}");
+        assert!(advice.contains("run rackem with sudo"), "{advice}");
+    }
+
+    #[test]
+    fn with_no_setting_at_fault_the_container_is_suspected() {
+        assert!(remedy(|_| None).contains("seccomp"));
+    }
+}

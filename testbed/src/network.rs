@@ -1,0 +1,162 @@
+//! Builds a plan: a namespace for each node, and a shaped veth pair for each cable.
+
+use std::io;
+
+use socket2::{Domain, Socket, Type};
+
+use crate::address::{self, LOOPBACK_INDEX};
+use crate::error::{Context, Error, ErrorKind, Result};
+use crate::namespace::{self, Namespace, set};
+use crate::netlink::link::{self, End};
+use crate::netlink::route::{self, Prefix};
+use crate::netlink::{Netlink, Request};
+use crate::plan::{Plan, Tcp};
+use crate::port::{Counters, Port};
+use crate::relay::Relay;
+
+pub struct Network {
+    pub plan: Plan,
+    pub nodes: Vec<Namespace>,
+    ports: Vec<Port>,
+    interface_names: Vec<String>,
+    segments: u32,
+    /// Made when a cable first needs it.
+    pub relay: Option<Relay>,
+}
+
+impl Network {
+    /// Builds the network with no routes. `prepare_node` is called inside each node's namespace.
+    pub fn build(plan: Plan, prepare_node: impl Fn(&Plan, usize) -> Result<()>) -> Result<Self> {
+        check_congestion(&plan.tcp.congestion)?;
+        namespace::reserve_descriptors(plan.names.len())?;
+        let add_node = |node| {
+            let namespace = Namespace::new()?;
+            configure(&plan.tcp, node < plan.host_count)?;
+            prepare_node(&plan, node)?;
+            namespace.netlink.apply([link::bring_up(LOOPBACK_INDEX)]).to("bring up a loopback interface")?;
+            Ok(namespace)
+        };
+        let nodes = (0..plan.names.len()).map(add_node).collect::<Result<_>>()?;
+        let (segments, flow_buffer) = (plan.segments_per_packet(), plan.flow_buffer());
+        let port = |(index, link)| Port::new(index, link, segments * plan.tcp.frame(), &flow_buffer);
+        let ports = plan.links.iter().enumerate().map(port).collect();
+        let mut network = Self { nodes, ports, interface_names: plan.interface_names(), segments, relay: None, plan };
+        (0..network.ports.len()).step_by(2).try_for_each(|link| network.lay_cable(link))?;
+        Ok(network)
+    }
+
+    fn netlink(&self, link: usize) -> &Netlink {
+        &self.nodes[self.plan.links[link].from].netlink
+    }
+
+    /// The port of `link`, and the socket that reaches it.
+    pub fn port(&mut self, link: usize) -> (&mut Port, &Netlink) {
+        (&mut self.ports[link], &self.nodes[self.plan.links[link].from].netlink)
+    }
+
+    fn end(&self, link: usize) -> End {
+        let node = self.plan.links[link].from;
+        End {
+            namespace: self.nodes[node].descriptor(),
+            index: address::interface(link),
+            name: self.interface_names[link].clone(),
+            hardware: Some(address::hardware(node)),
+            mtu: self.plan.tcp.mtu(),
+        }
+    }
+
+    fn lay_cable(&mut self, link: usize) -> Result<()> {
+        let both = [link, link ^ 1];
+        if both.iter().any(|&link| self.plan.links[link].is_impaired()) {
+            let ends = both.map(|link| self.end(link));
+            let relay = match &mut self.relay {
+                Some(relay) => relay,
+                none => none.insert(Relay::start(&self.plan)?),
+            };
+            for (link, end) in both.into_iter().zip(ends) {
+                needs("veth", relay.attach(link, end), "make a cable")?;
+                relay.impair(link, &self.plan.links[link]);
+            }
+        } else {
+            let pair = link::add_pair(self.end(link), self.end(link ^ 1));
+            needs("veth", self.netlink(link).apply([pair]), "make a cable")?;
+        }
+        for link in both {
+            let rate = self.plan.links[link].rate;
+            let (port, netlink) = self.port(link);
+            needs("sch_htb", port.install(netlink, rate), "shape a link")?;
+            let up = [self.segment_limit(link), link::bring_up(address::interface(link))];
+            self.netlink(link).apply(up).to("bring up a link")?;
+        }
+        both.into_iter().try_for_each(|link| self.introduce(link).to("give a link its addresses"))
+    }
+
+    /// Packets are split before a link that loses them or records them, so that each segment stands alone.
+    fn segment_limit(&self, link: usize) -> Request {
+        let captured = self.plan.captures.iter().any(|&(captured, _)| captured | 1 == link | 1);
+        let segments = if captured || self.plan.links[link].loss > 0.0 { 1 } else { self.segments };
+        link::limit_segments(address::interface(link), segments)
+    }
+
+    fn introduce(&self, link: usize) -> io::Result<()> {
+        let (interface, ends) = (address::interface(link), &self.plan.links[link]);
+        // The kernel may take a second to notice a carrier, and drops packets meanwhile; asking makes it look now.
+        self.netlink(link).ask(link::get(interface))?;
+        self.netlink(link).apply([
+            link::add_address(interface, address::of_node(ends.from)),
+            link::add_neighbour(interface, address::of_node(ends.to), address::hardware(ends.to)),
+        ])
+    }
+
+    /// Sends `prefix` over `links`, which leave one node.
+    pub fn route(&self, prefix: Prefix, links: &[usize]) -> io::Result<()> {
+        let gateways = links.iter().map(|&link| (address::interface(link), address::of_node(self.plan.links[link].to)));
+        let from_host = self.plan.links[links[0]].from < self.plan.host_count;
+        self.netlink(links[0]).apply([route::set(prefix, gateways, from_host.then_some(&self.plan.tcp))])
+    }
+
+    /// A rate of zero is a failure.
+    pub fn set_rate(&mut self, link: usize, rate: f64) -> Result<()> {
+        self.plan.links[link].rate = rate;
+        let (port, netlink) = self.port(link);
+        port.set_rate(netlink, rate).to("change a link's rate")
+    }
+
+    pub fn counters(&self, link: usize) -> Result<Counters> {
+        let mut counters = self.ports[link].counters(self.netlink(link)).to("read a link's counters")?;
+        counters.drops += self.relay.as_ref().map_or(0, |relay| relay.lost(link));
+        Ok(counters)
+    }
+}
+
+/// Names the kernel module whose absence would explain a failure.
+pub fn needs<T>(module: &str, result: io::Result<T>, action: &str) -> Result<T> {
+    let unknown =
+        matches!(result.as_ref().map_err(io::Error::raw_os_error), Err(Some(libc::ENOENT | libc::EOPNOTSUPP)));
+    result.to(action).map_err(|error| match unknown {
+        true => error.with_help(format!("the kernel needs {module}; try `sudo modprobe {module}`")),
+        false => error,
+    })
+}
+
+/// Trying it also makes the kernel load its module.
+fn check_congestion(name: &str) -> Result<()> {
+    let socket = Socket::new(Domain::IPV4, Type::STREAM, None).to("open a socket")?;
+    if socket.set_tcp_congestion(name.as_bytes()).is_ok() {
+        return Ok(());
+    }
+    Err(Error::new(ErrorKind::Input, format!("this kernel has no congestion control `{name}`")))
+}
+
+/// A new namespace copies some settings from the machine, so none that matters is left as found.
+fn configure(tcp: &Tcp, is_host: bool) -> Result<()> {
+    set("ipv4/ip_forward", "1")?;
+    set("ipv4/conf/all/rp_filter", "0")?;
+    set("ipv4/conf/default/rp_filter", "0")?;
+    if is_host {
+        set("ipv4/tcp_no_metrics_save", "1")?;
+        set("ipv4/tcp_sack", if tcp.sack { "1" } else { "0" })?;
+        set("ipv4/tcp_early_retrans", if tcp.tail_loss_probe { "3" } else { "0" })?;
+    }
+    Ok(())
+}

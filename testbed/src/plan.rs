@@ -1,0 +1,126 @@
+//! The network to build, and the sizes that follow from it.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Plan {
+    /// Every node, hosts first.
+    pub names: Vec<String>,
+    pub host_count: usize,
+    /// In pairs: `links[i ^ 1]` is the other direction of the cable of `links[i]`.
+    pub links: Vec<Link>,
+    pub tcp: Tcp,
+    /// Decides which packets the lossy links lose.
+    pub seed: u64,
+    /// Links whose packets, both ways, are written to a capture file each.
+    pub captures: Vec<(usize, PathBuf)>,
+}
+
+/// One direction of a cable.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Link {
+    pub from: usize,
+    pub to: usize,
+    pub rate: f64,
+    pub delay: Duration,
+    pub loss: f64,
+    /// `None` holds senders back and drops nothing.
+    pub buffer: Option<u64>,
+    /// Whether flows take turns.
+    pub fair: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Tcp {
+    pub congestion: String,
+    pub mss: u32,
+    /// In segments.
+    pub initial_window: u32,
+    pub max_window: u32,
+    pub min_rto: Duration,
+    pub ack_every_segment: bool,
+    pub sack: bool,
+    pub tail_loss_probe: bool,
+    /// Whether a flow connects when it starts, and not before.
+    pub timed_handshake: bool,
+}
+
+impl Tcp {
+    /// Ethernet, IPv4, and TCP with timestamps.
+    pub const HEADER: u32 = 66;
+    const ETHERNET_HEADER: u32 = 14;
+    /// What the kernel allows.
+    pub const MSS_RANGE: std::ops::RangeInclusive<u32> = 88..=65_000;
+
+    /// A full segment on the wire.
+    pub fn frame(&self) -> u32 {
+        self.mss + Self::HEADER
+    }
+
+    pub(crate) fn mtu(&self) -> u32 {
+        self.frame() - Self::ETHERNET_HEADER
+    }
+}
+
+impl Link {
+    /// Passing through the relay takes about this long by itself.
+    pub const SHORTEST_DELAY: Duration = Duration::from_micros(100);
+    /// How much idle time a shaper makes up for. It must cover a late timer, and short flows gain it for nothing.
+    pub const BURST: Duration = Duration::from_millis(1);
+
+    /// Whether this link's packets must pass through the relay.
+    pub fn is_impaired(&self) -> bool {
+        self.delay >= Self::SHORTEST_DELAY || self.loss > 0.0
+    }
+}
+
+impl Plan {
+    pub const MOST_NODES: usize = 8192;
+    pub const MOST_LINKS: usize = 65_536;
+
+    /// How many segments travel as one packet. The kernel's work is by the packet, so more are cheaper, but a packet
+    /// must stay brief on the slowest link and small in the smallest buffer.
+    pub fn segments_per_packet(&self) -> u32 {
+        const LONGEST_PACKET_S: f64 = 0.0005;
+        const LARGEST_PACKET: f64 = 65_000.0;
+        let allowed = |link: &Link| (link.rate * LONGEST_PACKET_S).min(link.buffer.unwrap_or(u64::MAX) as f64 / 8.0);
+        let bytes = self.links.iter().map(allowed).fold(LARGEST_PACKET, f64::min);
+        (bytes as u32 / self.tcp.frame()).max(1)
+    }
+
+    /// What each flow may queue at a fair port with this `buffer`. The kernel cannot share one limit among queues, and
+    /// the whole buffer for each would hold far more than the port does; only long paths need that much.
+    pub fn flow_buffer(&self) -> impl Fn(u64) -> u64 + use<> {
+        let has_delay = self.links.iter().any(|link| link.delay >= Link::SHORTEST_DELAY);
+        let enough = u64::from((self.segments_per_packet() * 10).max(40) * self.tcp.frame());
+        move |buffer| if has_delay { buffer } else { buffer.min(enough) }
+    }
+
+    /// `h0->tor0`.
+    pub fn link_name(&self, link: usize) -> String {
+        let link = &self.links[link];
+        format!("{}->{}", self.names[link.from], self.names[link.to])
+    }
+
+    /// The links that leave each node.
+    pub(crate) fn links_by_node(&self) -> Vec<Vec<usize>> {
+        let mut by_node = vec![Vec::new(); self.names.len()];
+        for (index, link) in self.links.iter().enumerate() {
+            by_node[link.from].push(index);
+        }
+        by_node
+    }
+
+    /// The name of each link's interface at its sending node.
+    pub fn interface_names(&self) -> Vec<String> {
+        let mut counts = vec![0; self.names.len()];
+        let name = |link: &Link| {
+            counts[link.from] += 1;
+            format!("eth{}", counts[link.from] - 1)
+        };
+        self.links.iter().map(name).collect()
+    }
+}

@@ -1,0 +1,255 @@
+//! Both ends of one flow.
+
+use std::cell::{Cell, OnceCell};
+use std::convert::Infallible;
+use std::io;
+use std::mem::MaybeUninit;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use socket2::Socket;
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
+use tokio::sync::watch;
+
+use super::allowance::{Allowance, Turn};
+use super::control::Control;
+use super::{Ended, Limit, Load, Treatment, now};
+use crate::plan::{Plan, Tcp};
+use crate::port::type_of_service;
+use crate::sys;
+
+static ZEROS: [u8; LARGEST_BATCH as usize] = [0; LARGEST_BATCH as usize];
+const LARGEST_BATCH: u64 = 1 << 19;
+/// A socket is served about this often at its path's full rate. It is also how much a paused flow has yet to send.
+const BATCH_S: f64 = 0.006;
+/// UDP's header is this much shorter than TCP's. Padding makes a datagram as long on the wire as a segment.
+const DATAGRAM_PADDING: u64 = 24;
+
+/// What all flows have in common.
+pub struct Setting {
+    pub plan: Plan,
+    pub segments: u32,
+    /// Older kernels cannot pass a batch of datagrams through the relay.
+    pub datagrams_per_packet: u32,
+    pub control: Control,
+    pub started: Cell<u64>,
+    /// How long started flows have waited for their connections, in all.
+    pub unready: Cell<Duration>,
+}
+
+pub struct Flow {
+    id: usize,
+    load: Load,
+    /// How much is written, or read, at a time.
+    batch: u64,
+    setting: Rc<Setting>,
+    treatment: watch::Sender<Option<Treatment>>,
+    started_at: OnceCell<Instant>,
+    sender: OnceCell<AsyncFd<Socket>>,
+    receiver: OnceCell<AsyncFd<Socket>>,
+    /// The payload that has been read.
+    taken: Cell<u64>,
+}
+
+impl Flow {
+    pub fn new(id: usize, route: &[usize], load: Load, setting: Rc<Setting>) -> Self {
+        let (plan, mss) = (&setting.plan, u64::from(setting.plan.tcp.mss));
+        let rate = route.iter().map(|&link| plan.links[link].rate).fold(f64::INFINITY, f64::min);
+        let batch = (((rate * BATCH_S) as u64).clamp(4 * mss, LARGEST_BATCH) / mss) * mss;
+        let (sender, receiver, started_at) = Default::default();
+        Self {
+            id,
+            load,
+            batch,
+            setting,
+            treatment: watch::Sender::new(None),
+            started_at,
+            sender,
+            receiver,
+            taken: 0.into(),
+        }
+    }
+
+    fn tcp(&self) -> &Tcp {
+        &self.setting.plan.tcp
+    }
+
+    pub fn treat(&self, treatment: Treatment) {
+        self.started_at.get_or_init(Instant::now);
+        self.treatment.send_replace(Some(treatment));
+    }
+
+    pub fn is_started(&self) -> bool {
+        self.started_at.get().is_some()
+    }
+
+    /// Whether starting now would find the flow as ready as it is meant to be.
+    pub fn is_ready(&self) -> bool {
+        self.sender.get().is_some() || self.tcp().timed_handshake
+    }
+
+    pub fn delivered(&self) -> io::Result<u64> {
+        match (self.load, self.receiver.get()) {
+            (Load::Stream(_), Some(receiver)) => Ok(sys::tcp_info(receiver.get_ref())?.tcpi_bytes_received),
+            _ => Ok(self.taken.get()),
+        }
+    }
+
+    pub fn window(&self) -> io::Result<u64> {
+        let (Load::Stream(_), Some(sender)) = (self.load, self.sender.get()) else { return Ok(0) };
+        Ok(u64::from(sys::tcp_info(sender.get_ref())?.tcpi_snd_cwnd) * u64::from(self.tcp().mss))
+    }
+
+    /// Runs the flow over bound sockets until its last byte has arrived.
+    pub async fn run(&self, [sender, receiver]: [Socket; 2]) -> io::Result<Ended> {
+        let (sender, receiver) =
+            (sys::register(sender, Interest::WRITABLE)?, sys::register(receiver, Interest::READABLE)?);
+        match self.load {
+            Load::Stream(size) => self.stream(sender, receiver, size).await,
+            Load::Datagrams(rate) => self.datagrams(sender, receiver, rate).await.map(|never| match never {}),
+        }
+    }
+
+    async fn start(&self) {
+        // The sender is in `self`, so the channel cannot close.
+        let _ = self.treatment.subscribe().wait_for(Option::is_some).await;
+    }
+
+    async fn stream(&self, sender: AsyncFd<Socket>, listener: AsyncFd<Socket>, size: u64) -> io::Result<Ended> {
+        self.connect(&sender, listener.get_ref()).await?;
+        let sender = self.sender.get_or_init(|| sender);
+        let at = tokio::select! {
+            failed = self.send(sender, size, None) => match failed? {},
+            at = self.receive(listener, size) => at?,
+        };
+        let info = sys::tcp_info(sender.get_ref())?;
+        let round_trip = Duration::from_micros(info.tcpi_rtt.into());
+        Ok(Ended { flow: self.id, at, round_trip, retransmits: info.tcpi_total_retrans })
+    }
+
+    async fn connect(&self, sender: &AsyncFd<Socket>, listener: &Socket) -> io::Result<()> {
+        let socket = sender.get_ref();
+        for end in [socket, listener] {
+            end.set_tcp_congestion(self.tcp().congestion.as_bytes())?;
+            // Closing drops what is unsent, and leaves nothing behind to meet the next flow with these addresses.
+            end.set_linger(Some(Duration::ZERO))?;
+        }
+        socket.set_tcp_nodelay(true)?;
+        socket.set_tcp_notsent_lowat(self.batch as u32)?;
+        self.clamp_window(listener)?;
+        listener.listen(1)?;
+        if self.tcp().timed_handshake {
+            self.note_readiness();
+            self.start().await;
+        }
+        match socket.connect(&listener.local_addr()?) {
+            Err(error) if error.raw_os_error() == Some(libc::EINPROGRESS) => drop(sender.writable().await?),
+            connected => connected?,
+        }
+        if !self.tcp().timed_handshake {
+            self.note_readiness();
+        }
+        socket.take_error()?.map_or(Ok(()), Err)
+    }
+
+    fn note_readiness(&self) {
+        let waited = self.started_at.get().map_or(Duration::ZERO, Instant::elapsed);
+        self.setting.unready.update(|total| total + waited);
+    }
+
+    fn clamp_window(&self, receiver: &Socket) -> io::Result<()> {
+        sys::set_option(receiver, libc::IPPROTO_TCP, libc::TCP_WINDOW_CLAMP, self.tcp().max_window as i32)
+    }
+
+    /// Returns when the last byte arrived.
+    async fn receive(&self, listener: AsyncFd<Socket>, size: u64) -> io::Result<Duration> {
+        let (accepted, _) = listener.async_io(Interest::READABLE, Socket::accept).await?;
+        drop(listener);
+        let accepted = sys::register(accepted, Interest::READABLE)?;
+        let receiver = self.receiver.get_or_init(|| accepted);
+        // Waking for a batch, not for each packet, saves most of the CPU time.
+        let mut wake_at = 0;
+        while self.taken.get() < size {
+            let wanted = self.batch.min(size - self.taken.get());
+            if std::mem::replace(&mut wake_at, wanted) != wanted {
+                sys::set_option(receiver.get_ref(), libc::SOL_SOCKET, libc::SO_RCVLOWAT, wanted as i32)?;
+            }
+            // The kernel widens the window again as it learns how much memory a packet takes.
+            self.clamp_window(receiver.get_ref())?;
+            match receiver.async_io(Interest::READABLE, sys::discard).await? {
+                0 => return Err(io::ErrorKind::UnexpectedEof.into()),
+                bytes => self.taken.update(|taken| taken + bytes as u64),
+            }
+        }
+        Ok(now())
+    }
+
+    async fn datagrams(&self, sender: AsyncFd<Socket>, receiver: AsyncFd<Socket>, rate: f64) -> io::Result<Infallible> {
+        let mss = u64::from(self.tcp().mss);
+        sender.get_ref().connect(&receiver.get_ref().local_addr()?)?;
+        receiver.get_ref().connect(&sender.get_ref().local_addr()?)?;
+        receiver.get_ref().set_recv_buffer_size(4 << 20)?;
+        sys::set_option(sender.get_ref(), libc::SOL_UDP, libc::UDP_SEGMENT, (mss + DATAGRAM_PADDING) as i32)?;
+        sys::set_option(receiver.get_ref(), libc::SOL_UDP, libc::UDP_GRO, 1)?;
+        let count = async {
+            let measure = |socket: &Socket| socket.recv_with_flags(&mut [MaybeUninit::uninit()], libc::MSG_TRUNC);
+            loop {
+                let bytes = receiver.async_io(Interest::READABLE, measure).await? as u64;
+                self.taken.update(|taken| taken + bytes / (mss + DATAGRAM_PADDING) * mss);
+            }
+        };
+        tokio::select! {
+            failed = self.send(self.sender.get_or_init(|| sender), u64::MAX, Some(rate)) => failed,
+            failed = count => failed,
+        }
+    }
+
+    /// Sends `left` bytes as the flow's treatment allows, and goes on following its class while the rest drains.
+    async fn send(&self, sender: &AsyncFd<Socket>, mut left: u64, own_rate: Option<f64>) -> io::Result<Infallible> {
+        self.start().await;
+        self.setting.started.update(|count| count + 1);
+        let (mss, mut class) = (u64::from(self.tcp().mss), 0);
+        let mut allowance = Allowance::new(mss, mss * u64::from(self.setting.segments), Instant::now());
+        let mut treatments = self.treatment.subscribe();
+        loop {
+            let Some(treatment) = *treatments.borrow_and_update() else { unreachable!("the flow has started") };
+            allowance.set(own_rate.map_or(treatment.limit, Limit::Cap), Instant::now());
+            if treatment.class != class {
+                let flow = self.id;
+                self.setting.control.ask(move |state| state.paths.reclass(flow, treatment.class)).await;
+                class = treatment.class;
+                sender.get_ref().set_tos_v4(type_of_service(class))?;
+                continue;
+            }
+            tokio::select! {
+                biased;
+                _ = treatments.changed() => {}
+                sent = self.send_some(sender, &mut allowance, left), if left > 0 => left -= sent?,
+            }
+        }
+    }
+
+    async fn send_some(&self, sender: &AsyncFd<Socket>, allowance: &mut Allowance, left: u64) -> io::Result<u64> {
+        let allowed = loop {
+            match allowance.turn(left, Instant::now()) {
+                Turn::Send(bytes) => break bytes,
+                Turn::Wait(span) => tokio::time::sleep(span).await,
+            }
+        };
+        let sent = sender.async_io(Interest::WRITABLE, |socket| self.write(socket, allowed)).await?;
+        allowance.spend(sent);
+        Ok(sent)
+    }
+
+    /// Writes up to `payload` bytes, and returns how many.
+    fn write(&self, socket: &Socket, payload: u64) -> io::Result<u64> {
+        if let Load::Stream(_) = self.load {
+            let sent = socket.send_with_flags(&ZEROS[..payload.min(self.batch) as usize], libc::MSG_NOSIGNAL)?;
+            return Ok(sent as u64);
+        }
+        let mss = u64::from(self.tcp().mss);
+        let count = (payload / mss).min(self.setting.datagrams_per_packet.into());
+        socket.send(&ZEROS[..(count * (mss + DATAGRAM_PADDING)) as usize]).map(|_| count * mss)
+    }
+}

@@ -1,0 +1,132 @@
+//! Watches the queues and the CPUs while flows run.
+
+use std::time::{Duration, Instant};
+
+use nix::sched::{CpuSet, sched_getaffinity};
+use nix::unistd::Pid;
+
+use super::messages::LinkFindings;
+use super::paths::Paths;
+use crate::error::Result;
+use crate::port::Counters;
+
+/// Links take turns beyond this many, so that watching costs the same on any network.
+const LINKS_PER_SAMPLE: usize = 12;
+/// A queue stands once this many samples in a row have seen it.
+const STANDING: u32 = 3;
+
+#[derive(Clone, Copy)]
+struct Sample {
+    at: Instant,
+    rate: f64,
+    counters: Counters,
+    /// How many samples in a row, up to this one, found a queue.
+    streak: u32,
+}
+
+pub struct Monitor {
+    pub links: Vec<LinkFindings>,
+    last: Vec<Option<Sample>>,
+    next_link: usize,
+    /// When the current and the previous pass over the links began.
+    passes: [Instant; 2],
+    /// A queue smaller than this may be a passing burst.
+    least_backlog: u64,
+}
+
+impl Monitor {
+    pub fn new(paths: &Paths) -> Self {
+        let plan = &paths.network.plan;
+        Self {
+            links: vec![LinkFindings::default(); plan.links.len()],
+            last: vec![None; plan.links.len()],
+            next_link: 0,
+            passes: [Instant::now(); 2],
+            least_backlog: u64::from(2 * plan.segments_per_packet() * plan.tcp.frame()),
+        }
+    }
+
+    pub fn sample(&mut self, paths: &Paths) -> Result<()> {
+        if self.next_link == 0 {
+            self.passes = [Instant::now(), self.passes[0]];
+        }
+        let mut links = paths.loaded.range(self.next_link..).map(|(&link, _)| link);
+        for link in links.by_ref().take(LINKS_PER_SAMPLE) {
+            let counters = paths.network.counters(link)?;
+            self.record(link, paths.network.plan.links[link].rate, counters);
+        }
+        self.next_link = links.next().unwrap_or(0);
+        Ok(())
+    }
+
+    fn record(&mut self, link: usize, rate: f64, counters: Counters) {
+        let at = Instant::now();
+        let previous = self.last[link].filter(|last| last.at >= self.passes[1] && last.rate == rate);
+        let streak = if counters.queued < self.least_backlog { 0 } else { previous.map_or(0, |last| last.streak) + 1 };
+        self.last[link] = Some(Sample { at, rate, counters, streak });
+
+        let findings = &mut self.links[link];
+        let span = previous.map_or(self.passes[0] - self.passes[1], |last| at - last.at);
+        findings.queued_byte_seconds += counters.queued as f64 * span.as_secs_f64();
+        findings.most_queued = findings.most_queued.max(counters.queued);
+        if let Some(last) = previous.filter(|_| streak >= STANDING) {
+            findings.backlogged += span;
+            findings.backlogged_sent += (counters.bytes - last.counters.bytes) as f64;
+            findings.backlogged_allowed += rate * span.as_secs_f64();
+        }
+    }
+}
+
+/// Adds up the time in which the CPUs that this process may use were all busy.
+pub struct Saturation {
+    pub total: Duration,
+    window: Option<(Instant, Ticks)>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Ticks {
+    idle: u64,
+    all: u64,
+}
+
+impl Saturation {
+    /// The kernel counts in hundredths of a second.
+    const WINDOW: Duration = Duration::from_millis(200);
+
+    pub const fn new() -> Self {
+        Self { total: Duration::ZERO, window: None }
+    }
+
+    /// Call this often, with whether any flow is running.
+    pub fn observe(&mut self, active: bool) {
+        if active && self.window.is_some_and(|(start, _)| start.elapsed() < Self::WINDOW) {
+            return;
+        }
+        let next = active.then(read_ticks).flatten().map(|ticks| (Instant::now(), ticks));
+        if let (Some((start, before)), Some((end, after))) = (self.window, next)
+            && after.idle.saturating_sub(before.idle) * 20 < after.all.saturating_sub(before.all)
+        {
+            self.total += end - start;
+        }
+        self.window = next;
+    }
+}
+
+fn read_ticks() -> Option<Ticks> {
+    let allowed = sched_getaffinity(Pid::from_raw(0)).ok()?;
+    Some(parse_ticks(&std::fs::read_to_string("/proc/stat").ok()?, &allowed))
+}
+
+fn parse_ticks(stat: &str, allowed: &CpuSet) -> Ticks {
+    let mut ticks = Ticks::default();
+    for line in stat.lines().filter_map(|line| line.strip_prefix("cpu")).filter(|line| !line.starts_with(' ')) {
+        let numbers: Vec<u64> = line.split(' ').filter_map(|number| number.parse().ok()).collect();
+        if let [cpu, user, nice, system, idle, waiting, interrupts, soft, stolen, ..] = numbers[..]
+            && allowed.is_set(cpu as usize) == Ok(true)
+        {
+            ticks.idle += idle + waiting;
+            ticks.all += user + nice + system + idle + waiting + interrupts + soft + stolen;
+        }
+    }
+    ticks
+}

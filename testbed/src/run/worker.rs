@@ -1,0 +1,235 @@
+//! The worker's main thread: it takes requests and drives every socket.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::convert::Infallible;
+use std::io;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use socket2::Type;
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::net::UnixStream;
+use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
+use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+use tokio::task::{AbortHandle, LocalSet, spawn_local};
+
+use super::control::{Control, Outbox, State};
+use super::flow::{Flow, Setting};
+use super::messages::{Answer, Findings, Load, Order, Question, Request};
+use super::monitor::{Monitor, Saturation};
+use super::paths::Paths;
+use crate::address::MOST_FLOWS;
+use crate::capture::Capture;
+use crate::error::{Context, Error, Result};
+use crate::namespace::{self, set};
+use crate::network::Network;
+use crate::plan::{Link, Plan};
+use crate::process::{self, Channel};
+
+const REACH: &str = "reach the parent process";
+
+pub fn serve(parent: &mut Channel) -> Result<()> {
+    let plan: Plan = parent.receive().to(REACH)?;
+    namespace::isolate()?;
+    process::exit_with(parent)?;
+    let network = Network::build(plan.clone(), prepare_node)?;
+    let captures = plan.captures.iter().map(|(link, path)| Capture::start(&network, *link, path));
+    let captures = captures.collect::<Result<_>>()?;
+
+    let (outbox, outgoing) = unbounded_channel();
+    let paths = Paths::new(network);
+    let control = Control::start(State { monitor: Monitor::new(&paths), paths }, outbox.clone())?;
+    let segments = plan.segments_per_packet();
+    let splits = plan.links.iter().any(Link::is_impaired);
+    let datagrams_per_packet = if splits { 1 } else { segments.min(64) };
+    let (started, unready) = Default::default();
+    let setting = Rc::new(Setting { plan, segments, datagrams_per_packet, control, started, unready });
+    let worker = Rc::new(Worker {
+        setting,
+        outbox,
+        flows: RefCell::default(),
+        findings: RefCell::default(),
+        captures: RefCell::new(captures),
+    });
+
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().to("start the runtime")?;
+    LocalSet::new().block_on(&runtime, async {
+        let socket = parent.socket().try_clone().to(REACH)?;
+        let socket = socket.set_nonblocking(true).and_then(|()| UnixStream::from_std(socket)).to(REACH)?;
+        let (reader, writer) = socket.into_split();
+        worker.tell(Ok(Answer::Done));
+        spawn_local(Rc::clone(&worker).watch_timers());
+        spawn_local(async move { worker.listen(reader).await.unwrap_or_else(|error| worker.tell(Err(error))) });
+        // This fails only when the parent is gone.
+        let _ = speak(outgoing, writer).await;
+        std::process::exit(0)
+    })
+}
+
+/// Sizes socket buffers so that `max_window` alone limits a flow, and lets connections outlast any failure.
+fn prepare_node(plan: &Plan, node: usize) -> Result<()> {
+    if node < plan.host_count {
+        let room = (u64::from(plan.tcp.max_window) * 3 + (2 << 20)).min(i32::MAX as u64);
+        set("ipv4/tcp_rmem", &format!("4096 {room} {room}"))?;
+        set("ipv4/tcp_wmem", &format!("4096 {room} {room}"))?;
+        set("ipv4/tcp_moderate_rcvbuf", "0")?;
+        set("ipv4/tcp_retries2", "255")?;
+        set("ipv4/tcp_syn_retries", "127")?;
+    }
+    Ok(())
+}
+
+async fn speak(mut outgoing: UnboundedReceiver<Result<Answer>>, mut parent: OwnedWriteHalf) -> io::Result<()> {
+    let mut messages = Vec::new();
+    while outgoing.recv_many(&mut messages, 256).await > 0 {
+        let mut lines = Vec::new();
+        for message in messages.drain(..) {
+            serde_json::to_writer(&mut lines, &message)?;
+            lines.push(b'\n');
+        }
+        parent.write_all(&lines).await?;
+    }
+    Ok(())
+}
+
+enum Slot {
+    Open(Rc<Flow>, AbortHandle),
+    /// The flow has delivered this much, which is all.
+    Ended(u64),
+}
+
+struct Worker {
+    setting: Rc<Setting>,
+    outbox: Outbox,
+    flows: RefCell<HashMap<usize, Slot>>,
+    findings: RefCell<Findings>,
+    captures: RefCell<Vec<Capture>>,
+}
+
+impl Worker {
+    fn tell(&self, message: Result<Answer>) {
+        // The receiver lasts as long as the process.
+        let _ = self.outbox.send(message);
+    }
+
+    async fn listen(self: &Rc<Self>, parent: OwnedReadHalf) -> Result<()> {
+        let mut lines = BufReader::new(parent).lines();
+        while let Some(line) = lines.next_line().await.to(REACH)? {
+            match serde_json::from_str(&line).to(REACH)? {
+                Request::Order(order) => self.obey(order)?,
+                Request::Question(question) => self.tell(self.answer(question).await),
+            }
+        }
+        Ok(())
+    }
+
+    fn obey(self: &Rc<Self>, order: Order) -> Result<()> {
+        let control = &self.setting.control;
+        match order {
+            Order::Prepare { flow, .. } if flow >= MOST_FLOWS => {
+                return Err(Error::failed(format!("the testbed carries at most {MOST_FLOWS} flows at once")));
+            }
+            Order::Prepare { flow, route, load } => self.prepare(flow, route, load),
+            Order::Treat { flow, treatment } => {
+                if let Some(Slot::Open(flow, _)) = self.flows.borrow().get(&flow) {
+                    flow.treat(treatment);
+                }
+            }
+            Order::Reroute { flow, route } => control.tell(move |state| state.paths.reroute(flow, route)),
+            Order::SetRate { link, rate } => control.tell(move |state| state.paths.network.set_rate(link, rate)),
+        }
+        Ok(())
+    }
+
+    fn prepare(self: &Rc<Self>, id: usize, route: Vec<usize>, load: Load) {
+        let flow = Rc::new(Flow::new(id, &route, load, Rc::clone(&self.setting)));
+        let (kind, size) = match load {
+            Load::Stream(size) => (Type::STREAM, size),
+            Load::Datagrams(_) => (Type::DGRAM, 0),
+        };
+        let sockets = self.setting.control.ask(move |state| state.paths.open(id, route, kind));
+        let (worker, running) = (Rc::clone(self), Rc::clone(&flow));
+        let task = spawn_local(async move {
+            let ended = running.run(sockets.await).await;
+            worker.flows.borrow_mut().insert(id, Slot::Ended(size));
+            worker.setting.control.tell(move |state| state.paths.close(id));
+            worker.tell(ended.map(Answer::Ended).to("carry a flow"));
+        });
+        self.flows.borrow_mut().insert(id, Slot::Open(flow, task.abort_handle()));
+    }
+
+    async fn answer(&self, question: Question) -> Result<Answer> {
+        Ok(match question {
+            Question::Settle(patience) => {
+                self.setting.control.ask(|_| Ok(())).await;
+                let start = Instant::now();
+                while self.any(|flow| !flow.is_ready()) && start.elapsed() < patience {
+                    tokio::time::sleep(Duration::from_millis(1)).await;
+                }
+                Answer::Done
+            }
+            Question::Stop(flow) => {
+                let delivered = self.read(&[flow], Flow::delivered, |size| size);
+                self.stop(flow);
+                delivered?
+            }
+            Question::Delivered(flows) => self.read(&flows, Flow::delivered, |size| size)?,
+            Question::Windows(flows) => self.read(&flows, Flow::window, |_| 0)?,
+            Question::Counters => Answer::Counters(self.setting.control.ask(|state| state.paths.counters()).await),
+            Question::Finish => Answer::Findings(self.finish().await?),
+        })
+    }
+
+    fn any(&self, test: impl Fn(&Flow) -> bool) -> bool {
+        self.flows.borrow().values().any(|slot| matches!(slot, Slot::Open(flow, _) if test(flow)))
+    }
+
+    fn read(&self, ids: &[usize], open: fn(&Flow) -> io::Result<u64>, ended: fn(u64) -> u64) -> Result<Answer> {
+        let flows = self.flows.borrow();
+        let read = |id| match flows.get(id) {
+            Some(Slot::Open(flow, _)) => open(flow),
+            Some(&Slot::Ended(size)) => Ok(ended(size)),
+            None => Ok(0),
+        };
+        ids.iter().map(read).collect::<io::Result<_>>().map(Answer::Sizes).to("read a flow's state")
+    }
+
+    fn stop(&self, flow: usize) {
+        let slot = self.flows.borrow_mut().remove(&flow);
+        if let Some(Slot::Open(_, task)) = slot {
+            task.abort();
+            self.setting.control.tell(move |state| state.paths.close(flow));
+        }
+    }
+
+    async fn finish(&self) -> Result<Findings> {
+        let mut findings = self.findings.take();
+        (findings.started, findings.unready) = (self.setting.started.get(), self.setting.unready.get());
+        let mut findings = self.setting.control.ask(|state| state.complete(findings)).await;
+        for capture in self.captures.take() {
+            findings.capture_missed += u64::from(capture.finish()?);
+        }
+        Ok(findings)
+    }
+
+    /// A timer that fires late shows how long the sockets went unserved.
+    async fn watch_timers(self: Rc<Self>) -> Infallible {
+        const TICK: Duration = Duration::from_millis(4);
+        /// Timers are rounded up to a millisecond, and sockets hold enough for a few more.
+        const HARMLESS: Duration = Duration::from_millis(3);
+        let mut saturation = Saturation::new();
+        loop {
+            let (start, active) = (Instant::now(), self.any(Flow::is_started));
+            tokio::time::sleep(TICK).await;
+            let (span, active) = (start.elapsed(), active || self.any(Flow::is_started));
+            saturation.observe(active);
+            if active {
+                let mut findings = self.findings.borrow_mut();
+                findings.active += span;
+                findings.late += span.saturating_sub(TICK + HARMLESS);
+                findings.saturated = saturation.total;
+            }
+        }
+    }
+}

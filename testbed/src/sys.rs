@@ -1,0 +1,82 @@
+//! The system calls that have no safe wrapper.
+
+use std::io;
+use std::mem::MaybeUninit;
+use std::os::fd::AsRawFd;
+
+use libc::c_int;
+use nix::errno::Errno;
+use socket2::{Domain, SockAddr, SockAddrStorage, Socket, Type};
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
+
+// From linux/if_packet.h.
+const PACKET_STATISTICS: c_int = 6;
+pub const PACKET_VNET_HDR: c_int = 15;
+
+pub fn set_option(socket: &Socket, level: c_int, name: c_int, value: c_int) -> io::Result<()> {
+    let length = size_of::<c_int>() as libc::socklen_t;
+    // SAFETY: the pointer and the length describe `value`, which outlives the call.
+    Errno::result(unsafe { libc::setsockopt(socket.as_raw_fd(), level, name, (&raw const value).cast(), length) })?;
+    Ok(())
+}
+
+/// Hands a socket to the current tokio runtime.
+pub fn register(socket: Socket, interest: Interest) -> io::Result<AsyncFd<Socket>> {
+    // SAFETY: a `Socket` owns one descriptor for life, and this crate never replaces the one inside an `AsyncFd`.
+    Ok(unsafe { AsyncFd::register_with_interest(socket, interest) }?)
+}
+
+/// # Safety
+///
+/// Every bit pattern must be a valid `T`.
+unsafe fn option<T>(socket: &Socket, level: c_int, name: c_int) -> io::Result<T> {
+    let mut value = MaybeUninit::<T>::zeroed();
+    let mut length = size_of::<T>() as libc::socklen_t;
+    // SAFETY: the kernel writes at most `length` bytes, which is the size of `value`.
+    Errno::result(unsafe {
+        libc::getsockopt(socket.as_raw_fd(), level, name, value.as_mut_ptr().cast(), &mut length)
+    })?;
+    // SAFETY: every byte is initialized, and the caller vouches for any bit pattern.
+    Ok(unsafe { value.assume_init() })
+}
+
+pub fn tcp_info(socket: &Socket) -> io::Result<libc::tcp_info> {
+    // SAFETY: `tcp_info` holds only integers.
+    unsafe { option(socket, libc::IPPROTO_TCP, libc::TCP_INFO) }
+}
+
+/// How many packets found a packet socket full, since this was last asked.
+pub fn packets_missed(socket: &Socket) -> io::Result<u32> {
+    // SAFETY: an array of integers.
+    let [_seen, missed]: [u32; 2] = unsafe { option(socket, libc::SOL_PACKET, PACKET_STATISTICS) }?;
+    Ok(missed)
+}
+
+/// Takes what has arrived without copying it, and returns its size.
+pub fn discard(socket: &Socket) -> io::Result<usize> {
+    let flags = libc::MSG_TRUNC | libc::MSG_DONTWAIT;
+    // SAFETY: with MSG_TRUNC, TCP writes nothing to the buffer, and the kernel would refuse a null one, not follow it.
+    Ok(Errno::result(unsafe { libc::recv(socket.as_raw_fd(), std::ptr::null_mut(), 1 << 30, flags) })? as usize)
+}
+
+/// The link-layer address of `protocol` on an interface, or with index 0 on all of them.
+pub fn packet_address(interface: u32, protocol: c_int) -> SockAddr {
+    let mut storage = SockAddrStorage::zeroed();
+    // SAFETY: `sockaddr_ll` is one of this platform's socket address types.
+    let address = unsafe { storage.view_as::<libc::sockaddr_ll>() };
+    address.sll_family = libc::AF_PACKET as u16;
+    address.sll_protocol = (protocol as u16).to_be();
+    address.sll_ifindex = interface as c_int;
+    // SAFETY: the storage holds a `sockaddr_ll`, with its family set, and this is its length.
+    unsafe { SockAddr::new(storage, size_of::<libc::sockaddr_ll>() as libc::socklen_t) }
+}
+
+/// A socket for whole frames, in the calling thread's namespace, with as much room as the machine allows.
+pub fn packet_socket(interface: u32, protocol: c_int) -> io::Result<Socket> {
+    let socket = Socket::new(Domain::PACKET, Type::RAW, None)?;
+    socket.set_recv_buffer_size(64 << 20)?;
+    socket.set_send_buffer_size(64 << 20)?;
+    socket.bind(&packet_address(interface, protocol))?;
+    Ok(socket)
+}
