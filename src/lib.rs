@@ -1,6 +1,41 @@
 //! A datacenter network emulator: one scenario as a flow simulation, a packet emulation or real TCP.
+//!
+//! ```
+//! use rackem::{Loader, Mode, Run};
+//!
+//! let text = r#"
+//!     topology = { kind = "switch", hosts = 9, rate = "1Gbit/s" }
+//!     workload.burst = { kind = "incast", receiver = "h0", senders = 8, size = "1MB" }
+//! "#;
+//! let scenario = Loader::new().parse(text, "incast.toml")?.with_mode(Mode::Flow);
+//! let summary = Run::new(&scenario).execute()?;
+//! assert_eq!(summary.flows.finished, 8);
+//! # Ok::<(), rackem::Error>(())
+//! ```
+//!
+//! A program that uses [`Mode::Testbed`] must call [`serve_if_worker`] first in `main`. To add a policy, see [`policy`].
 
+#![warn(missing_docs)]
+
+mod cli;
+mod engine;
 mod fabric;
 mod model;
+pub mod policy;
+mod results;
+mod scenario;
 mod topology;
 mod workload;
+
+pub use cli::command_line;
+pub use engine::Progress;
+#[doc(hidden)]
+pub use fabric::conformance;
+pub use fabric::testbed::serve_if_worker;
+pub use fabric::{Fidelity, PacketCounts};
+pub use model::{
+    Bytes, Error, ErrorKind, FlowId, HostId, Limit, LinkId, Mode, NodeId, RackId, Rate, Result, Time, Treatment,
+};
+pub use results::{CoflowClass, CoflowTimes, Run, SizeClass, Summary, Times, WorkloadSummary};
+pub use scenario::{Loader, Scenario};
+pub use topology::{Link, Topology};

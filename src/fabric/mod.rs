@@ -1,13 +1,34 @@
 //! The three ways to move bytes, behind one trait.
 
+pub mod conformance;
+mod flow;
 mod report;
+#[path = "no_testbed.rs"]
+pub mod testbed;
 
 use std::sync::Arc;
 
 pub use report::{Fidelity, LinkReport, PacketCounts, Report, TcpFacts};
 
-use crate::model::{Bytes, FlowId, LinkId, Rate, Result, Time, Transport, Treatment};
+use crate::model::{Bytes, FlowId, LinkId, Mode, Rate, Result, Time, Transport, Treatment};
 use crate::topology::Topology;
+
+/// What `mode` would approximate in `setup`, for the summary; an error if that would change the experiment.
+pub fn review(mode: Mode, setup: &Setup) -> Result<Vec<String>> {
+    match mode {
+        Mode::Flow => flow::review(setup),
+        Mode::Packet => Err(crate::model::Error::failed("packet mode is not built in")),
+        Mode::Testbed => testbed::review(setup),
+    }
+}
+
+pub fn open(mode: Mode, setup: &Setup) -> Result<Box<dyn Fabric>> {
+    match mode {
+        Mode::Flow => flow::open(setup),
+        Mode::Packet => Err(crate::model::Error::failed("packet mode is not built in")),
+        Mode::Testbed => testbed::open(setup),
+    }
+}
 
 /// What a fabric is built from.
 #[derive(Clone, Debug)]

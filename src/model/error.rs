@@ -26,6 +26,8 @@ struct Details {
     message: String,
     help: Option<String>,
     key: Option<String>,
+    /// The key is complete, and takes no more tables in front.
+    rooted: bool,
     file: Option<PathBuf>,
     line: Option<usize>,
 }
@@ -42,7 +44,7 @@ impl Error {
     }
 
     fn new(kind: ErrorKind, message: String) -> Self {
-        Self(Box::new(Details { kind, message, help: None, key: None, file: None, line: None }))
+        Self(Box::new(Details { kind, message, help: None, key: None, rooted: false, file: None, line: None }))
     }
 
     /// An input file could not be read.
@@ -78,13 +80,21 @@ impl Error {
     /// whole dotted key into a file and line. An error that already lies in a file stays there.
     #[must_use]
     pub fn at_key(mut self, key: impl fmt::Display) -> Self {
-        if self.0.file.is_none() {
+        if self.0.file.is_none() && !self.0.rooted {
             self.0.key = Some(match self.0.key.take() {
                 Some(inner) => format!("{key}.{inner}"),
                 None => key.to_string(),
             });
         }
         self
+    }
+
+    /// As [`Error::at_key`], for a key that starts at the top of the scenario, whichever table was being read.
+    #[must_use]
+    pub(crate) fn at_root_key(self, key: impl fmt::Display) -> Self {
+        let mut error = self.at_key(key);
+        error.0.rooted = true;
+        error
     }
 
     /// Names the file at fault, unless one is named already.

@@ -7,7 +7,12 @@ pub type Stream = rand_chacha::ChaCha8Rng;
 
 /// The stream for one use, such as `workload.web`, of a scenario's seed.
 pub fn stream(seed: u64, name: &str) -> Stream {
-    Stream::seed_from_u64(name.bytes().fold(mix(seed, 0), |state, byte| mix(state, byte.into())))
+    Stream::seed_from_u64(derive(seed, name))
+}
+
+/// The seed for one use of `seed`.
+pub fn derive(seed: u64, name: &str) -> u64 {
+    name.bytes().fold(mix(seed, 0), |state, byte| mix(state, byte.into()))
 }
 
 /// A stable hash of two numbers (the SplitMix64 finalizer), for choices that must not depend on their order.

@@ -9,6 +9,7 @@ use std::fmt::Display;
 use serde::de::DeserializeOwned;
 use toml::{Table, Value};
 
+use super::text::Document;
 use super::{Error, Result};
 
 /// Refuses `key` unless `holds`.
@@ -26,8 +27,36 @@ pub fn require_share(value: f64, key: &str) -> Result<()> {
     require((0.0..=1.0).contains(&value), key, format_args!("must be from 0 to 1, not {value}"))
 }
 
+/// Parses a TOML file.
+pub fn parse(document: &Document) -> Result<Table> {
+    let (text, path) = (document.text(), document.path());
+    text.parse().map_err(|error: toml::de::Error| {
+        let line = line_at(text, error.span().map_or(0, |span| span.start));
+        let problem = Error::input(error.message().trim()).at_line(path, line);
+        // TOML takes `10Gbit/s` for a broken number.
+        let value =
+            text.lines().nth(line - 1).and_then(|line| line.split_once('=')).map_or("", |(_, value)| value.trim());
+        let needs_quotes = value.starts_with(char::is_alphanumeric) && value.parse::<Value>().is_err();
+        if needs_quotes {
+            problem.with_help(format!("put text and quantities in quotes: \"{value}\""))
+        } else {
+            problem
+        }
+    })
+}
+
+/// The line, from 1, that holds byte `offset` of `text`.
+pub fn line_at(text: &str, offset: usize) -> usize {
+    text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1
+}
+
 /// Reads `value` as a `T`. An error carries the dotted key at fault, and offers the nearest name for an unknown one.
 pub fn read<T: DeserializeOwned>(value: impl Into<Value>) -> Result<T> {
+    read_beside(value, &[])
+}
+
+/// As [`read`], for a table from which the keys `taken` were removed to be read elsewhere.
+pub fn read_beside<T: DeserializeOwned>(value: impl Into<Value>, taken: &[&str]) -> Result<T> {
     let mut value = value.into();
     put_kinds_first(&mut value);
     serde_path_to_error::deserialize(value).map_err(|error| {
@@ -35,16 +64,22 @@ pub fn read<T: DeserializeOwned>(value: impl Into<Value>) -> Result<T> {
             serde_path_to_error::Segment::Seq { index } => index.to_string(),
             other => other.to_string(),
         });
-        segments.fold(explain(error.inner().message()), Error::at_key)
+        let taken = if error.path().iter().len() == 1 { taken } else { &[] };
+        segments.fold(explain(error.inner().message(), taken), Error::at_key)
     })
 }
 
+/// Settings as a table that reads back the same.
+pub fn to_table(settings: &impl serde::Serialize) -> Result<Table> {
+    Table::try_from(settings).map_err(Error::failed)
+}
+
 /// Puts serde's own messages in the user's terms.
-fn explain(message: &str) -> Error {
+fn explain(message: &str, also_known: &[&str]) -> Error {
     let mut quoted = message.split('`').skip(1).step_by(2);
     let name = quoted.next().unwrap_or_default();
     if message.starts_with("unknown field") {
-        Error::unknown("key", name, quoted)
+        Error::unknown("key", name, quoted.chain(also_known.iter().copied()))
     } else if message.starts_with("unknown variant") {
         Error::unknown("value", name, quoted)
     } else if message.starts_with("missing field") {

@@ -1,0 +1,18 @@
+//! Lists `scenarios/*.toml`, so that adding a file there adds a built-in example.
+
+use std::path::PathBuf;
+use std::{env, fs, io};
+
+fn main() -> io::Result<()> {
+    println!("cargo::rerun-if-changed=scenarios");
+    let mut names = Vec::new();
+    for entry in fs::read_dir("scenarios")? {
+        names.extend(entry?.file_name().to_string_lossy().strip_suffix(".toml").map(str::to_owned));
+    }
+    names.sort();
+    let entries = names.iter().map(|name| {
+        format!("({name:?}, include_str!(concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/scenarios/{name}.toml\"))),\n")
+    });
+    let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
+    fs::write(out.join("examples.rs"), format!("&[\n{}]", entries.collect::<String>()))
+}

@@ -1,0 +1,121 @@
+//! `rackem check`.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use clap::ValueEnum;
+use serde::Serialize;
+
+use super::common::{self, ScenarioArgs};
+use crate::model::{Bytes, HostId, Mode, Result};
+use crate::policy::Registry;
+use crate::results::Run;
+use crate::results::estimate::Estimate;
+use crate::results::terminal::count;
+use crate::scenario::Scenario;
+use crate::topology::Router;
+
+/// Validate a scenario, and say how large the run is in each mode
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  rackem check my.toml --set topology.racks=64")]
+pub struct Args {
+    #[command(flatten)]
+    scenario: ScenarioArgs,
+    /// Fail unless this mode can run it [default: the scenario's mode]
+    #[arg(long)]
+    mode: Option<Mode>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Checked {
+    hosts: usize,
+    routers: usize,
+    cables: usize,
+    /// `None` where only the run can tell.
+    flows: Option<u64>,
+    coflows: Option<u64>,
+    bytes: f64,
+    estimated_hops: f64,
+    modes: BTreeMap<String, InMode>,
+}
+
+#[derive(Serialize)]
+struct InMode {
+    estimated_wall_s: f64,
+    #[serde(skip)]
+    in_words: String,
+    approximations: Vec<String>,
+    refused: Option<String>,
+}
+
+impl Args {
+    pub fn execute(self, registry: Registry) -> Result<()> {
+        let scenario = self.scenario.load(registry, self.mode)?;
+        let engine = scenario.engine()?;
+        engine.approximations(scenario.mode()).map_err(|error| scenario.locate(error))?;
+        let (topology, extent) = (scenario.topology(), engine.extent());
+        let estimate = Estimate::new(&scenario, extent);
+        let modes = Mode::value_variants().iter().map(|&mode| {
+            let review = engine.approximations(mode);
+            let refused = review.as_ref().err().map(ToString::to_string);
+            let (estimated_wall_s, in_words) = (estimate.seconds(mode), estimate.in_words(mode));
+            (
+                mode.to_string(),
+                InMode { estimated_wall_s, in_words, approximations: review.unwrap_or_default(), refused },
+            )
+        });
+        let checked = Checked {
+            hosts: topology.host_count(),
+            routers: topology.node_count() - topology.host_count(),
+            cables: topology.links().len() / 2,
+            flows: Some(extent.flows).filter(|&flows| flows > 0),
+            coflows: Some(extent.coflows).filter(|&coflows| coflows > 0),
+            bytes: extent.bytes.round(),
+            estimated_hops: estimate.hops.round(),
+            modes: modes.collect(),
+        };
+        refuse_cut_network(&scenario)?;
+        common::show(&checked, self.json)
+    }
+}
+
+/// Whether a cut matters depends on where the flows go and when, so a network that has one gets a run in flow mode.
+fn refuse_cut_network(scenario: &Scenario) -> Result<()> {
+    let experiment = &scenario.experiment;
+    let mut router = Router::new(experiment.topology.clone(), experiment.seed);
+    for &(link, share) in experiment.events.iter().flat_map(|event| &event.shares) {
+        [link, link.reverse()].into_iter().for_each(|link| router.set_failed(link, share == 0.0));
+    }
+    let first = HostId::new(0);
+    if experiment.workloads.is_empty() || experiment.topology.hosts().all(|host| router.route(host, first, 0).is_some())
+    {
+        return Ok(());
+    }
+    Run::new(&scenario.clone().with_mode(Mode::Flow)).execute().map(drop)
+}
+
+impl fmt::Display for Checked {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [hosts, routers, cables] = [self.hosts, self.routers, self.cables].map(|number| count(number as u64));
+        writeln!(f, "The scenario is valid.\nNetwork: {hosts} hosts, {routers} routers, {cables} cables.")?;
+        let size = Bytes::new(self.bytes as u64);
+        match (self.flows, self.coflows) {
+            (Some(flows), Some(coflows)) => {
+                writeln!(f, "Traffic: {} flows in {} coflows, {size:.3}.", count(flows), count(coflows))
+            }
+            _ if size == Bytes::ZERO => writeln!(f, "Traffic: known only as it runs."),
+            _ => writeln!(f, "Traffic: about {size:.3}."),
+        }?;
+        for (mode, verdict) in &self.modes {
+            match &verdict.refused {
+                Some(reason) => writeln!(f, "\n{mode} mode: refused. {reason}")?,
+                None => writeln!(f, "\n{mode} mode: {}", verdict.in_words)?,
+            }
+            verdict.approximations.iter().try_for_each(|note| writeln!(f, "  - {note}"))?;
+        }
+        Ok(())
+    }
+}

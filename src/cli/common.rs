@@ -1,0 +1,77 @@
+//! What the commands share: the scenario's arguments, and printing.
+
+use std::fmt::Display;
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::example;
+use crate::model::{Error, Mode, Result, text};
+use crate::policy::Registry;
+use crate::scenario::{Loader, Scenario};
+
+#[derive(clap::Args, Clone, Debug)]
+pub struct ScenarioArgs {
+    /// A scenario file, or the name of a built-in example
+    #[arg(value_hint = clap::ValueHint::FilePath)]
+    pub scenario: PathBuf,
+    /// Override a key of the scenario, as in topology.rate=10Gbit/s; repeatable
+    #[arg(long, value_name = "KEY=VALUE")]
+    pub set: Vec<String>,
+}
+
+impl ScenarioArgs {
+    pub fn loader(&self, registry: Registry) -> Loader {
+        self.set.iter().fold(Loader::new().registry(registry), Loader::set)
+    }
+
+    /// The scenario, in `mode` if that is given.
+    pub fn load(&self, registry: Registry, mode: Option<Mode>) -> Result<Scenario> {
+        self.load_with(&self.loader(registry), mode)
+    }
+
+    pub fn load_with(&self, loader: &Loader, mode: Option<Mode>) -> Result<Scenario> {
+        let path = &self.scenario;
+        // A folder of the same name is most likely an earlier `--out`.
+        let names_example = !path.is_file() && path.extension().is_none() && path.parent() == Some(Path::new(""));
+        let scenario = if names_example {
+            loader.parse(example::find(&path.to_string_lossy())?, path)
+        } else {
+            loader.load(path)
+        }?;
+        let mode = mode.unwrap_or(scenario.mode());
+        Ok(scenario.with_mode(mode))
+    }
+}
+
+/// Writes to stdout. A reader that has gone, as `head` does, is no error.
+pub fn print(text: impl Display) -> Result<()> {
+    match writeln!(std::io::stdout().lock(), "{}", text.to_string().trim_end()) {
+        Err(cause) if cause.kind() != ErrorKind::BrokenPipe => Err(Error::failed(format!("cannot print: {cause}"))),
+        _ => Ok(()),
+    }
+}
+
+/// Prints a result for people, or as JSON.
+pub fn show(result: &(impl Display + Serialize), json: bool) -> Result<()> {
+    if json { print(serde_json::to_string_pretty(result).map_err(Error::failed)?) } else { print(result) }
+}
+
+pub fn warn(message: impl Display) {
+    let _ = writeln!(std::io::stderr(), "warning: {message}");
+}
+
+/// Prints an error with the line that it concerns.
+pub fn report(error: &Error) {
+    const WIDEST_QUOTE: usize = 120;
+    let message = error.to_string();
+    let (problem, help) = message.split_at(message.rfind("\n  help: ").unwrap_or(message.len()));
+    let quote = error.file().filter(|file| file.is_file()).zip(error.line()).and_then(|(file, number)| {
+        let document = text::Document::read(file).ok()?;
+        let line = document.text().lines().nth(number.checked_sub(1)?)?;
+        let printable: String = line.chars().map(|c| if c.is_control() { ' ' } else { c }).take(WIDEST_QUOTE).collect();
+        Some(format!("\n  {number} | {printable}"))
+    });
+    let _ = writeln!(std::io::stderr(), "error: {problem}{}{help}", quote.unwrap_or_default());
+}

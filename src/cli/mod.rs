@@ -1,0 +1,72 @@
+//! The `rackem` command.
+
+mod check;
+mod common;
+mod example;
+mod progress;
+mod run;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use crate::model::{Error, ErrorKind, Result};
+use crate::policy::Registry;
+
+/// A datacenter network emulator: one scenario as a flow simulation, a packet emulation or real TCP
+#[derive(Parser)]
+#[command(
+    name = "rackem",
+    version,
+    after_help = "Example:\n  rackem example two-racks > two-racks.toml\n  rackem run two-racks.toml --mode flow"
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Run(run::Args),
+    Check(check::Args),
+    Example(example::Args),
+}
+
+impl Command {
+    fn execute(self, registry: Registry) -> Result<()> {
+        match self {
+            Self::Run(args) => args.execute(registry),
+            Self::Check(args) => args.execute(registry),
+            Self::Example(args) => args.execute(),
+        }
+    }
+}
+
+/// The whole `rackem` command, with the policies of `registry`. Call it from `main`, before any thread starts.
+pub fn command_line(registry: Registry) -> ExitCode {
+    crate::serve_if_worker();
+    let matches = command(&registry).get_matches();
+    match Cli::from_arg_matches(&matches).map_err(Error::input).and_then(|cli| cli.command.execute(registry)) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            common::report(&error);
+            ExitCode::from(if error.kind() == ErrorKind::Input { 2 } else { 1 })
+        }
+    }
+}
+
+/// The arguments, with the policies listed in the long help of `run`.
+fn command(registry: &Registry) -> clap::Command {
+    let mut policies = String::new();
+    let mut entries: Vec<_> = registry.entries().iter().collect();
+    entries.sort_by_key(|entry| (entry.key, entry.role));
+    for group in entries.chunk_by(|a, b| a.role == b.role) {
+        policies += &format!("policy.{} ({}):\n", group[0].key, group[0].role);
+        group.iter().for_each(|entry| policies += &format!("  {:<18}{}\n", entry.name, entry.summary));
+        policies.push('\n');
+    }
+    Cli::command().mut_subcommand("run", |run| {
+        let examples = run.get_after_help().map(ToString::to_string).unwrap_or_default();
+        run.after_long_help(policies + &examples)
+    })
+}

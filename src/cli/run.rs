@@ -1,0 +1,83 @@
+//! `rackem run`.
+
+use std::path::PathBuf;
+
+use super::common::{self, ScenarioArgs};
+use super::progress::Interrupt;
+use crate::model::{Error, LinkId, Mode, Result, Time};
+use crate::policy::Registry;
+use crate::results::Run;
+use crate::results::estimate::Estimate;
+use crate::topology::Topology;
+
+/// Run a scenario and print a summary
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  rackem run two-racks --mode flow\n  rackem run my.toml --set policy.scheduler=varys --out results"
+)]
+pub struct Args {
+    #[command(flatten)]
+    scenario: ScenarioArgs,
+    /// How the bytes are moved [default: the scenario's mode]
+    #[arg(long)]
+    mode: Option<Mode>,
+    /// Write the result files to this folder
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Print the summary as JSON
+    #[arg(long)]
+    json: bool,
+    /// Sample link rates, queues and congestion windows [default: about 500 times a run]
+    #[arg(long, value_name = "INTERVAL", requires = "out")]
+    trace: Option<Option<Time>>,
+    /// Capture a cable's packets, as in tor0,core0 or h0 for a host's own; repeatable
+    #[arg(long, value_name = "LINK", requires = "out")]
+    pcap: Vec<String>,
+}
+
+impl Args {
+    pub fn execute(self, registry: Registry) -> Result<()> {
+        let scenario = self.scenario.load(registry, self.mode)?;
+        let engine = scenario.engine()?;
+        let estimate = Estimate::new(&scenario, engine.extent());
+        estimate.warning(scenario.mode()).into_iter().for_each(common::warn);
+        let interval = self.trace.map(|interval| interval.unwrap_or_else(|| estimate.sampling_interval(500)));
+        if interval == Some(Time::ZERO) {
+            return Err(Error::input("--trace: the interval must be above zero"));
+        }
+        if scenario.mode() == Mode::Flow && !self.pcap.is_empty() {
+            return Err(
+                Error::input("--pcap: flow mode has no packets").with_help("use `--mode packet` or `--mode testbed`")
+            );
+        }
+        let mut run =
+            Run::new(&scenario).trace(interval).watch(Interrupt::install()?.watch(scenario.mode().to_string()));
+        for name in &self.pcap {
+            run = run.capture(find_cable(scenario.topology(), name).map_err(|error| error.at_key("--pcap"))?);
+        }
+        if let Some(out) = &self.out {
+            run = run.out(out);
+        }
+        let summary = run.execute_with(engine)?;
+        common::show(&summary, self.json)?;
+        if summary.complete { Ok(()) } else { Err(Error::failed("interrupted; the results so far are kept")) }
+    }
+}
+
+/// `A,B`, `A:B`, `A->B` or `A-B`; or a node that has one cable.
+fn find_cable(topology: &Topology, name: &str) -> Result<LinkId> {
+    if let Ok(node) = topology.find_node(name) {
+        return match topology.links_from(node) {
+            [only] => Ok(*only),
+            _ => {
+                Err(Error::input(format!("`{name}` has several cables"))
+                    .with_help(format!("name both ends: {name},OTHER")))
+            }
+        };
+    }
+    // Names may hold a dash themselves, so every place to split is tried.
+    let splits = [",", ":", "->", "-"].into_iter().flat_map(|separator| name.match_indices(separator));
+    let attempts = splits.map(|(at, separator)| topology.find_link(&name[..at], &name[at + separator.len()..]));
+    let found = attempts.reduce(|first, next| first.or_else(|error| next.map_err(|_| error)));
+    found.unwrap_or_else(|| topology.find_node(name).map(|_| LinkId::default()))
+}

@@ -1,0 +1,99 @@
+//! Drives a workload that is a stream of coflows: places each, and submits it.
+
+use super::{Driver, Opening, World, placing};
+use crate::model::{Result, Time};
+use crate::policy::Placer;
+use crate::workload::{self, Arrivals, Extent, Source};
+
+pub fn open(source: &impl Source, opening: &mut Opening) -> Result<Box<dyn Driver>> {
+    let arrivals = source.open(&mut workload::Context {
+        topology: &opening.experiment.topology,
+        transport: &opening.experiment.transport,
+        random: opening.random("arrivals"),
+        duration: opening.experiment.duration,
+        notes: opening.notes,
+    })?;
+    let placer = Some(opening.placer::<dyn Placer>()?).filter(|placer| !placer.is_passive());
+    Ok(Box::new(Stream::new(arrivals, placer)))
+}
+
+pub struct Stream {
+    arrivals: Box<dyn Arrivals>,
+    /// `None` keeps the workload's hosts.
+    placer: Option<Box<dyn Placer>>,
+    /// For transfers that wait for one another, and so make one job: its start, and how many have not ended.
+    job: Option<(Time, usize)>,
+    last_end: Time,
+    exhausted: bool,
+}
+
+impl Stream {
+    pub fn new(arrivals: Box<dyn Arrivals>, placer: Option<Box<dyn Placer>>) -> Self {
+        Self { arrivals, placer, job: None, last_end: Time::ZERO, exhausted: false }
+    }
+
+    fn submit_next(&mut self, world: &mut World) -> Result<()> {
+        let Some(mut coflow) = self.arrivals.take() else { return Ok(()) };
+        if let Some(placer) = &mut self.placer {
+            placing::place(placer.as_mut(), &mut coflow, world)?;
+        }
+        let dependent = self.arrivals.has_dependencies();
+        if dependent {
+            self.job.get_or_insert((coflow.arrival(), 0)).1 += coflow.transfers.len();
+        }
+        let key = world.open_coflow(coflow.label, coflow.weight);
+        if !dependent {
+            world.count_as_job(key);
+        }
+        for transfer in coflow.transfers {
+            world.add_transfer(key, transfer)?;
+        }
+        world.close_coflow(key)
+    }
+}
+
+impl Driver for Stream {
+    fn extent(&self) -> Extent {
+        self.arrivals.extent()
+    }
+
+    fn wake(&mut self, world: &mut World, ended: &[u64]) -> Result<Time> {
+        if let Some((_, unfinished)) = &mut self.job
+            && !ended.is_empty()
+        {
+            *unfinished -= ended.len();
+            self.last_end = world.now();
+            ended.iter().for_each(|&index| self.arrivals.transfer_ended(index, world.now()));
+        }
+        // Connections can be opened early only where the hosts and the order are known early.
+        let fixed = self.placer.is_none() && !self.arrivals.has_dependencies();
+        let lead = if fixed { world.lead_time() } else { Time::ZERO };
+        loop {
+            let next = self.arrivals.next_arrival();
+            self.exhausted = next.is_none();
+            match next {
+                Some(arrival) if arrival <= world.now() + lead => self.submit_next(world)?,
+                Some(arrival) => return Ok(arrival - lead),
+                None => return Ok(Time::NEVER),
+            }
+        }
+    }
+
+    fn is_done(&self) -> bool {
+        self.exhausted
+    }
+
+    fn finish(&mut self, world: &mut World) -> Result<()> {
+        if let Some((start, unfinished)) = self.job {
+            let end = (self.exhausted && unfinished == 0).then_some(self.last_end);
+            world.record_job(start, end)?;
+        }
+        // A list that `duration` cut short still gets a row for each flow; an open-ended generator has no such list.
+        if self.arrivals.extent().flows > 0 && !world.was_halted() {
+            while let Some(coflow) = self.arrivals.next_arrival().and_then(|_| self.arrivals.take()) {
+                world.record_unstarted(coflow, !self.arrivals.has_dependencies())?;
+            }
+        }
+        Ok(())
+    }
+}

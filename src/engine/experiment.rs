@@ -1,0 +1,31 @@
+//! Everything that defines a run, already checked.
+
+use std::sync::Arc;
+
+use super::{Event, Hosts, Workload};
+use crate::model::{Mode, Time, Transport};
+use crate::policy::{self, Policies};
+use crate::topology::Topology;
+
+#[derive(Clone, Debug)]
+pub struct Experiment {
+    pub mode: Mode,
+    pub seed: u64,
+    pub duration: Option<Time>,
+    pub topology: Arc<Topology>,
+    /// How far the rates of links between routers wander, as a share of each.
+    pub variation: f64,
+    pub transport: Transport,
+    pub workloads: Vec<Workload>,
+    pub hosts: Arc<Hosts>,
+    /// In order of time, and of the file within one time.
+    pub events: Vec<Event>,
+    pub policies: Policies,
+}
+
+impl Experiment {
+    /// What a policy is made from. `scope` keeps its random choices apart from those of other policies.
+    pub fn policy_context(&self, scope: String) -> policy::Context {
+        policy::Context { topology: self.topology.clone(), seed: self.seed, scope }
+    }
+}

@@ -1,0 +1,29 @@
+//! Runs an experiment: owns the life of every transfer, asks the policies, and drives the fabric.
+
+mod arrivals;
+mod driver;
+mod events;
+mod experiment;
+mod hosts;
+mod network;
+mod placing;
+mod record;
+mod run;
+mod sampler;
+mod slab;
+mod slots;
+mod steering;
+mod traffic;
+mod transfers;
+mod workloads;
+mod world;
+
+pub use driver::{Driver, Opening};
+pub use events::{Event, EventSettings};
+pub use experiment::Experiment;
+pub use hosts::{HostSettings, Hosts};
+pub use record::{Cell, CoflowRecord, FlowRecord, JobRecord, Recorder, Section, Table};
+pub use run::{Engine, Outcome, Progress};
+pub use sampler::{LINK_TRACE, Sampler};
+pub use workloads::{Workload, WorkloadKind};
+pub use world::World;

@@ -1,0 +1,60 @@
+//! The fabric together with the state of its links, and the choice of paths around failures.
+
+use std::sync::Arc;
+
+use crate::fabric::Fabric;
+use crate::model::{Bytes, LinkId, Rate, Result, Time};
+use crate::topology::{Router, Topology};
+
+pub struct Network {
+    pub topology: Arc<Topology>,
+    pub fabric: Box<dyn Fabric>,
+    pub router: Router,
+    /// The share of a wire rate that is payload.
+    efficiency: f64,
+    /// The payload bytes a second that each link can carry now.
+    capacities: Vec<f64>,
+    failed_links: usize,
+}
+
+impl Network {
+    pub fn new(topology: Arc<Topology>, fabric: Box<dyn Fabric>, efficiency: f64, seed: u64) -> Self {
+        let capacities = topology.links().iter().map(|link| link.rate.bytes_per_sec() * efficiency).collect();
+        Self { router: Router::new(topology.clone(), seed), topology, fabric, efficiency, capacities, failed_links: 0 }
+    }
+
+    pub fn capacities(&self) -> &[f64] {
+        &self.capacities
+    }
+
+    /// The payload rate of a link that nothing has slowed.
+    pub fn nominal(&self, link: LinkId) -> Rate {
+        self.topology.link(link).rate * self.efficiency
+    }
+
+    /// Leaves `share` of one link's nominal rate. Returns whether the link failed or came back.
+    pub fn set_share(&mut self, link: LinkId, share: f64) -> Result<bool> {
+        let (was_failed, fails) = (self.is_failed(link), share == 0.0);
+        self.capacities[link.index()] = self.nominal(link).bytes_per_sec() * share;
+        self.fabric.set_capacity(link, self.topology.link(link).rate * share)?;
+        if was_failed != fails {
+            self.failed_links = if fails { self.failed_links + 1 } else { self.failed_links - 1 };
+            self.router.set_failed(link, fails);
+        }
+        Ok(was_failed != fails)
+    }
+
+    pub fn is_failed(&self, link: LinkId) -> bool {
+        self.capacities[link.index()] == 0.0
+    }
+
+    pub fn has_failures(&self) -> bool {
+        self.failed_links > 0
+    }
+
+    /// How long `size` takes alone on `route`.
+    pub fn time_alone(&self, route: &[LinkId], size: Bytes, top_rate: Option<Rate>) -> Time {
+        let rates = route.iter().map(|&link| self.nominal(link)).chain(top_rate);
+        rates.map(|rate| rate.time_for(size)).max().unwrap_or_default() + self.topology.delay(route)
+    }
+}

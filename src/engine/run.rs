@@ -1,0 +1,308 @@
+//! Makes an experiment ready, and takes it from its start to its end.
+
+use std::path::PathBuf;
+
+use super::network::Network;
+use super::slots::Slots;
+use super::steering::Steering;
+use super::world::Ledger;
+use super::{Driver, Event, Experiment, Opening, Recorder, World};
+use crate::fabric::{self, LinkReport, Report, Setup};
+use crate::model::{Error, LinkId, Result, Time, limits, random};
+use crate::topology::Link;
+use crate::workload::Extent;
+
+/// How long after the last event a cut network is called stuck. Bytes already past the cut may still arrive.
+const GRACE: Time = Time::from_secs(1);
+
+/// How far a run has come.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Progress {
+    /// The time in the scenario.
+    pub now: Time,
+    /// A rough share of the whole run, from 0 to 1.
+    pub share: f64,
+    /// How many flows have finished.
+    pub finished_flows: u64,
+}
+
+/// Told of a run's progress, often. It returns whether the run should go on.
+pub type Watch<'a> = &'a mut dyn FnMut(Progress) -> bool;
+
+#[derive(Debug)]
+pub struct Outcome {
+    pub elapsed: Time,
+    /// False if it was interrupted.
+    pub complete: bool,
+    pub report: Report,
+}
+
+impl Outcome {
+    /// The share of a link's nominal rate that it carried over the whole run.
+    pub fn utilization(&self, link: &Link, report: &LinkReport) -> f64 {
+        let room = link.rate.bytes_per_sec() * self.elapsed.secs();
+        if room > 0.0 { report.bytes.as_f64() / room } else { 0.0 }
+    }
+}
+
+/// An experiment whose inputs have all been read and checked. Nothing has been started.
+pub struct Engine<'a> {
+    experiment: &'a Experiment,
+    setup: Setup,
+    steering: Steering,
+    /// The workloads' drivers in the scenario's order, then any others.
+    drivers: Vec<Box<dyn Driver>>,
+    notes: Vec<String>,
+}
+
+impl<'a> Engine<'a> {
+    pub fn new(experiment: &'a Experiment) -> Result<Self> {
+        let mut notes = Vec::new();
+        let mut drivers = Vec::new();
+        for workload in &experiment.workloads {
+            let driver = workload.kind.open(&mut Opening { experiment, workload, notes: &mut notes });
+            drivers.push(driver.map_err(|error| error.at_key(&workload.name).at_key("workload"))?);
+        }
+        Self::with_drivers(experiment, drivers, notes)
+    }
+
+    /// With other traffic in place of the experiment's workloads.
+    pub fn with_drivers(experiment: &'a Experiment, drivers: Vec<Box<dyn Driver>>, notes: Vec<String>) -> Result<Self> {
+        let settings = &experiment.policies.settings;
+        let context = experiment.policy_context("scheduler".into());
+        let steering =
+            Steering::new(experiment.policies.build(&settings.scheduler, "policy.scheduler", &context)?, settings);
+        let setup = Setup {
+            topology: experiment.topology.clone(),
+            transport: experiment.transport.clone(),
+            seed: experiment.seed,
+            uses_classes: steering.uses_classes(),
+            captures: Vec::new(),
+        };
+        let engine = Self { experiment, setup, steering, drivers, notes };
+        limits::check(engine.extent().flows as f64, limits::MAX_FLOWS, "flows")
+            .map_err(|error| error.at_key("workload"))?;
+        Ok(engine)
+    }
+
+    /// Adds a driver that is none of the workloads, such as a probe or a sampler.
+    pub fn add_driver(&mut self, driver: Box<dyn Driver>) {
+        self.drivers.push(driver);
+    }
+
+    pub fn has_drivers(&self) -> bool {
+        !self.drivers.is_empty()
+    }
+
+    pub fn capture(&mut self, link: LinkId, file: PathBuf) {
+        self.setup.captures.push((link, file));
+    }
+
+    /// The size of all the workloads together.
+    pub fn extent(&self) -> Extent {
+        self.drivers.iter().map(|driver| driver.extent()).fold(Extent::default(), |sum, extent| Extent {
+            flows: sum.flows.saturating_add(extent.flows),
+            coflows: sum.coflows.saturating_add(extent.coflows),
+            bytes: sum.bytes + extent.bytes,
+            last_arrival: sum.last_arrival.max(extent.last_arrival),
+        })
+    }
+
+    /// What `mode` would approximate or leave out; an error if it cannot honour the experiment.
+    pub fn approximations(&self, mode: crate::model::Mode) -> Result<Vec<String>> {
+        Ok([fabric::review(mode, &self.setup)?, self.notes.clone()].concat())
+    }
+
+    pub fn run(self, recorder: &mut dyn Recorder, watch: Watch) -> Result<Outcome> {
+        let (experiment, extent) = (self.experiment, self.extent());
+        let mut counted = 0;
+        let ledgers = self.drivers.iter().map(|driver| {
+            let (first, flows) = (counted, driver.extent().flows);
+            counted += flows;
+            Ledger { first_id: (flows > 0).then_some(first), ended: Vec::new() }
+        });
+        let fabric = fabric::open(experiment.mode, &self.setup)?;
+        let world = World {
+            now: Time::ZERO,
+            network: Network::new(
+                experiment.topology.clone(),
+                fabric,
+                experiment.transport.efficiency(),
+                experiment.seed,
+            ),
+            traffic: Default::default(),
+            transfers: Default::default(),
+            timers: Default::default(),
+            slots: Slots::new(&experiment.topology, &experiment.hosts, random::stream(experiment.seed, "slots")),
+            recorder,
+            changes: Default::default(),
+            first_treatment: self.steering.first_treatment(),
+            driver: 0,
+            ledgers: ledgers.collect(),
+            next_id: extent.flows,
+            tally: Default::default(),
+            halted: false,
+        };
+        let wakes = vec![Time::ZERO; self.drivers.len()];
+        let (steering, drivers, events) = (self.steering, self.drivers, &experiment.events[..]);
+        Running { experiment, extent, world, steering, drivers, wakes, events, next_verdict: Time::NEVER }.run(watch)
+    }
+}
+
+struct Running<'a> {
+    experiment: &'a Experiment,
+    extent: Extent,
+    world: World<'a>,
+    steering: Steering,
+    drivers: Vec<Box<dyn Driver>>,
+    /// When each driver wants to be woken.
+    wakes: Vec<Time>,
+    /// Those still to come.
+    events: &'a [Event],
+    /// When to look for flows that a cut has stranded for good.
+    next_verdict: Time,
+}
+
+impl Running<'_> {
+    fn run(mut self, watch: Watch) -> Result<Outcome> {
+        let stop_at = self.experiment.duration.unwrap_or(Time::NEVER);
+        let mut ended = Vec::new();
+        let mut complete = true;
+        loop {
+            self.act()?;
+            if self.world.halted || self.world.now >= stop_at || self.is_over() {
+                break;
+            }
+            if !watch(self.progress()) {
+                (complete, self.world.halted) = (false, true);
+                break;
+            }
+            if stop_at == Time::NEVER {
+                self.refuse_if_stuck()?;
+            }
+            let until = self.next_time().min(stop_at).min(limits::MAX_TIME);
+            self.world.now = self.world.network.fabric.advance(until, &mut ended)?;
+            ended.drain(..).try_for_each(|end| self.world.flow_ended(&end))?;
+        }
+        self.finish(complete)
+    }
+
+    /// Does all that is due now. The order of ties is: flow ends, events, timers, drivers in turn, the scheduler.
+    fn act(&mut self) -> Result<()> {
+        while let [event, later @ ..] = self.events
+            && event.at <= self.world.now
+        {
+            self.events = later;
+            self.apply(event)?;
+        }
+        loop {
+            self.world.fire_timers()?;
+            if !self.wake_drivers()? {
+                return self.steering.run_if_due(&mut self.world);
+            }
+        }
+    }
+
+    fn apply(&mut self, event: &Event) -> Result<()> {
+        self.world.set_shares(&event.shares)?;
+        for &(rack, count) in &event.free_slots {
+            self.world.slots.leave_free(&self.experiment.topology, rack, count);
+        }
+        self.wakes.fill(self.world.now);
+        if self.events.is_empty() && self.world.network.has_failures() && self.experiment.duration.is_none() {
+            self.next_verdict = self.world.now + GRACE;
+        }
+        Ok(())
+    }
+
+    /// Returns whether any was due.
+    fn wake_drivers(&mut self) -> Result<bool> {
+        let mut any = false;
+        for (index, (driver, wake)) in self.drivers.iter_mut().zip(&mut self.wakes).enumerate() {
+            if *wake > self.world.now && self.world.ledgers[index].ended.is_empty() {
+                continue;
+            }
+            let mut ended = std::mem::take(&mut self.world.ledgers[index].ended);
+            self.world.driver = index;
+            *wake = driver.wake(&mut self.world, &ended)?;
+            ended.clear();
+            self.world.ledgers[index].ended = ended;
+            any = true;
+        }
+        Ok(any)
+    }
+
+    /// Cross traffic keeps a run going only if there is nothing else.
+    fn is_over(&self) -> bool {
+        let tally = &self.world.tally;
+        tally.unfinished == 0
+            && (tally.sized > 0 || tally.background == 0)
+            && self.drivers.iter().all(|driver| driver.is_done())
+    }
+
+    fn next_time(&self) -> Time {
+        let others = [self.world.next_timer(), self.next_event(), self.steering.next_run(), self.next_verdict];
+        self.wakes.iter().copied().chain(others).min().unwrap_or(Time::NEVER)
+    }
+
+    fn next_event(&self) -> Time {
+        self.events.first().map_or(Time::NEVER, |event| event.at)
+    }
+
+    fn refuse_if_stuck(&mut self) -> Result<()> {
+        let world = &self.world;
+        if world.now >= self.next_verdict {
+            // Doubling keeps these looks cheap in a long run.
+            self.next_verdict = world.now + world.now.max(GRACE);
+            if let Some(&flow) = world.stranded().iter().find(|flow| world.transfers[flow.index()].is_sized()) {
+                return Err(world.cut_off(flow));
+            }
+        }
+        let sending = world.tally.unfinished > 0 && !world.traffic.all_paused();
+        let drivers_wait =
+            || self.drivers.iter().zip(&self.wakes).all(|(driver, &wake)| driver.is_done() || wake == Time::NEVER);
+        let nothing_due = || world.next_timer().min(self.next_event()).min(self.steering.asked_for()) == Time::NEVER;
+        if world.now >= limits::MAX_TIME || (!sending && nothing_due() && drivers_wait()) {
+            return Err(self.stuck());
+        }
+        Ok(())
+    }
+
+    fn stuck(&self) -> Error {
+        let world = &self.world;
+        if let Some(&flow) = world.stranded().first() {
+            return world.cut_off(flow);
+        }
+        let first =
+            world.transfers.iter().filter(|(_, transfer)| transfer.is_sized()).map(|(_, transfer)| transfer.id).min();
+        let waiting = self.drivers.iter().zip(&self.experiment.workloads).find(|(driver, _)| !driver.is_done());
+        match (first, waiting) {
+            (Some(id), _) if world.traffic.all_paused() => {
+                Error::failed(format!("flow {id} can never finish: the scheduler keeps every flow paused"))
+            }
+            (Some(id), _) => Error::input(format!("flow {id} has not finished after 100 days, the longest run"))
+                .with_help("raise the rates, shrink the sizes, or set `duration`"),
+            (None, Some((driver, workload))) => Error::input(format!("can never finish: {}", driver.stuck_on()))
+                .at_key(&workload.name)
+                .at_key("workload"),
+            (None, None) => Error::input("there is only cross traffic, and it never stops").with_help("set `duration`"),
+        }
+    }
+
+    fn progress(&self) -> Progress {
+        let World { now, tally, .. } = self.world;
+        let by_time = self.experiment.duration.map_or(0.0, |duration| now.secs() / duration.secs());
+        let share = by_time.max(tally.finished_bytes / self.extent.bytes.max(1.0)).min(1.0);
+        Progress { now, share, finished_flows: tally.sized - tally.unfinished }
+    }
+
+    fn finish(mut self, complete: bool) -> Result<Outcome> {
+        for (index, driver) in self.drivers.iter_mut().enumerate() {
+            self.world.driver = index;
+            driver.finish(&mut self.world)?;
+        }
+        self.world.abandon_all()?;
+        Ok(Outcome { elapsed: self.world.now, complete, report: self.world.network.fabric.finish()? })
+    }
+}

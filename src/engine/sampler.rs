@@ -1,0 +1,79 @@
+//! `--trace`: link rates, queue lengths and congestion windows over time.
+
+use super::{Driver, Table, World};
+use crate::model::{Bytes, FlowId, Rate, Result, Time};
+
+pub const LINK_TRACE: Table =
+    Table { name: "trace-links", columns: &["time_s", "from", "to", "throughput_bps", "queue_bytes"] };
+const FLOW_TRACE: Table = Table { name: "trace-flows", columns: &["time_s", "id", "delivered_bytes", "cwnd_bytes"] };
+
+pub struct Sampler {
+    interval: Time,
+    last: Time,
+    carried: Vec<Bytes>,
+    /// Whether each link had a row last time. An idle link gets one row of zeros, and then none.
+    was_active: Vec<bool>,
+}
+
+impl Sampler {
+    pub fn new(interval: Time) -> Self {
+        Self { interval, last: Time::ZERO, carried: Vec::new(), was_active: Vec::new() }
+    }
+
+    fn sample_links(&mut self, world: &mut World) -> Result<()> {
+        let (now, topology) = (world.now(), world.network.topology.clone());
+        let mut before = std::mem::take(&mut self.carried);
+        world.link_bytes(&mut self.carried)?;
+        before.resize(self.carried.len(), Bytes::ZERO);
+        self.was_active.resize(self.carried.len(), false);
+        let mut queues = vec![Bytes::ZERO; self.carried.len()];
+        let has_queues = world.network.fabric.queue_bytes(&mut queues)?;
+        for (index, link) in topology.links().iter().enumerate() {
+            let fresh = self.carried[index] - before[index];
+            let active = fresh > Bytes::ZERO || queues[index] > Bytes::ZERO;
+            if std::mem::replace(&mut self.was_active[index], active) || active {
+                let rate = Rate::from_bytes_per_sec(fresh.as_f64() / (now - self.last).secs()).bits_per_sec().round();
+                let (from, to, queue) =
+                    (topology.name(link.from), topology.name(link.to), has_queues.then_some(queues[index]));
+                world.record_row(&LINK_TRACE, &[now.into(), from.into(), to.into(), rate.into(), queue.into()])?;
+            }
+        }
+        Ok(())
+    }
+
+    fn sample_flows(world: &mut World) -> Result<()> {
+        let running = world.transfers.iter().filter(|(_, transfer)| transfer.is_on_the_wire() && transfer.is_sized());
+        let mut running: Vec<(u64, FlowId)> =
+            running.map(|(slot, transfer)| (transfer.id, FlowId::new(slot))).collect();
+        running.sort_unstable();
+        let (ids, flows): (Vec<u64>, Vec<FlowId>) = running.into_iter().unzip();
+        let mut windows = vec![Bytes::ZERO; flows.len()];
+        let has_windows = world.network.fabric.windows(&flows, &mut windows)?;
+        for ((id, delivered), window) in ids.into_iter().zip(world.delivered(&flows)?).zip(windows) {
+            let cells = [world.now().into(), id.into(), delivered.into(), has_windows.then_some(window).into()];
+            world.record_row(&FLOW_TRACE, &cells)?;
+        }
+        Ok(())
+    }
+}
+
+impl Driver for Sampler {
+    fn wake(&mut self, world: &mut World, _: &[u64]) -> Result<Time> {
+        let step = self.interval.picos();
+        let next_after = |time: Time| Time::from_picos((time.picos() / step + 1).saturating_mul(step));
+        if world.now() >= next_after(self.last) {
+            self.sample_links(world)?;
+            Self::sample_flows(world)?;
+            self.last = world.now();
+        }
+        Ok(next_after(self.last))
+    }
+
+    fn is_done(&self) -> bool {
+        true
+    }
+
+    fn finish(&mut self, world: &mut World) -> Result<()> {
+        if world.now() > self.last { self.sample_links(world) } else { Ok(()) }
+    }
+}

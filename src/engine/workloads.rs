@@ -1,0 +1,52 @@
+//! Every kind of `[workload.NAME]`, and the driver that runs it.
+
+use toml::Table;
+
+use super::{Driver, Opening, arrivals};
+use crate::model::Result;
+use crate::model::settings::{self, kinds};
+use crate::workload::{flows, incast, trace};
+
+kinds! {
+    /// What is sent.
+    pub enum WorkloadKind {
+        /// Coflows from a file in the format of the Coflow-Benchmark.
+        "coflow-trace" => CoflowTrace(trace::Settings),
+        /// Flows from a file or a list.
+        "flows" => Flows(flows::Settings),
+        /// Many senders to one receiver at once.
+        "incast" => Incast(incast::Settings),
+    }
+}
+
+impl WorkloadKind {
+    pub fn open(&self, opening: &mut Opening) -> Result<Box<dyn Driver>> {
+        match self {
+            Self::CoflowTrace(source) => arrivals::open(source, opening),
+            Self::Flows(source) => arrivals::open(source, opening),
+            Self::Incast(source) => arrivals::open(source, opening),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Workload {
+    pub name: String,
+    /// Used in place of `policy.placer`.
+    pub placer: Option<String>,
+    pub kind: WorkloadKind,
+}
+
+impl Workload {
+    pub fn read(name: &str, mut table: Table) -> Result<Self> {
+        let placer = table.remove("placer").map(settings::read).transpose().map_err(|error| error.at_key("placer"))?;
+        Ok(Self { name: name.into(), placer, kind: settings::read_beside(table, &["placer"])? })
+    }
+
+    /// The table with every default filled in.
+    pub fn resolved(&self) -> Result<Table> {
+        let mut table = settings::to_table(&self.kind)?;
+        table.extend(self.placer.clone().map(|placer| ("placer".into(), placer.into())));
+        Ok(table)
+    }
+}

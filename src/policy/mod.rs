@@ -1,0 +1,14 @@
+//! Policies read a [`View`] and return decisions; the engine checks and applies them.
+
+pub(crate) mod place;
+mod registry;
+pub(crate) mod schedule;
+mod settings;
+pub(crate) mod view;
+
+pub use place::{Endpoint, Placement, Placer, Request, RequestFlow};
+pub(crate) use registry::Slot;
+pub use registry::{Context, NoSettings, PolicySettings, Registry};
+pub use schedule::{Plan, Scheduler};
+pub(crate) use settings::{Policies, Reschedule, Settings};
+pub use view::{Coflow, Flow, LinkLoad, View};

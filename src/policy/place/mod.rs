@@ -1,0 +1,90 @@
+//! Placers choose the hosts of a coflow's senders and receivers when it arrives.
+
+mod two_d;
+
+use super::{NoSettings, Registry, Slot, View};
+use crate::model::{HostId, Result};
+
+/// Chooses a host for each sender and receiver of an arriving coflow.
+pub trait Placer {
+    /// Senders must go on distinct hosts, and so must receivers.
+    fn place(&mut self, view: &View, request: &Request) -> Result<Placement>;
+
+    /// Whether it keeps the workload's hosts, so that it need never run.
+    fn is_passive(&self) -> bool {
+        false
+    }
+}
+
+impl Slot for dyn Placer {
+    const KEY: &str = "placer";
+    const ROLE: &str = "placer of coflows";
+}
+
+/// An arriving coflow.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Request {
+    /// In the order in which its flows first name them.
+    pub senders: Vec<Endpoint>,
+    /// In the order in which its flows first name them.
+    pub receivers: Vec<Endpoint>,
+    /// In input order.
+    pub flows: Vec<RequestFlow>,
+    /// How much its completion time counts.
+    pub weight: f64,
+}
+
+/// A sender or a receiver.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Endpoint {
+    /// The host that the workload names.
+    pub given: HostId,
+    /// The bytes that it sends or receives.
+    pub bytes: f64,
+}
+
+/// A flow of an arriving coflow.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct RequestFlow {
+    /// The position in [`Request::senders`].
+    pub sender: usize,
+    /// The position in [`Request::receivers`].
+    pub receiver: usize,
+    /// The size.
+    pub bytes: f64,
+}
+
+/// A host for each sender and each receiver, in the request's order.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Placement {
+    pub(crate) senders: Vec<HostId>,
+    pub(crate) receivers: Vec<HostId>,
+}
+
+impl Placement {
+    /// The hosts of the senders, and those of the receivers.
+    pub fn new(senders: Vec<HostId>, receivers: Vec<HostId>) -> Self {
+        Self { senders, receivers }
+    }
+}
+
+struct Given;
+
+impl Placer for Given {
+    fn place(&mut self, _: &View, request: &Request) -> Result<Placement> {
+        let given = |endpoints: &[Endpoint]| endpoints.iter().map(|endpoint| endpoint.given).collect();
+        Ok(Placement::new(given(&request.senders), given(&request.receivers)))
+    }
+
+    fn is_passive(&self) -> bool {
+        true
+    }
+}
+
+pub fn register(registry: &mut Registry) {
+    registry.add_placer("given", "keeps the workload's hosts", |_: NoSettings, _| Ok(Given));
+    registry.add_placer("2d", "heaviest endpoints on the least loaded hosts", |_: NoSettings, _| Ok(two_d::TwoD));
+}

@@ -1,0 +1,163 @@
+//! Every policy by name. Help, errors and the schema take their lists from here.
+
+use std::any::{Any, TypeId};
+use std::sync::Arc;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use toml::Table;
+
+use super::{Placer, Scheduler, place, schedule};
+use crate::model::random::{self, Stream};
+use crate::model::{Error, Result, settings};
+use crate::topology::Topology;
+
+/// A trait whose implementations a scenario chooses between by name.
+pub trait Slot: 'static {
+    /// The key of `[policy]` that chooses it.
+    const KEY: &str;
+    /// What it is called in help and errors.
+    const ROLE: &str;
+}
+
+/// What a policy reads from its `[policy.NAME]` table. Every key should have a default.
+pub trait PolicySettings: DeserializeOwned + Serialize + JsonSchema + 'static {}
+
+impl<S: DeserializeOwned + Serialize + JsonSchema + 'static> PolicySettings for S {}
+
+/// The settings of a policy that has none.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct NoSettings {}
+
+/// What a policy is told when it is made, once for each run.
+#[derive(Clone, Debug)]
+pub struct Context {
+    pub(crate) topology: Arc<Topology>,
+    pub(crate) seed: u64,
+    /// Tells apart the instances of a policy that several workloads use.
+    pub(crate) scope: String,
+}
+
+impl Context {
+    /// The network.
+    pub fn topology(&self) -> &Topology {
+        &self.topology
+    }
+
+    /// A seed for the policy's own random choices, which follows the scenario's.
+    pub fn seed(&self) -> u64 {
+        random::derive(self.seed, &self.scope)
+    }
+
+    pub(crate) fn random(&self, name: &str) -> Stream {
+        random::stream(self.seed(), name)
+    }
+}
+
+type Build = dyn Fn(Table, &Context) -> Result<Box<dyn Any>> + Send + Sync;
+
+#[derive(Clone)]
+pub struct Entry {
+    pub name: String,
+    pub summary: String,
+    pub key: &'static str,
+    pub role: &'static str,
+    /// Checks a settings table and fills in its defaults.
+    pub resolve: fn(Table) -> Result<Table>,
+    pub schema: fn(&mut SchemaGenerator) -> Schema,
+    slot: TypeId,
+    build: Arc<Build>,
+}
+
+/// The policies that scenarios may name. The default holds the built-in ones.
+#[derive(Clone)]
+pub struct Registry {
+    entries: Vec<Entry>,
+}
+
+impl Default for Registry {
+    fn default() -> Self {
+        let mut registry = Self { entries: Vec::new() };
+        schedule::register(&mut registry);
+        place::register(&mut registry);
+        registry
+    }
+}
+
+impl std::fmt::Debug for Registry {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_list().entries(self.entries.iter().map(|entry| &entry.name)).finish()
+    }
+}
+
+impl Registry {
+    /// Makes `scheduler = "NAME"` call `build` with the `[policy.NAME]` table.
+    pub fn add_scheduler<S: PolicySettings, P: Scheduler + 'static>(
+        &mut self,
+        name: &str,
+        summary: &str,
+        build: impl Fn(S, &Context) -> Result<P> + Send + Sync + 'static,
+    ) {
+        self.add::<dyn Scheduler, S>(name, summary, move |settings, context| Ok(Box::new(build(settings, context)?)));
+    }
+
+    /// Makes `placer = "NAME"` call `build` with the `[policy.NAME]` table, to place coflows.
+    pub fn add_placer<S: PolicySettings, P: Placer + 'static>(
+        &mut self,
+        name: &str,
+        summary: &str,
+        build: impl Fn(S, &Context) -> Result<P> + Send + Sync + 'static,
+    ) {
+        self.add::<dyn Placer, S>(name, summary, move |settings, context| Ok(Box::new(build(settings, context)?)));
+    }
+
+    /// A name that is taken is replaced, so a user's policy survives a later built-in one of the same name.
+    pub(crate) fn add<P: Slot + ?Sized, S: PolicySettings>(
+        &mut self,
+        name: &str,
+        summary: &str,
+        build: impl Fn(S, &Context) -> Result<Box<P>> + Send + Sync + 'static,
+    ) {
+        let slot = TypeId::of::<P>();
+        self.entries.retain(|entry| entry.slot != slot || entry.name != name);
+        self.entries.push(Entry {
+            name: name.into(),
+            summary: summary.into(),
+            key: P::KEY,
+            role: P::ROLE,
+            resolve: |table| settings::to_table(&settings::read::<S>(table)?),
+            schema: S::json_schema,
+            slot,
+            build: Arc::new(move |table, context| Ok(Box::new(build(settings::read(table)?, context)?))),
+        });
+    }
+
+    pub(crate) fn entries(&self) -> &[Entry] {
+        &self.entries
+    }
+
+    /// Refuses a name that nothing chosen by `key` has.
+    pub(crate) fn check_name(&self, key: &str, name: &str) -> Result<()> {
+        let names = || self.entries.iter().filter(|entry| entry.key == key).map(|entry| entry.name.as_str());
+        if names().any(|known| known == name) { Ok(()) } else { Err(Error::unknown(key, name, names())) }
+    }
+
+    pub(crate) fn find<P: Slot + ?Sized>(&self, name: &str) -> Result<&Entry> {
+        self.check_name(P::KEY, name)?;
+        let fitting = || self.entries.iter().filter(|entry| entry.slot == TypeId::of::<P>());
+        fitting().find(|entry| entry.name == name).ok_or_else(|| {
+            let names: Vec<&str> = fitting().map(|entry| entry.name.as_str()).collect();
+            Error::input(format!("`{name}` is not a {}, which is what is needed here", P::ROLE))
+                .with_help(format!("use one of: {}", names.join(", ")))
+        })
+    }
+
+    /// Makes the policy `name` from its settings table.
+    pub(crate) fn build<P: Slot + ?Sized>(&self, name: &str, table: Table, context: &Context) -> Result<Box<P>> {
+        let built = (self.find::<P>(name)?.build)(table, context)?;
+        Ok(*built.downcast::<Box<P>>().expect("an entry builds what its slot names"))
+    }
+}

@@ -1,0 +1,109 @@
+//! The `[policy]` table.
+
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use toml::{Table, Value};
+
+use super::{Context, Registry, Slot};
+use crate::model::settings::{self, require};
+use crate::model::{Error, Result, Time};
+
+/// Which policies decide, and how often.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(rename = "Policy")]
+pub struct Settings {
+    /// Chooses hosts, for each workload that names no placer of its own.
+    pub placer: String,
+    /// Decides each flow's rate and class.
+    pub scheduler: String,
+    /// Also runs the scheduler this long after its last run.
+    pub interval: Option<Time>,
+    /// What ending makes the scheduler run.
+    pub reschedule: Reschedule,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Reschedule {
+    /// The end of a coflow.
+    #[default]
+    Coflow,
+    /// The end of any flow.
+    Flow,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self { placer: "given".into(), scheduler: "fair".into(), interval: None, reschedule: Reschedule::default() }
+    }
+}
+
+impl Settings {
+    /// Each key that names a policy, with that name.
+    fn choices(&self) -> Vec<(&'static str, &str)> {
+        vec![("placer", &self.placer), ("scheduler", &self.scheduler)]
+    }
+
+    fn validate(&self) -> Result<()> {
+        require(self.interval != Some(Time::ZERO), "interval", "must be above zero; leave it out for no interval")
+    }
+}
+
+/// A checked `[policy]` table, and the means to make what it names.
+#[derive(Clone, Debug)]
+pub struct Policies {
+    pub settings: Settings,
+    registry: Arc<Registry>,
+    /// Each `[policy.NAME]`, with its defaults filled in.
+    tables: Table,
+}
+
+impl Policies {
+    /// `also_used` are the policies that workloads name themselves.
+    pub fn read(table: Table, registry: Arc<Registry>, also_used: &[&str]) -> Result<Self> {
+        let names = || registry.entries().iter().map(|entry| entry.name.as_str());
+        let (mut tables, common): (Table, Table) =
+            table.into_iter().partition(|(key, _)| names().any(|name| name == key));
+        let settings: Settings = settings::read_beside(common, &names().collect::<Vec<_>>())?;
+        settings.validate()?;
+        for (key, name) in settings.choices() {
+            registry.check_name(key, name).map_err(|error| error.at_key(key))?;
+        }
+        for name in settings.choices().iter().map(|&(_, name)| name).chain(also_used.iter().copied()) {
+            tables.entry(name).or_insert_with(|| Table::new().into());
+        }
+        let mut resolved = Table::new();
+        for (name, value) in tables {
+            let table = resolve(&registry, &name, value).map_err(|error| error.at_key(&name))?;
+            if !table.is_empty() {
+                resolved.insert(name, table.into());
+            }
+        }
+        Ok(Self { settings, registry, tables: resolved })
+    }
+
+    /// The table with every default filled in.
+    pub fn resolved(&self) -> Result<Table> {
+        let mut table = settings::to_table(&self.settings)?;
+        table.extend(self.tables.clone());
+        Ok(table)
+    }
+
+    /// Makes the policy `name`, which the scenario key `chosen_at` chose.
+    pub fn build<P: Slot + ?Sized>(&self, name: &str, chosen_at: &str, context: &Context) -> Result<Box<P>> {
+        self.registry.find::<P>(name).map_err(|error| error.at_root_key(chosen_at))?;
+        let table = self.tables.get(name).and_then(Value::as_table).cloned().unwrap_or_default();
+        self.registry.build(name, table, context).map_err(|error| error.at_root_key(format_args!("policy.{name}")))
+    }
+}
+
+/// Policies in different slots may share a name, and so a table; the first that can read it does.
+fn resolve(registry: &Registry, name: &str, value: Value) -> Result<Table> {
+    let table: Table = settings::read(value)?;
+    let attempts =
+        registry.entries().iter().filter(|entry| entry.name == name).map(|entry| (entry.resolve)(table.clone()));
+    attempts.reduce(Result::or).unwrap_or_else(|| Err(Error::unknown("policy", name, [])))
+}

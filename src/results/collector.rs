@@ -1,0 +1,226 @@
+//! Gathers what a run reports into its summary, and passes rows on to the files.
+
+use std::collections::BTreeMap;
+
+use super::files::Files;
+use super::statistics::{self, Mean, Sorted};
+use super::{CoflowClass, CoflowTimes, SizeClass, Summary, Times, WorkloadSummary};
+use crate::engine::{Cell, CoflowRecord, Experiment, FlowRecord, JobRecord, Outcome, Recorder, Section, Table};
+use crate::model::{Bytes, Result, Time};
+
+/// Where each range of flow sizes starts.
+pub const SIZE_CLASSES: [u64; 6] = [0, 10_000, 100_000, 1_000_000, 10_000_000, 100_000_000];
+
+pub fn size_class(size: Bytes) -> usize {
+    SIZE_CLASSES.partition_point(|&start| start <= size.count()) - 1
+}
+
+/// The four shapes of the Varys paper: short if no flow reaches 5 MB, narrow with at most 50 flows.
+pub const SHAPES: [&str; 4] = ["short_narrow", "long_narrow", "short_wide", "long_wide"];
+
+fn shape(coflow: &CoflowRecord) -> usize {
+    usize::from(coflow.length >= Bytes::new(5_000_000)) + 2 * usize::from(coflow.width > 50)
+}
+
+/// Sees the rows of a run as they come.
+pub trait Observer {
+    fn flow(&mut self, _flow: &FlowRecord) {}
+    fn coflow(&mut self, _coflow: &CoflowRecord) {}
+    fn row(&mut self, _table: &Table, _cells: &[Cell]) {}
+}
+
+pub struct Collector<'a> {
+    files: Option<Files<'a>>,
+    observer: Option<&'a mut dyn Observer>,
+    workloads: Vec<Tally>,
+    slowdowns: [Vec<f64>; SIZE_CLASSES.len()],
+    sections: Vec<Section>,
+}
+
+#[derive(Clone, Default)]
+struct Tally {
+    flows: Samples,
+    coflows: Samples,
+    jobs: Samples,
+    shapes: [ShapeTally; SHAPES.len()],
+}
+
+#[derive(Clone, Copy, Default)]
+struct ShapeTally {
+    count: u64,
+    size: Bytes,
+    time: Mean,
+    bound: Mean,
+}
+
+#[derive(Clone, Default)]
+struct Samples {
+    count: u64,
+    seconds: Vec<f64>,
+    mean: Mean,
+}
+
+impl Samples {
+    fn add(&mut self, time: Option<Time>, weight: f64) {
+        self.count += 1;
+        if let Some(time) = time {
+            self.seconds.push(time.secs());
+            self.mean.add(time.secs(), weight);
+        }
+    }
+}
+
+impl<'a> Collector<'a> {
+    pub fn new(workloads: usize, files: Option<Files<'a>>, observer: Option<&'a mut dyn Observer>) -> Self {
+        Self {
+            files,
+            observer,
+            workloads: vec![Tally::default(); workloads],
+            slowdowns: Default::default(),
+            sections: Vec::new(),
+        }
+    }
+
+    pub fn finish(mut self, experiment: &Experiment, outcome: Outcome) -> Result<Summary> {
+        self.files.take().map_or(Ok(()), |files| files.close(&outcome))?;
+        let whole = summarize(&self.workloads);
+        let mut parts = match &self.workloads[..] {
+            [_] => vec![whole.clone()],
+            several => several.chunks(1).map(summarize).collect(),
+        };
+        let topology = &experiment.topology;
+        let loads = topology.link_ids().zip(&outcome.report.links).filter(|(_, report)| report.bytes > Bytes::ZERO);
+        let loads = loads.map(|(link, report)| (link, outcome.utilization(topology.link(link), report)));
+        let busiest = loads.reduce(|most, next| if next.1 > most.1 { next } else { most });
+        let mut summary = Summary {
+            format: Summary::FORMAT,
+            version: env!("CARGO_PKG_VERSION").into(),
+            mode: experiment.mode,
+            seed: experiment.seed,
+            complete: outcome.complete,
+            elapsed_s: outcome.elapsed.secs(),
+            flows: whole.flows,
+            coflows: whole.coflows,
+            jobs: whole.jobs,
+            slowdown: self
+                .slowdowns
+                .into_iter()
+                .enumerate()
+                .filter_map(|(class, values)| slowdown(class, values))
+                .collect(),
+            busiest_link: busiest.map(|(link, _)| topology.link_name(link)),
+            busiest_utilization: busiest.map(|(_, utilization)| utilization),
+            packets: outcome.report.packets,
+            fidelity: outcome.report.fidelity,
+            ..Summary::default()
+        };
+        for Section { workload, key, values, text } in self.sections {
+            let sections = workload
+                .and_then(|index| parts.get_mut(index))
+                .map_or(&mut summary.sections, |part| &mut part.sections);
+            sections.insert(key.into(), values);
+            let owner =
+                workload.and_then(|index| experiment.workloads.get(index)).filter(|_| experiment.workloads.len() > 1);
+            let prefix = owner.map_or(String::new(), |workload| format!("{}: ", workload.name));
+            summary.section_texts.extend(text.lines().map(|line| format!("{prefix}{line}")));
+        }
+        summary.workloads = experiment.workloads.iter().map(|workload| workload.name.clone()).zip(parts).collect();
+        Ok(summary)
+    }
+}
+
+impl Recorder for Collector<'_> {
+    fn flow(&mut self, flow: &FlowRecord) -> Result<()> {
+        if flow.datagrams.is_none() {
+            self.workloads[flow.workload].flows.add(flow.completion_time(), 1.0);
+            self.slowdowns[size_class(flow.size)].extend(flow.slowdown());
+        }
+        self.observer.iter_mut().for_each(|observer| observer.flow(flow));
+        self.files.as_mut().map_or(Ok(()), |files| files.flow(flow))
+    }
+
+    fn coflow(&mut self, coflow: &CoflowRecord) -> Result<()> {
+        let tally = &mut self.workloads[coflow.workload];
+        tally.coflows.add(coflow.completion_time(), coflow.weight);
+        if let Some(time) = coflow.completion_time() {
+            let shape = &mut tally.shapes[shape(coflow)];
+            shape.count += 1;
+            shape.size += coflow.size;
+            shape.time.add(time.secs(), coflow.weight);
+            shape.bound.add(coflow.bound.secs(), coflow.weight);
+        }
+        self.observer.iter_mut().for_each(|observer| observer.coflow(coflow));
+        self.files.as_mut().map_or(Ok(()), |files| files.coflow(coflow))
+    }
+
+    fn job(&mut self, job: &JobRecord) -> Result<()> {
+        self.workloads[job.workload].jobs.add(job.end.map(|end| end - job.arrival), 1.0);
+        Ok(())
+    }
+
+    fn row(&mut self, table: &Table, cells: &[Cell]) -> Result<()> {
+        self.observer.iter_mut().for_each(|observer| observer.row(table, cells));
+        self.files.as_mut().map_or(Ok(()), |files| files.row(table, cells))
+    }
+
+    fn section(&mut self, section: Section) {
+        self.sections.push(section);
+    }
+}
+
+fn summarize(tallies: &[Tally]) -> WorkloadSummary {
+    let mut bound = Mean::default();
+    let mut by_shape = BTreeMap::new();
+    for (index, name) in SHAPES.into_iter().enumerate() {
+        let all = tallies.iter().map(|tally| tally.shapes[index]).fold(ShapeTally::default(), |sum, next| ShapeTally {
+            count: sum.count + next.count,
+            size: sum.size + next.size,
+            time: sum.time.merged(next.time),
+            bound: sum.bound.merged(next.bound),
+        });
+        bound = bound.merged(all.bound);
+        let class = CoflowClass {
+            count: all.count,
+            bytes: all.size.count(),
+            mean_s: all.time.value(),
+            bound_mean_s: all.bound.value(),
+        };
+        by_shape.insert(name.into(), class);
+    }
+    WorkloadSummary {
+        flows: times(tallies.iter().map(|tally| &tally.flows)),
+        coflows: CoflowTimes {
+            times: times(tallies.iter().map(|tally| &tally.coflows)),
+            bound_mean_s: bound.value(),
+            by_shape,
+        },
+        jobs: times(tallies.iter().map(|tally| &tally.jobs)),
+        ..WorkloadSummary::default()
+    }
+}
+
+fn times<'a>(parts: impl Iterator<Item = &'a Samples> + Clone) -> Times {
+    let sorted: Sorted = parts.clone().flat_map(|part| &part.seconds).copied().collect();
+    Times {
+        count: parts.clone().map(|part| part.count).sum(),
+        finished: sorted.values().len() as u64,
+        mean_s: parts.map(|part| part.mean).fold(Mean::default(), Mean::merged).value(),
+        p50_s: sorted.median(),
+        p95_s: sorted.percentile(0.95),
+        p99_s: sorted.percentile(0.99),
+        max_s: sorted.max(),
+    }
+}
+
+fn slowdown(class: usize, values: Vec<f64>) -> Option<SizeClass> {
+    let sorted: Sorted = values.into_iter().collect();
+    Some(SizeClass {
+        from_bytes: SIZE_CLASSES[class],
+        below_bytes: SIZE_CLASSES.get(class + 1).copied(),
+        count: sorted.values().len() as u64,
+        mean: statistics::mean(sorted.values())?,
+        p50: sorted.median()?,
+        p95: sorted.percentile(0.95)?,
+        p99: sorted.percentile(0.99)?,
+    })
+}

@@ -1,0 +1,14 @@
+//! Runs a scenario and turns what happened into files, tables and plots.
+
+pub(crate) mod collector;
+pub(crate) mod estimate;
+mod files;
+pub(crate) mod folder;
+mod run;
+pub(crate) mod sheet;
+pub(crate) mod statistics;
+mod summary;
+pub(crate) mod terminal;
+
+pub use run::Run;
+pub use summary::{CoflowClass, CoflowTimes, SizeClass, Summary, Times, WorkloadSummary};

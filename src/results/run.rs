@@ -1,0 +1,109 @@
+//! One run of a scenario, from its inputs to its summary and files.
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use super::Summary;
+use super::collector::{Collector, Observer};
+use super::files::Files;
+use super::folder::Folder;
+use crate::engine::{Engine, Progress, Sampler};
+use crate::model::{Error, LinkId, Result, Time};
+use crate::scenario::Scenario;
+
+/// Runs a [`Scenario`].
+#[must_use]
+pub struct Run<'a> {
+    scenario: &'a Scenario,
+    out: Option<PathBuf>,
+    watch: Box<dyn FnMut(Progress) -> bool + 'a>,
+    trace: Option<Time>,
+    captures: Vec<LinkId>,
+    observer: Option<&'a mut dyn Observer>,
+}
+
+impl<'a> Run<'a> {
+    /// A run that writes no files.
+    pub fn new(scenario: &'a Scenario) -> Self {
+        Self { scenario, out: None, watch: Box::new(|_| true), trace: None, captures: Vec::new(), observer: None }
+    }
+
+    /// Writes the result files to `folder`, which must be new, empty or an earlier result.
+    pub fn out(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.out = Some(folder.into());
+        self
+    }
+
+    /// Calls `watch` often. Once it returns false the run stops, and keeps its results so far.
+    pub fn watch(mut self, watch: impl FnMut(Progress) -> bool + 'a) -> Self {
+        self.watch = Box::new(watch);
+        self
+    }
+
+    /// Samples links and flows at this interval.
+    pub(crate) fn trace(mut self, interval: Option<Time>) -> Self {
+        self.trace = interval;
+        self
+    }
+
+    /// Captures the packets of a cable.
+    pub(crate) fn capture(mut self, link: LinkId) -> Self {
+        if !self.captures.contains(&link) && !self.captures.contains(&link.reverse()) {
+            self.captures.push(link);
+        }
+        self
+    }
+
+    pub(crate) fn observe(mut self, observer: &'a mut dyn Observer) -> Self {
+        self.observer = Some(observer);
+        self
+    }
+
+    /// Runs to the end. On an error no result file is written.
+    pub fn execute(self) -> Result<Summary> {
+        let engine = self.scenario.engine()?;
+        self.execute_with(engine)
+    }
+
+    /// As [`Run::execute`], with an engine that was made from the same scenario.
+    pub(crate) fn execute_with(self, engine: Engine) -> Result<Summary> {
+        let scenario = self.scenario;
+        self.try_execute(engine).map_err(|error| scenario.locate(error))
+    }
+
+    fn try_execute(mut self, mut engine: Engine) -> Result<Summary> {
+        let started = Instant::now();
+        let experiment = &self.scenario.experiment;
+        if experiment.workloads.is_empty() && !engine.has_drivers() {
+            return Err(Error::input("there is nothing to run")
+                .with_help("add a table such as `[workload.main]`; `rackem example` shows some")
+                .at_key("workload"));
+        }
+        let folder = self.out.as_deref().map(Folder::create).transpose()?;
+        if let Some(interval) = self.trace {
+            engine.add_driver(Box::new(Sampler::new(interval)));
+        }
+        for (&link, folder) in self.captures.iter().zip(folder.iter().cycle()) {
+            engine.capture(link, folder.place(&capture_name(&experiment.topology.link_name(link))));
+        }
+        let approximations = engine.approximations(experiment.mode)?;
+        let files = folder.as_ref().map(|folder| Files::create(experiment, folder)).transpose()?;
+        let observer = self.observer.map(|observer| observer as &mut dyn Observer);
+        let mut collector = Collector::new(experiment.workloads.len(), files, observer);
+        let outcome = engine.run(&mut collector, &mut self.watch)?;
+        let summary = collector.finish(experiment, outcome)?;
+        let summary = Summary { approximations, wall_s: started.elapsed().as_secs_f64(), ..summary };
+        if let Some(folder) = folder {
+            folder.write("scenario.toml", self.scenario.to_toml()?)?;
+            folder.write_json("summary.json", &summary)?;
+            folder.commit()?;
+        }
+        Ok(summary)
+    }
+}
+
+/// `tor0->core0` is captured to `tor0-core0.pcap`.
+fn capture_name(link: &str) -> String {
+    let plain = link.replace("->", "-").replace(|c: char| !c.is_alphanumeric() && c != '-', "_");
+    format!("{plain}.pcap")
+}

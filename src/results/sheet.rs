@@ -1,0 +1,85 @@
+//! Writing CSV files, with users' names kept as text.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::fmt::Write as _;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use crate::engine::Cell;
+use crate::model::{Error, Result, text};
+
+pub struct Sheet {
+    path: PathBuf,
+    writer: csv::Writer<File>,
+    number: String,
+}
+
+impl Sheet {
+    pub fn create(path: &Path, columns: &[&str]) -> Result<Self> {
+        let writer = csv::Writer::from_path(path).map_err(|cause| Error::unwritable(path, cause))?;
+        let mut sheet = Self { path: path.into(), writer, number: String::new() };
+        sheet.row(&columns.iter().map(|&column| Cell::Text(column)).collect::<Vec<_>>())?;
+        Ok(sheet)
+    }
+
+    pub fn row(&mut self, cells: &[Cell]) -> Result<()> {
+        let fields = cells.iter().try_for_each(|cell| {
+            self.number.clear();
+            let _ = match cell {
+                Cell::Text(name) => return self.writer.write_field(&*text::cell(name)),
+                Cell::Count(count) => write!(self.number, "{count}"),
+                Cell::Number(number) if number.is_finite() => write!(self.number, "{number}"),
+                Cell::Number(_) | Cell::Empty => Ok(()),
+            };
+            self.writer.write_field(&self.number)
+        });
+        fields
+            .and_then(|()| self.writer.write_record(None::<&[u8]>))
+            .map_err(|cause| Error::unwritable(&self.path, cause))
+    }
+
+    pub fn close(mut self) -> Result<()> {
+        self.writer.flush().map_err(|cause| Error::unwritable(&self.path, cause))
+    }
+}
+
+/// Puts rows that come in order of completion back in order of their ids, in bounded memory.
+pub struct InOrder<T> {
+    next: u64,
+    waiting: BinaryHeap<Reverse<(u64, usize)>>,
+    rows: Vec<Option<T>>,
+    free: Vec<usize>,
+}
+
+impl<T> Default for InOrder<T> {
+    fn default() -> Self {
+        Self { next: 0, waiting: BinaryHeap::new(), rows: Vec::new(), free: Vec::new() }
+    }
+}
+
+impl<T> InOrder<T> {
+    /// A row that keeps more than this many waiting loses its place, and is written when it comes.
+    const MOST_WAITING: usize = 750_000;
+
+    pub fn push(&mut self, id: u64, row: T) {
+        let slot = self.free.pop().unwrap_or_else(|| {
+            self.rows.push(None);
+            self.rows.len() - 1
+        });
+        self.rows[slot] = Some(row);
+        self.waiting.push(Reverse((id, slot)));
+    }
+
+    /// The next row whose turn has come. With `flushing`, no more will be pushed, so every row's has.
+    pub fn pop(&mut self, flushing: bool) -> Option<T> {
+        let &Reverse((id, slot)) = self.waiting.peek()?;
+        if id > self.next && !flushing && self.waiting.len() <= Self::MOST_WAITING {
+            return None;
+        }
+        self.waiting.pop();
+        self.next = self.next.max(id + 1);
+        self.free.push(slot);
+        self.rows[slot].take()
+    }
+}

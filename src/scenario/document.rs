@@ -1,0 +1,110 @@
+//! The top level of a scenario, and the checks that join its parts.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use toml::Table;
+
+use crate::engine::{EventSettings, Experiment, HostSettings, Hosts, Workload, WorkloadKind};
+use crate::model::settings::{self, require};
+use crate::model::{Error, Mode, Result, Time, Transport};
+use crate::policy::{self, Policies, Registry};
+use crate::topology;
+
+/// A network, its traffic and its policies.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Scenario")]
+pub struct Document {
+    /// How the bytes are moved; `--mode` overrides it.
+    #[serde(default)]
+    pub mode: Mode,
+    /// What every random choice follows.
+    #[serde(default = "first_seed")]
+    pub seed: u64,
+    /// Stop here, and report unfinished flows as such.
+    duration: Option<Time>,
+    /// The network, or the name of a file that describes it.
+    topology: topology::Settings,
+    #[serde(default)]
+    transport: Transport,
+    /// What hosts have, in tables with any names.
+    #[serde(default, skip_serializing_if = "Table::is_empty")]
+    #[schemars(with = "BTreeMap<String, HostSettings>")]
+    hosts: Table,
+    /// What is sent, in tables with any names. They run together and are reported apart.
+    #[serde(default, skip_serializing_if = "Table::is_empty")]
+    #[schemars(with = "BTreeMap<String, WorkloadKind>")]
+    workload: Table,
+    /// Changes during the run.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    event: Vec<EventSettings>,
+    #[serde(default)]
+    #[schemars(with = "policy::Settings")]
+    policy: Table,
+}
+
+fn first_seed() -> u64 {
+    1
+}
+
+impl Document {
+    /// Checks `table`, and returns it with its defaults filled in beside the experiment that it describes.
+    pub fn resolve(table: Table, registry: &Arc<Registry>) -> Result<(Self, Experiment)> {
+        let mut document: Self = settings::read(table)?;
+        require(document.duration != Some(Time::ZERO), "duration", "must be above zero")?;
+        document.transport.validate().map_err(|error| error.at_key("transport"))?;
+        let workloads = each_table(&mut document.workload, "workload", |name, table| {
+            let workload = Workload::read(name, std::mem::take(table))?;
+            if let Some(placer) = &workload.placer {
+                registry.check_name("placer", placer).map_err(|error| error.at_key("placer"))?;
+            }
+            *table = workload.resolved()?;
+            Ok(workload)
+        })?;
+        let own_placers: Vec<&str> = workloads.iter().filter_map(|workload| workload.placer.as_deref()).collect();
+        let policies = Policies::read(std::mem::take(&mut document.policy), registry.clone(), &own_placers)
+            .map_err(|error| error.at_key("policy"))?;
+        document.policy = policies.resolved()?;
+
+        let topology = Arc::new(document.topology.build().map_err(|error| error.at_key("topology"))?);
+        let mut hosts = Hosts::new(&topology);
+        each_table(&mut document.hosts, "hosts", |_, table| {
+            let group: HostSettings = settings::read(std::mem::take(table))?;
+            *table = settings::to_table(&group)?;
+            hosts.apply(&group, &topology)
+        })?;
+        let events = document.event.iter().enumerate();
+        let events =
+            events.map(|(index, event)| event.resolve(&topology).map_err(|error| error.at_key(index).at_key("event")));
+        let mut events = events.collect::<Result<Vec<_>>>()?;
+        events.sort_by_key(|event| event.at);
+
+        let experiment = Experiment {
+            mode: document.mode,
+            seed: document.seed,
+            duration: document.duration,
+            topology,
+            variation: 0.0,
+            transport: document.transport.clone(),
+            workloads,
+            hosts: Arc::new(hosts),
+            events,
+            policies,
+        };
+        Ok((document, experiment))
+    }
+}
+
+/// Reads each `[KEY.NAME]` table in the order of the file.
+fn each_table<T>(tables: &mut Table, key: &str, mut read: impl FnMut(&str, &mut Table) -> Result<T>) -> Result<Vec<T>> {
+    let results = tables.iter_mut().map(|(name, value)| {
+        let unnamed =
+            || Error::input("is not a table").with_help(format!("give the table a name, as in `[{key}.main]`"));
+        let table = value.as_table_mut().ok_or_else(unnamed);
+        table.and_then(|table| read(name, table)).map_err(|error| error.at_key(name).at_key(key))
+    });
+    results.collect()
+}

@@ -1,0 +1,118 @@
+//! From a TOML file and `--set` overrides to a checked [`Scenario`].
+
+mod document;
+mod source;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::engine::{Engine, Experiment};
+use crate::model::{Error, Mode, Result, text};
+use crate::policy::Registry;
+use crate::topology::Topology;
+pub(crate) use document::Document;
+pub(crate) use source::Source;
+
+/// A network, its traffic and its policies, checked and ready to [`Run`](crate::Run).
+#[derive(Clone, Debug)]
+pub struct Scenario {
+    pub(crate) experiment: Experiment,
+    /// With every default filled in.
+    document: Document,
+    source: Arc<Source>,
+}
+
+impl Scenario {
+    /// Reads a scenario file that uses the built-in policies.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        Loader::new().load(path)
+    }
+
+    /// The same scenario in another mode.
+    #[must_use]
+    pub fn with_mode(mut self, mode: Mode) -> Self {
+        (self.experiment.mode, self.document.mode) = (mode, mode);
+        self
+    }
+
+    /// The same scenario with other random choices.
+    #[must_use]
+    pub fn with_seed(mut self, seed: u64) -> Self {
+        (self.experiment.seed, self.document.seed) = (seed, seed);
+        self
+    }
+
+    /// How its bytes are moved.
+    pub fn mode(&self) -> Mode {
+        self.experiment.mode
+    }
+
+    /// What its random choices follow.
+    pub fn seed(&self) -> u64 {
+        self.experiment.seed
+    }
+
+    /// Its network.
+    pub fn topology(&self) -> &Topology {
+        &self.experiment.topology
+    }
+
+    /// A scenario file with every default filled in, which gives the same results.
+    pub fn to_toml(&self) -> Result<String> {
+        toml::to_string(&self.document).map_err(Error::failed)
+    }
+
+    /// Reads and checks the workloads' files and makes the policies, ready for one run.
+    pub(crate) fn engine(&self) -> Result<Engine<'_>> {
+        Engine::new(&self.experiment).map_err(|error| self.locate(error))
+    }
+
+    /// Adds the file and line of the key that `error` names.
+    pub(crate) fn locate(&self, error: Error) -> Error {
+        self.source.locate(error)
+    }
+}
+
+/// Reads scenarios with overrides, or with policies of your own.
+#[derive(Clone, Debug, Default)]
+pub struct Loader {
+    registry: Arc<Registry>,
+    overrides: Vec<String>,
+}
+
+impl Loader {
+    /// With the built-in policies and no overrides.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Takes the policies that scenarios may name from `registry`.
+    #[must_use]
+    pub fn registry(mut self, registry: Registry) -> Self {
+        self.registry = Arc::new(registry);
+        self
+    }
+
+    /// Overrides a key as `--set` does, given `KEY=VALUE`.
+    #[must_use]
+    pub fn set(mut self, assignment: impl Into<String>) -> Self {
+        self.overrides.push(assignment.into());
+        self
+    }
+
+    /// Reads a scenario file. Paths in it are relative to it.
+    pub fn load(&self, path: impl AsRef<Path>) -> Result<Scenario> {
+        self.assemble(text::Document::read(path.as_ref())?)
+    }
+
+    /// Reads a scenario from `text`, as if that were the file at `path`.
+    pub fn parse(&self, text: &str, path: impl AsRef<Path>) -> Result<Scenario> {
+        self.assemble(text::Document::new(path.as_ref(), text))
+    }
+
+    fn assemble(&self, file: text::Document) -> Result<Scenario> {
+        let (source, table) = Source::assemble(file, &self.overrides)?;
+        let (document, experiment) = Document::resolve(table, &self.registry).map_err(|error| source.locate(error))?;
+        Ok(Scenario { experiment, document, source: Arc::new(source) })
+    }
+}

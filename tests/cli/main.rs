@@ -1,0 +1,5 @@
+//! Tests of the `rackem` command, in the two simulated modes.
+
+mod errors;
+mod run;
+mod support;
