@@ -3,7 +3,7 @@
 pub mod conformance;
 mod flow;
 mod report;
-#[path = "no_testbed.rs"]
+#[cfg_attr(not(target_os = "linux"), path = "no_testbed.rs")]
 pub mod testbed;
 
 use std::sync::Arc;

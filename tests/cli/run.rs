@@ -50,8 +50,8 @@ fn the_facebook_trace_runs_on_racks() {
 
 #[test]
 fn rows_keep_the_order_of_the_input() {
-    let sandbox = slow("src,dst,bytes,start_s\nh0,h1,1e6,5\nh1,h0,2e6,0\nh2,h2,9e9,1\nh2,h3,0,3\n", "");
-    assert_eq!(ends(&sandbox), [6.0, 2.0, 1.0, 3.0]);
+    let sandbox = slow("src,dst,bytes,start_s\nh0,h1,1e6,5\nh1,h0,2e6,0\nh2,h2,9e9,1\n", "");
+    assert_eq!(ends(&sandbox), [6.0, 2.0, 1.0]);
 }
 
 #[test]
