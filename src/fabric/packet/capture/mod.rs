@@ -1,0 +1,110 @@
+//! Capture files. A packet is recorded when it reaches the far end of a captured link, so a lost one is missing.
+
+mod frame;
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::BufWriter;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use frame::{Conversation, Layout};
+use pcap_file::DataLink;
+use pcap_file::pcap::{PcapHeader, PcapPacket, PcapTsResolution, PcapWriter};
+
+use super::event::Event;
+use super::network::Network;
+use crate::fabric::{Load, Setup};
+use crate::model::{Error, LinkId, Result, Time};
+use crate::topology::Topology;
+
+#[derive(Clone)]
+struct Frame {
+    at: Time,
+    headers: Vec<u8>,
+    payload: u16,
+}
+
+struct Tap {
+    path: PathBuf,
+    writer: PcapWriter<BufWriter<File>>,
+    /// The events of a tick are not in order of time, so frames wait here until their tick is over.
+    pending: Vec<Frame>,
+}
+
+impl Tap {
+    fn create(path: &Path) -> Result<Self> {
+        let header = PcapHeader {
+            snaplen: frame::LONGEST_HEADERS as u32,
+            datalink: DataLink::ETHERNET,
+            ts_resolution: PcapTsResolution::NanoSecond,
+            ..PcapHeader::default()
+        };
+        let file = BufWriter::new(File::create(path).map_err(|cause| Error::unwritable(path, cause))?);
+        let writer = PcapWriter::with_header(file, header).map_err(|cause| Error::unwritable(path, cause))?;
+        Ok(Self { path: path.to_owned(), writer, pending: Vec::new() })
+    }
+
+    fn write_before(&mut self, time: Time) -> Result<()> {
+        self.pending.sort_by_key(|frame| frame.at);
+        for Frame { at, headers, payload } in self.pending.drain(..self.pending.partition_point(|f| f.at < time)) {
+            let packet = PcapPacket::new(at.into(), headers.len() as u32 + u32::from(payload), headers);
+            let packet = packet.map_err(|cause| Error::unwritable(&self.path, cause))?;
+            self.writer.write_packet(&packet).map_err(|cause| Error::unwritable(&self.path, cause))?;
+        }
+        Ok(())
+    }
+}
+
+pub struct Captures {
+    topology: Arc<Topology>,
+    layout: Layout,
+    /// By cable, which is half a link's index.
+    taps: BTreeMap<usize, Vec<Tap>>,
+    /// By connection slot.
+    conversations: Vec<Conversation>,
+    opened: u64,
+}
+
+impl Captures {
+    /// `None` if nothing is captured.
+    pub fn create(setup: &Setup) -> Result<Option<Self>> {
+        let mut taps = BTreeMap::<usize, Vec<Tap>>::new();
+        for (link, path) in &setup.captures {
+            taps.entry(link.index() / 2).or_default().push(Tap::create(path)?);
+        }
+        let (topology, layout) = (setup.topology.clone(), Layout::new(&setup.transport));
+        Ok((!taps.is_empty()).then(|| Self { topology, layout, taps, conversations: Vec::new(), opened: 0 }))
+    }
+
+    /// Gives addresses and ports to the connection that now has `slot`.
+    pub fn open(&mut self, slot: usize, route: &[LinkId], load: Load) {
+        let (first, last) = (self.topology.link(route[0]), self.topology.link(route[route.len() - 1]));
+        let size = if let Load::Sized(size) = load { size.count() } else { u64::MAX };
+        self.conversations.resize(self.conversations.len().max(slot + 1), Conversation::default());
+        self.conversations[slot] = Conversation { sender: first.from, receiver: last.to, size, serial: self.opened };
+        self.opened += 1;
+    }
+
+    /// `progress` gives a segment number near those that the connection in a slot has in the network.
+    pub fn observe(&mut self, event: Event, network: &Network, progress: impl Fn(usize) -> u64) {
+        if !event.kind.is_arrival() {
+            return;
+        }
+        let link = network.paths.link_before(event.hop);
+        let Some(taps) = self.taps.get_mut(&(link / 2)) else { return };
+        let slot = network.paths.owner(event.hop);
+        let frame = self.layout.frame(event, &self.topology.links()[link], &self.conversations[slot], progress(slot));
+        taps.iter_mut().for_each(|tap| tap.pending.push(frame.clone()));
+    }
+
+    pub fn write_before(&mut self, time: Time) -> Result<()> {
+        self.taps.values_mut().flatten().try_for_each(|tap| tap.write_before(time))
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        self.write_before(Time::NEVER)?;
+        let mut taps = self.taps.values_mut().flatten();
+        taps.try_for_each(|tap| tap.writer.flush().map_err(|cause| Error::unwritable(&tap.path, cause)))
+    }
+}

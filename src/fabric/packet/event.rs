@@ -1,0 +1,109 @@
+//! The one record that the emulator moves about: a packet without its payload, or an alarm.
+
+use crate::model::Time;
+
+/// Added to a connection's slot to make a [`Event::target`] that no link can have.
+const CONNECTION: u32 = 1 << 31;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Kind {
+    #[default]
+    Data,
+    Ack,
+    Syn,
+    SynAck,
+    /// The third packet of a handshake.
+    Confirm,
+    Datagram,
+    /// An ACK that its host is about to send.
+    LingeringAck,
+    /// The link whose index is in `seq` can take the next packet of its queue.
+    LinkFree,
+    /// A connection may be able to send.
+    SendAlarm,
+    RetransmitAlarm,
+    AckAlarm,
+}
+
+impl Kind {
+    /// Whether an event of this kind is a packet arriving over a link.
+    pub fn is_arrival(self) -> bool {
+        (self as u8) < Self::LingeringAck as u8
+    }
+}
+
+/// Bits of [`Event::flags`].
+pub mod flag {
+    /// The sender understands ECN marks.
+    pub const MARKABLE: u8 = 1;
+    /// Data that met congestion, or an ACK that echoes it.
+    pub const MARKED: u8 = 2;
+    /// Data to be acknowledged at once.
+    pub const PUSH: u8 = 4;
+    /// Data sent before, or an ACK that answers such data. Real stacks tell this from timestamps.
+    pub const RESENT: u8 = 8;
+}
+
+/// 32 bytes, copied from tick to tick, so that the events of one tick lie side by side in memory.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[repr(C)]
+pub struct Event {
+    pub at: Time,
+    /// The index of the link to cross next, or else what [`connection_target`] makes.
+    pub target: u32,
+    /// Where `target` stands in the table of paths.
+    pub hop: u32,
+    /// The low bits of the segment's number; in an ACK, of the first segment that is missing.
+    pub seq: u32,
+    /// The low bits of the start and end of an ACK's SACK block.
+    pub sack: [u32; 2],
+    /// Bytes on the wire.
+    pub size: u16,
+    pub kind: Kind,
+    pub flags: u8,
+}
+
+impl Event {
+    #[inline]
+    pub fn has(&self, flag: u8) -> bool {
+        self.flags & flag != 0
+    }
+}
+
+#[inline]
+pub fn connection_target(slot: usize) -> u32 {
+    CONNECTION | slot as u32
+}
+
+#[inline]
+pub fn is_connection(target: u32) -> bool {
+    target >= CONNECTION
+}
+
+#[inline]
+pub fn slot_of(target: u32) -> usize {
+    (target & !CONNECTION) as usize
+}
+
+/// The segment number nearest to `near` that has these low bits. Windows are under 2^31 segments.
+#[inline]
+pub fn widen(low_bits: u32, near: u64) -> u64 {
+    near.wrapping_add_signed((low_bits.wrapping_sub(near as u32) as i32).into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_event_is_half_a_cache_line() {
+        assert_eq!(size_of::<Event>(), 32);
+    }
+
+    #[test]
+    fn segment_numbers_survive_the_wrap() {
+        for (number, near) in [(5, 0), (0, 5), ((1 << 32) + 3, (1 << 32) - 9), ((7 << 32) - 1, (7 << 32) + (1 << 30))] {
+            assert_eq!(widen(number as u32, near), number);
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! Exact times and counts in small cases, and fairness in larger ones.
+
+use super::*;
+use crate::model::Rate;
+
+const STAR: &str = "kind='switch'; hosts=17; rate='1Gbit/s'; delay='10us'";
+/// A full packet's time on the wire.
+const PACKET: f64 = 1514.0 * 8e-9;
+
+/// The same star with each kind of port.
+fn stars(more: &str, transport: &str) -> [Setup; 3] {
+    let fifo = setup(&format!("{STAR}; {more}"), transport);
+    [Setup { uses_classes: true, ..fifo.clone() }, setup(&format!("{STAR}; queue='fair'; {more}"), transport), fifo]
+}
+
+#[test]
+fn ports_store_and_forward_and_every_crossing_is_counted() {
+    for setup in stars("", "") {
+        let mut run = Run::new(&setup);
+        run.start(1, 0, sized(10 * 1448));
+        assert_near(run.complete()[0], 11.0 * PACKET + 20e-6, 1e-9);
+        run.run_until(Time::from_secs(1));
+        let (out, report) = (run.routes[0][1], run.finish());
+        let counts = report.packets.unwrap();
+        assert_eq!((counts.delivered, counts.hops, counts.retransmits), (10, 2 * (10 + 5), 0));
+        assert_eq!([out, out.reverse()].map(|link| report.links[link.index()].bytes.count()), [15140, 5 * 66]);
+    }
+}
+
+#[test]
+fn a_buffer_holds_its_size_and_drops_the_rest() {
+    for setup in stars("buffer='7570B'", "") {
+        let mut run = Run::new(&setup);
+        (1..=8).for_each(|host| _ = run.start(host, 0, sized(1448)));
+        run.run_until(Time::from_micros(25));
+        let (out, mut queues) = (run.routes[0][1].index(), vec![Bytes::ZERO; 34]);
+        run.fabric.queue_bytes(&mut queues).unwrap();
+        assert_eq!(queues[out].count(), 7570);
+        run.run_until(Time::from_millis(1));
+        assert_eq!(run.ended.len(), 6);
+        let link = run.finish().links[out];
+        assert_eq!((link.drops, link.max_queue.count()), (2, 7570));
+        assert_near(link.mean_queue_bytes, 1514.0 * (1 + 2 + 3 + 4 + 5) as f64 * PACKET / 1e-3, 1e-6);
+    }
+}
+
+#[test]
+fn packets_that_find_more_than_the_threshold_are_marked() {
+    for setup in stars("ecn_threshold='3028B'", "congestion='dctcp'") {
+        let mut run = Run::new(&setup);
+        (1..=8).for_each(|host| _ = run.start(host, 0, sized(1448)));
+        run.complete();
+        assert_eq!(run.finish().packets.unwrap().marks, 4);
+    }
+}
+
+#[test]
+fn flows_take_turns_on_their_host_with_two_segments_each() {
+    for setup in stars("", "") {
+        let mut run = Run::new(&setup);
+        (1..=4).for_each(|host| _ = run.start(0, host, Load::Endless));
+        run.run_until(Time::from_millis(20));
+        run.delivered().into_iter().for_each(|bytes| assert_near(bytes, 0.02 / PACKET * 1448.0 / 4.0, 0.02));
+        let (first, report) = (run.routes[0][0].index(), run.finish());
+        assert!(report.links[first].max_queue.count() <= 8 * 1514, "{:?}", report.links[first]);
+        assert_eq!(report.packets.unwrap().drops, 0);
+    }
+}
+
+#[test]
+fn a_change_of_capacity_reaches_the_packets_that_already_wait() {
+    for setup in stars("host_buffer='1MB'", "") {
+        let mut run = Run::new(&setup);
+        run.start(1, 0, sized(10 * 1448));
+        run.run_until(Time::from_secs_f64(2.5 * PACKET));
+        run.fabric.set_capacity(run.routes[0][0], Rate::from_bits_per_sec(5e8)).unwrap();
+        assert_near(run.complete()[0], (2.5 + 15.0 + 1.0) * PACKET + 20e-6, 1e-6);
+    }
+}
+
+#[test]
+fn a_cut_run_comes_to_rest_and_goes_on_when_mended() {
+    for setup in stars("", "") {
+        let mut run = Run::new(&setup);
+        run.start(1, 0, sized(1_000_000));
+        run.run_until(Time::from_millis(1));
+        run.fabric.set_capacity(run.routes[0][1], Rate::ZERO).unwrap();
+        run.run_until(Time::from_secs(1_000_000));
+        run.fabric.set_capacity(run.routes[0][1], Rate::from_bits_per_sec(1e9)).unwrap();
+        assert!(run.complete()[0] < 1_000_000.1);
+        assert!(run.finish().packets.unwrap().timeouts < 12);
+    }
+}
+
+#[test]
+fn a_run_that_would_pass_the_limit_of_time_says_so() {
+    let mut run = Run::new(&setup("kind='switch'; hosts=2; rate='1bit/s'", ""));
+    run.start(1, 0, sized(10_000_000));
+    let error =
+        std::iter::repeat_with(|| run.fabric.advance(Time::NEVER, &mut Vec::new())).take(1000).find_map(Result::err);
+    assert!(error.unwrap().to_string().contains("100 days"));
+}
+
+#[test]
+fn a_lossy_link_loses_its_share_and_the_seed_says_which() {
+    let lossy = setup(&format!("{STAR}; loss=0.05"), "");
+    let drops = [1, 2].map(|seed| {
+        let mut run = Run::new(&Setup { seed, ..lossy.clone() });
+        run.start(1, 0, Load::Datagrams(Rate::from_bytes_per_sec(1448e4)));
+        run.run_until(Time::from_secs(4));
+        assert_near(run.delivered()[0], 4.0 * 1448e4 * 0.95 * 0.95, 0.01);
+        run.finish().packets.unwrap().drops
+    });
+    assert_ne!(drops[0], drops[1]);
+}
+
+#[test]
+fn equal_flows_do_not_lock_into_an_unfair_phase() {
+    for (congestion, flows, delay) in [("reno", 2, 10), ("reno", 4, 13), ("cubic", 3, 25), ("dctcp", 4, 10)] {
+        for ack_every in [1, 2] {
+            let mut run = Run::new(&setup(
+                &format!(
+                    "kind='switch'; hosts=5; rate='1Gbit/s'; delay='{delay}us'; buffer='60kB'; ecn_threshold='20kB'"
+                ),
+                &format!("congestion='{congestion}'; ack_every={ack_every}"),
+            ));
+            (1..=flows).for_each(|host| _ = run.start(host, 0, Load::Endless));
+            run.run_until(Time::from_millis(500));
+            let delivered = run.delivered();
+            assert!(jain(&delivered) > 0.95, "{congestion}, ack_every {ack_every}: {delivered:?}");
+        }
+    }
+}
+
+#[test]
+fn what_packets_cannot_do_is_refused_by_key() {
+    for (more, transport, key) in [
+        ("", "congestion='bbr'", "transport.congestion"),
+        ("", "header='39B'", "transport.header"),
+        ("buffer='1513B'", "", "topology.buffer"),
+        ("host_buffer='1kB'", "", "topology.host_buffer"),
+    ] {
+        let error = super::super::review(&setup(&format!("{STAR}; {more}"), transport)).unwrap_err();
+        assert_eq!(error.key(), Some(key), "{error}");
+    }
+}
