@@ -58,9 +58,14 @@ impl Builder {
 
     /// Adds `count` nodes, numbered from 0 after `prefix`.
     pub fn tier(&mut self, prefix: &str, count: usize) -> Tier {
+        self.named((0..count).map(|number| format!("{prefix}{number}")))
+    }
+
+    /// Adds a node for each name.
+    pub fn named(&mut self, names: impl Iterator<Item = String>) -> Tier {
         let first = self.names.len();
-        self.names.extend((0..count).map(|number| format!("{prefix}{number}")));
-        Tier { first, count }
+        self.names.extend(names);
+        Tier { first, count: self.names.len() - first }
     }
 
     /// Adds a cable whose two directions differ.

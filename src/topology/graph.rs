@@ -59,6 +59,7 @@ pub struct Topology {
     rack_of: Vec<RackId>,
     racks: Vec<Rack>,
     pub(super) directory: Directory,
+    pub(super) notes: Vec<String>,
 }
 
 #[derive(Debug)]
@@ -82,8 +83,8 @@ impl Topology {
         let out_start =
             (0..=names.len()).map(|node| out.partition_point(|link| links[link.index()].from.index() < node));
         let out_start = out_start.collect();
-        let (rack_of, racks, directory) = Default::default();
-        let mut topology = Self { host_count, names, links, out, out_start, rack_of, racks, directory };
+        let (rack_of, racks, directory, notes) = Default::default();
+        let mut topology = Self { host_count, names, links, out, out_start, rack_of, racks, directory, notes };
         topology.group_racks(pod_of);
         topology
     }
@@ -99,6 +100,11 @@ impl Topology {
             self.racks[rack.index()].hosts.push(host);
             self.rack_of.push(rack);
         }
+    }
+
+    /// What the topology's file says that is not honoured.
+    pub(crate) fn notes(&self) -> &[String] {
+        &self.notes
     }
 
     /// How many hosts there are.

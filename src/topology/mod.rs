@@ -3,8 +3,10 @@
 mod builder;
 mod custom;
 mod graph;
+mod hpcc;
 mod link_keys;
 mod names;
+mod regions;
 mod routing;
 mod selector;
 mod trees;
@@ -31,6 +33,10 @@ kinds! {
         "fat-tree" => FatTree(trees::FatTree),
         /// Any graph, link by link.
         "custom" => Custom(custom::Custom),
+        /// A rack in each region and a full mesh between them, from a file of measurements.
+        "regions" => Regions(regions::Regions),
+        /// A topology file of the HPCC simulator.
+        "hpcc" => Hpcc(hpcc::Hpcc),
     }
 }
 
@@ -43,7 +49,14 @@ impl Settings {
             Self::ThreeTier(settings) => settings.build(),
             Self::FatTree(settings) => settings.build(),
             Self::Custom(settings) => settings.build(),
+            Self::Regions(settings) => settings.build(),
+            Self::Hpcc(settings) => settings.build(),
         }
+    }
+
+    /// How far the rates of the links between routers wander during a run, from 0 to 1.
+    pub fn variation(&self) -> f64 {
+        if let Self::Regions(settings) = self { settings.variation } else { 0.0 }
     }
 }
 
@@ -51,4 +64,12 @@ impl Settings {
 #[cfg(test)]
 pub(crate) fn from_toml(text: &str) -> Result<Topology> {
     crate::model::settings::read::<Settings>(text.parse::<toml::Table>().unwrap())?.build()
+}
+
+/// As [`from_toml`], with `path` set to a file that holds `text`.
+#[cfg(test)]
+pub(crate) fn from_file(text: impl AsRef<[u8]>, keys: &str) -> Result<Topology> {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, text).unwrap();
+    from_toml(&format!("path = '{}'\n{keys}", file.path().display()))
 }

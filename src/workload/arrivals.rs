@@ -77,6 +77,11 @@ pub struct Extent {
 }
 
 impl Extent {
+    /// `flows` transfers of `size` each, in `coflows` coflows.
+    pub fn uniform(flows: u64, coflows: u64, size: Bytes, last_arrival: Time) -> Self {
+        Self { flows, coflows, bytes: flows as f64 * size.as_f64(), last_arrival }
+    }
+
     /// Counts a coflow of `flows` transfers and `bytes` in all.
     pub fn add(&mut self, flows: u64, bytes: f64, arrival: Time) {
         self.flows = self.flows.saturating_add(flows);

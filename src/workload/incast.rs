@@ -47,8 +47,7 @@ impl Source for Settings {
             Transfer::new(index, sender, receiver, self.size, start)
         });
         let coflow = Coflow::new(0, transfers);
-        let (flows, last_arrival) = (coflow.transfers.len() as u64, coflow.arrival());
-        let extent = Extent { flows, coflows: 1, bytes: flows as f64 * self.size.as_f64(), last_arrival };
+        let extent = Extent::uniform(coflow.transfers.len() as u64, 1, self.size, coflow.arrival());
         Ok(in_order(extent, std::iter::once(coflow)))
     }
 }

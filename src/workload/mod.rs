@@ -1,8 +1,17 @@
 //! What is sent: generators and readers of traces.
 
+pub(crate) mod all_to_all;
 mod arrivals;
+pub(crate) mod coflows;
+pub(crate) mod constant_rate;
+mod distribution;
+mod empirical;
 pub(crate) mod flows;
 pub(crate) mod incast;
+pub(crate) mod permutation;
+pub(crate) mod poisson;
+mod process;
+pub(crate) mod ring_allreduce;
 mod source;
 #[cfg(test)]
 mod testing;

@@ -2,13 +2,18 @@
 
 use std::fmt::Display;
 
+use rand::SeedableRng;
+
 use super::Arrivals;
 use crate::model::limits::{self, MAX_FLOWS};
 use crate::model::random::Stream;
 use crate::model::settings::require;
 use crate::model::text::{Document, Field};
-use crate::model::{Bytes, HostId, Result, Time, Transport};
-use crate::topology::Topology;
+use crate::model::{Bytes, HostId, Rate, Result, Time, Transport};
+use crate::topology::{Selector, Topology};
+
+/// A coflow is in memory as a whole, unlike a workload.
+pub(super) const MAX_WIDTH: u64 = 10_000_000;
 
 /// The settings of one kind of workload.
 pub trait Source {
@@ -32,6 +37,25 @@ impl Context<'_> {
         self.notes.push(document.remark(remark));
     }
 
+    /// A stream of its own for one aspect of a workload, so that changing the others leaves it as it was.
+    pub(super) fn fork(&mut self) -> Stream {
+        Stream::from_rng(&mut self.random)
+    }
+
+    /// The hosts that the key `hosts` selects, which must be enough to send to each other.
+    pub(super) fn peers(&self, selector: &Selector) -> Result<Vec<HostId>> {
+        let hosts = selector.hosts(self.topology).map_err(|error| error.at_key("hosts"))?;
+        require(hosts.len() >= 2, "hosts", "must select at least two hosts")?;
+        Ok(hosts)
+    }
+
+    /// The payload that `hosts` together can put on their own links.
+    pub(super) fn capacity(&self, hosts: &[HostId]) -> Rate {
+        let links = hosts.iter().flat_map(|host| self.topology.links_from(host.node()));
+        let wire = links.map(|&link| self.topology.link(link).rate.bytes_per_sec()).sum();
+        Rate::from_bytes_per_sec(wire) * self.transport.efficiency()
+    }
+
     /// The host that a file names, by its name or its index.
     pub(super) fn host(&self, field: Field) -> Result<HostId> {
         field.parse(|name| self.topology.find_host(name)).or_else(|unknown| match field.whole() {
@@ -44,6 +68,11 @@ impl Context<'_> {
 /// Refuses a workload with more flows than a run may have.
 pub(super) fn check_flows(count: f64) -> Result<()> {
     limits::check(count, MAX_FLOWS, "flows")
+}
+
+/// Refuses a coflow with more flows than one may have.
+pub(super) fn check_width(count: f64) -> Result<()> {
+    limits::check(count, MAX_WIDTH, "flows in one coflow")
 }
 
 /// Refuses the key `size` if it is zero.

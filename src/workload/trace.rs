@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::arrivals::in_order;
-use super::source::check_flows;
+use super::source::{check_flows, check_width};
 use super::{Arrivals, Coflow, Context, Extent, Source, Transfer};
 use crate::model::limits::{MAX_SIZE, MAX_TIME};
 use crate::model::settings::{require, require_positive};
@@ -65,6 +65,7 @@ impl Source for Settings {
         for_each_entry(&document, |entry| {
             let width = entry.mappers.len() as u64 * entry.reducers.len() as u64;
             if self.max_width.is_none_or(|most| width <= most) && self.limit.is_none_or(|most| extent.coflows < most) {
+                check_width(width as f64).map_err(|error| entry.id.locate(error))?;
                 let shuffle = self.resolve(&entry, extent.flows, context)?;
                 let from_each: f64 = shuffle.reducers.iter().map(|(_, size)| size.as_f64()).sum();
                 extent.add(width, from_each * shuffle.mappers.len() as f64, shuffle.arrival);

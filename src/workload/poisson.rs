@@ -1,0 +1,100 @@
+//! The `poisson` workload: flows between random hosts at a given load.
+
+use std::path::PathBuf;
+
+use rand::RngExt;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::arrivals::in_order;
+use super::distribution::{Distribution, Sampler, whole_bytes};
+use super::process::Pace;
+use super::{Arrivals, Coflow, Context, Extent, Source, Transfer};
+use crate::model::{Bytes, Error, Result, Time};
+use crate::topology::Selector;
+
+/// Flows that arrive at random, each between two hosts drawn uniformly.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Poisson")]
+pub struct Settings {
+    /// The hosts that take part.
+    #[serde(default = "Selector::all")]
+    hosts: Selector,
+    /// The share of the hosts' links that the flows fill on average.
+    load: f64,
+    /// The size of a flow, or its distribution.
+    size: Option<Distribution<Bytes>>,
+    /// In place of `size`, a file of sizes and their cumulative percentages.
+    path: Option<PathBuf>,
+    /// The most flows that arrive.
+    count: Option<u64>,
+    /// For how long flows arrive; with no `count` either, until the scenario's `duration`.
+    duration: Option<Time>,
+    /// When the arrivals begin.
+    #[serde(default)]
+    start: Time,
+}
+
+impl Source for Settings {
+    fn open(&self, context: &mut Context) -> Result<Box<dyn Arrivals>> {
+        let Self { load, start, count, duration, .. } = *self;
+        let hosts = context.peers(&self.hosts)?;
+        let sizes = Sampler::of_sizes(self.size.as_ref(), self.path.as_deref())?;
+        let sizes = sizes.ok_or_else(|| Error::input("the key `size` or `path` is missing"))?;
+        let mean_size = sizes.mean();
+        let times = Pace { load, start, count, duration }.process(&hosts, mean_size, 1.0, context)?;
+        let mut extent = Extent::default();
+        times.clone().for_each(|time| extent.add(1, mean_size, time));
+        let (mut for_sizes, mut for_hosts) = (context.fork(), context.fork());
+        let flows = times.zip(0..).map(move |(start, index)| {
+            let src = for_hosts.random_range(0..hosts.len());
+            let dst = (src + for_hosts.random_range(1..hosts.len())) % hosts.len();
+            Transfer::new(index, hosts[src], hosts[dst], whole_bytes(sizes.draw(&mut for_sizes)), start)
+        });
+        Ok(in_order(extent, flows.map(Coflow::single)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::workload::testing::{open, open_file, refusal};
+
+    #[test]
+    fn offers_the_load_with_exponential_gaps() {
+        let keys = "load = 0.4\nhosts = 'rack0..rack1'\nstart = '1s'\nduration = '2s'";
+        let rows = open_file::<Settings>("d.txt", "0 0\n10000 90\n200000 100\n", keys).unwrap().rows();
+        let load = rows.iter().map(|row| row.3).sum::<f64>() * (1514.0 / 1448.0) / (8.0 * 125e6 * 2.0);
+        assert!((load - 0.4).abs() < 0.015, "{load}");
+        assert!(rows.iter().all(|row| row.1 != row.2 && row.1.max(row.2) < 8 && (1.0..3.0).contains(&row.4)));
+        let long_gaps = rows.windows(2).filter(|pair| pair[1].4 - pair[0].4 > 2.0 / rows.len() as f64).count();
+        assert!((long_gaps as f64 / rows.len() as f64 - (-1f64).exp()).abs() < 0.01);
+    }
+
+    #[test]
+    fn another_load_moves_the_same_flows_in_time() {
+        let rows = |load| {
+            let keys = format!("load = {load}\ncount = 50\nsize = {{ kind = 'exponential', mean = '1MB' }}");
+            open::<Settings>(&keys).unwrap().rows()
+        };
+        let (light, heavy) = (rows(0.3), rows(0.6));
+        assert_eq!((light.len(), heavy.len()), (50, 50));
+        assert!(
+            light.iter().zip(&heavy).all(|(a, b)| (a.1, a.2, a.3) == (b.1, b.2, b.3) && (a.4 - 2.0 * b.4).abs() < 1e-9)
+        );
+    }
+
+    #[test]
+    fn refuses_what_would_not_end_or_fit() {
+        for (keys, message) in [
+            ("load = 0.5", "would never end"),
+            ("load = 50\ncount = 1", "such as 0.5"),
+            ("load = 0.5\nduration = '1000h'", "flows; the limit is"),
+            ("load = 0.5\ncount = 1000000000000", "flows; the limit is"),
+            ("load = 1e-300\ncount = 1", "100 days"),
+        ] {
+            assert!(refusal(open::<Settings>(&format!("size = '1kB'\n{keys}"))).contains(message), "{keys}");
+        }
+    }
+}
