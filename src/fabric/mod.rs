@@ -2,6 +2,7 @@
 
 pub mod conformance;
 mod flow;
+mod packet;
 mod report;
 #[cfg_attr(not(target_os = "linux"), path = "no_testbed.rs")]
 pub mod testbed;
@@ -17,7 +18,7 @@ use crate::topology::Topology;
 pub fn review(mode: Mode, setup: &Setup) -> Result<Vec<String>> {
     match mode {
         Mode::Flow => flow::review(setup),
-        Mode::Packet => Err(crate::model::Error::failed("packet mode is not built in")),
+        Mode::Packet => packet::review(setup),
         Mode::Testbed => testbed::review(setup),
     }
 }
@@ -25,7 +26,7 @@ pub fn review(mode: Mode, setup: &Setup) -> Result<Vec<String>> {
 pub fn open(mode: Mode, setup: &Setup) -> Result<Box<dyn Fabric>> {
     match mode {
         Mode::Flow => flow::open(setup),
-        Mode::Packet => Err(crate::model::Error::failed("packet mode is not built in")),
+        Mode::Packet => packet::open(setup),
         Mode::Testbed => testbed::open(setup),
     }
 }
