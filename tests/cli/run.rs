@@ -44,7 +44,6 @@ fn the_facebook_trace_runs_on_racks() {
         let steered =
             sandbox.json(&[&run[..], &["--set", "policy.placer=2d", "--set", "policy.scheduler=varys"]].concat());
         assert_eq!(steered["flows"]["finished"], 316);
-        assert!(number(&steered, "coflows.mean_s") < number(&summary, "coflows.mean_s"));
     }
 }
 

@@ -1,0 +1,88 @@
+"""What the benchmark and experiment scripts share: finding rackem, running it, and printing tables."""
+
+from __future__ import annotations
+
+import csv
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parent.parent
+CASES = ROOT / "tests" / "cases"
+
+
+def binary() -> Path:
+    """The program under test: $RACKEM, or else the release build of this checkout."""
+    path = Path(os.environ.get("RACKEM", ROOT / "target" / "release" / "rackem"))
+    if not path.is_file():
+        sys.exit(f"{path} does not exist: run `cargo build --release`, or set RACKEM to the program")
+    return path.resolve()
+
+
+def data(name: str) -> Path:
+    """A file of the public data, which docs/data.md describes."""
+    path = Path(os.environ.get("RACKEM_DATA", "")) / name
+    if "RACKEM_DATA" not in os.environ or not path.exists():
+        sys.exit(f"set RACKEM_DATA to a folder that holds {name}; docs/data.md says where to get it")
+    return path.resolve()
+
+
+def overrides(settings: Mapping[str, object]) -> list[str]:
+    """`--set` arguments for these scenario keys."""
+    texts = {key: str(value).lower() if isinstance(value, bool) else value for key, value in settings.items()}
+    return [part for key, value in texts.items() for part in ("--set", f"{key}={value}")]
+
+
+@dataclass(frozen=True)
+class Measured:
+    """What one process printed, and what it cost."""
+
+    stdout: str
+    wall_s: float
+    cpu_s: float
+    peak_mb: float
+
+    @property
+    def json(self) -> Any:
+        return json.loads(self.stdout)
+
+
+def measure(command: Sequence[object]) -> Measured:
+    """Runs a command to its end, and exits if it fails."""
+    words = [str(word) for word in command]
+    with tempfile.TemporaryFile("w+") as stdout:
+        started = time.perf_counter()
+        process = subprocess.Popen(words, stdout=stdout)
+        _, status, usage = os.wait4(process.pid, 0)
+        wall_s = time.perf_counter() - started
+        process.returncode = os.waitstatus_to_exitcode(status)
+        if process.returncode != 0:
+            sys.exit(f"failed with status {process.returncode}: {' '.join(words)}")
+        stdout.seek(0)
+        return Measured(stdout.read(), wall_s, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6)
+
+
+def rackem(*arguments: object) -> Measured:
+    """Runs rackem with `--json`."""
+    return measure([binary(), *arguments, "--json"])
+
+
+def rows(path: Path) -> list[dict[str, str]]:
+    """The rows of a result file."""
+    with path.open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def print_table(header: Sequence[str], body: Iterable[Sequence[object]]) -> None:
+    """Prints a Markdown table, each row as soon as it is ready."""
+    print("| " + " | ".join(header) + " |\n" + "|---" * len(header) + "|", flush=True)
+    for row in body:
+        print("| " + " | ".join(str(cell) for cell in row) + " |", flush=True)
+    print()
