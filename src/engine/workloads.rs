@@ -5,7 +5,7 @@ use toml::Table;
 use super::{Driver, Opening, arrivals};
 use crate::model::Result;
 use crate::model::settings::{self, kinds};
-use crate::workload::{flows, incast, trace};
+use crate::workload::{all_to_all, coflows, constant_rate, flows, incast, permutation, poisson, ring_allreduce, trace};
 
 kinds! {
     /// What is sent.
@@ -16,6 +16,18 @@ kinds! {
         "flows" => Flows(flows::Settings),
         /// Many senders to one receiver at once.
         "incast" => Incast(incast::Settings),
+        /// Every host sends to one other.
+        "permutation" => Permutation(permutation::Settings),
+        /// Every host sends to every other.
+        "all-to-all" => AllToAll(all_to_all::Settings),
+        /// The steps of an all-reduce around a ring.
+        "ring-allreduce" => RingAllreduce(ring_allreduce::Settings),
+        /// Flows between random hosts, at a given load.
+        "poisson" => Poisson(poisson::Settings),
+        /// Random coflows, at a given load.
+        "coflows" => Coflows(coflows::Settings),
+        /// UDP cross traffic.
+        "constant-rate" => ConstantRate(constant_rate::Settings),
     }
 }
 
@@ -25,6 +37,12 @@ impl WorkloadKind {
             Self::CoflowTrace(source) => arrivals::open(source, opening),
             Self::Flows(source) => arrivals::open(source, opening),
             Self::Incast(source) => arrivals::open(source, opening),
+            Self::Permutation(source) => arrivals::open(source, opening),
+            Self::AllToAll(source) => arrivals::open(source, opening),
+            Self::RingAllreduce(source) => arrivals::open(source, opening),
+            Self::Poisson(source) => arrivals::open(source, opening),
+            Self::Coflows(source) => arrivals::open(source, opening),
+            Self::ConstantRate(source) => arrivals::open(source, opening),
         }
     }
 }

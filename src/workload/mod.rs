@@ -4,6 +4,8 @@ pub(crate) mod all_to_all;
 mod arrivals;
 pub(crate) mod coflows;
 pub(crate) mod constant_rate;
+#[cfg(test)]
+mod damaged;
 mod distribution;
 mod empirical;
 pub(crate) mod flows;

@@ -6,9 +6,10 @@ use rustc_hash::FxHashMap;
 
 use super::triggers::{Connection, Firing, Matrix, Trigger};
 use crate::model::text::{Document, Field, Line};
-use crate::model::{Bytes, Error, Result, Time};
+use crate::model::{Bytes, Error, HostId, Result, Time};
+use crate::workload::distribution::whole_bytes;
 use crate::workload::source::check_flows;
-use crate::workload::{Arrivals, Context, Payload, Transfer};
+use crate::workload::{Arrivals, Context, Transfer};
 
 const HEADERS: [&str; 4] = ["nodes", "connections", "triggers", "failures"];
 const FLOW_KEYWORDS: [&str; 7] = ["id", "start", "trigger", "size", "send_done_trigger", "recv_done_trigger", "prio"];
@@ -95,13 +96,8 @@ impl<'a> Reader<'a> {
         }
         let size = size.ok_or_else(|| line.error("the flow has no `size`"))?;
         let start = start.map_or(Ok(Time::NEVER), |start| start.time(Time::from_picos(1)))?;
-        let mut transfer = Transfer::new(position as u64, src, dst, size.size()?, start);
-        if transfer.payload == Payload::Sized(Bytes::ZERO) {
-            if context.duration.is_none() || send_done.or(recv_done).is_some() {
-                return Err(size.error("is a flow with no end, which needs a `duration` and can fire no trigger"));
-            }
-            transfer.payload = Payload::Endless;
-        }
+        let size = self.size(size, src, context)?;
+        let transfer = Transfer::new(position as u64, src, dst, size, start);
         if let Some(trigger) = trigger {
             let trigger = self.mention(trigger)?;
             self.triggers[trigger].waiting.push(position);
@@ -116,6 +112,18 @@ impl<'a> Reader<'a> {
         let id = id.map(|id| self.claim_id(id, line.number())).transpose()?;
         self.connections.push(Connection { transfer, id, fires, line: line.number() });
         Ok(())
+    }
+
+    /// To htsim a size of 0 is a flow that never ends.
+    fn size(&mut self, field: Field, src: HostId, context: &Context) -> Result<Bytes> {
+        match (field.size()?, context.duration) {
+            (Bytes::ZERO, None) => Err(field.error("is a flow with no end, so the scenario needs a `duration`")),
+            (Bytes::ZERO, Some(duration)) => {
+                self.remarks.insert("a flow of `size 0` gets twice what its sender can send in the whole run");
+                Ok(whole_bytes(2.0 * context.capacity(&[src]).bytes_in(duration).as_f64()))
+            }
+            (size, _) => Ok(size),
+        }
     }
 
     fn claim_id(&mut self, field: Field, line: usize) -> Result<u64> {

@@ -4,10 +4,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::listing::{Listed, Listing};
-use crate::model::settings::require_positive;
-use crate::model::{Bytes, Result, Time};
+use crate::model::limits::{MAX_SIZE, MAX_TIME};
+use crate::model::settings::{require, require_positive};
+use crate::model::{Bytes, Error, Result, Time};
 use crate::topology::Name;
-use crate::workload::source::check_size;
 use crate::workload::{Arrivals, Context};
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -20,15 +20,25 @@ pub struct Flow {
     #[serde(alias = "to")]
     dst: Name,
     /// How much it sends.
-    #[serde(alias = "bytes")]
-    size: Bytes,
-    /// When it starts.
-    #[serde(default)]
-    start: Time,
+    size: Option<Bytes>,
+    /// In place of `size`, a number of bytes, as in a CSV file.
+    bytes: Option<Count>,
+    /// When it starts; at once if left out.
+    start: Option<Time>,
+    /// In place of `start`, a number of seconds, as in a CSV file.
+    start_s: Option<f64>,
     /// Flows with the same label are one coflow.
     coflow: Option<Name>,
     /// The weight of its coflow; 1 if left out.
     weight: Option<f64>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected a number of bytes, or a size such as \"10MB\"")]
+#[schemars(rename = "ByteCount")]
+enum Count {
+    Bare(f64),
+    WithUnit(Bytes),
 }
 
 pub fn open(list: &[Flow], context: &Context) -> Result<Box<dyn Arrivals>> {
@@ -42,11 +52,31 @@ pub fn open(list: &[Flow], context: &Context) -> Result<Box<dyn Arrivals>> {
 impl Flow {
     fn resolve(&self, context: &Context) -> Result<Listed<'_>> {
         let host = |name: &Name, key| context.topology.find_host(name).map_err(|error| error.at_key(key));
-        let Self { size, start, weight, .. } = *self;
-        check_size(size)?;
+        let (size, start, weight) = (self.size()?, self.start()?, self.weight);
         require_positive(weight.unwrap_or(1.0), "weight")?;
         let (src, dst) = (host(&self.src, "src")?, host(&self.dst, "dst")?);
         Ok(Listed { src, dst, size, start, coflow: self.coflow.as_deref(), weight })
+    }
+
+    fn size(&self) -> Result<Bytes> {
+        let (size, key) = match (self.size, self.bytes) {
+            (Some(size), None) => (size, "size"),
+            (None, Some(Count::WithUnit(size))) => (size, "bytes"),
+            (None, Some(Count::Bare(count))) => {
+                let message = format_args!("must be a whole number of bytes, at most {MAX_SIZE:.1}");
+                require(count.fract() == 0.0 && count <= MAX_SIZE.as_f64(), "bytes", message)?;
+                (Bytes::new(count as u64), "bytes")
+            }
+            _ => return Err(Error::input("give the flow either a `size`, such as \"10MB\", or a number of `bytes`")),
+        };
+        require(size > Bytes::ZERO, key, "must be at least 1B").map(|()| size)
+    }
+
+    fn start(&self) -> Result<Time> {
+        let Some(seconds) = self.start_s else { return Ok(self.start.unwrap_or_default()) };
+        require(self.start.is_none(), "start_s", "give either `start` or `start_s`, not both")?;
+        require((0.0..=MAX_TIME.secs()).contains(&seconds), "start_s", "must be from 0 to 100 days")?;
+        Ok(Time::from_secs_f64(seconds))
     }
 }
 
@@ -59,6 +89,11 @@ mod tests {
     fn takes_names_or_indices_and_names_the_entry_at_fault() {
         let list = "list = [{src = 'h1', dst = 2, size = '1kB', start = '2s'}, {src = 0, dst = 'h3', size = '5B'}]";
         assert_eq!(open::<Settings>(list).unwrap().rows(), [(1, 0, 3, 5.0, 0.0), (0, 1, 2, 1e3, 2.0)]);
+        let as_columns = list.replace("size = '1kB', start = '2s'", "bytes = 1e3, start_s = 2");
+        assert_eq!(open::<Settings>(&as_columns).unwrap().rows()[1], (0, 1, 2, 1e3, 2.0));
+        assert!(
+            refusal(open::<Settings>(&as_columns.replace("1e3", "-5"))).starts_with("list.0.bytes: must be at least")
+        );
         assert!(refusal(open::<Settings>(&list.replace("h3", "h99"))).starts_with("list.1.dst: unknown host `h99`"));
     }
 }
