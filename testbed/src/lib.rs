@@ -1,7 +1,7 @@
 //! Network namespaces, shaped links and timed TCP flows, with no root.
 //!
 //! A [`Plan`] describes a network. A worker process builds it and holds each namespace by a descriptor alone, so
-//! nothing outlives that process. A [`Run`] drives timed flows through it.
+//! nothing outlives that process. A [`Run`] drives timed flows through it; a [`Lab`] stays up for other programs.
 //!
 //! Rates are in bytes a second and sizes in bytes, both as Ethernet frames without their checksum unless they are
 //! called payload. This crate is part of `rackem`, and has no stable interface of its own.
@@ -10,6 +10,7 @@
 mod address;
 mod capture;
 mod error;
+mod lab;
 mod namespace;
 mod netlink;
 mod network;
@@ -20,8 +21,11 @@ mod relay;
 mod run;
 mod sys;
 
+pub use address::of_node as node_address;
 pub use error::{Error, ErrorKind, Result};
-pub use plan::{Link, Plan, Tcp};
+pub use lab::{Description, Lab, LinkState};
+pub use namespace::most_open_files;
+pub use plan::{Link, Plan, Sizes, Tcp};
 pub use port::Counters;
 pub use process::serve_if_worker;
 pub use run::{Ended, Findings, Limit, LinkFindings, Load, Order, Run, Treatment, now};

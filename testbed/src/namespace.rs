@@ -11,6 +11,7 @@ use nix::unistd::{getegid, geteuid};
 
 use crate::error::{Context, Error, ErrorKind, Result};
 use crate::netlink::Netlink;
+use crate::plan::Plan;
 
 /// Moves this process, which must have one thread, to an empty network in which it may make more.
 pub fn isolate() -> Result<()> {
@@ -59,10 +60,14 @@ fn remedy(setting: impl Fn(&str) -> Option<String>) -> String {
     }
 }
 
+/// The hard limit on open files.
+pub fn most_open_files() -> Result<u64> {
+    getrlimit(Resource::RLIMIT_NOFILE).map(|(_, hard)| hard).to("read the limit on open files")
+}
+
 /// Raises the limit on open files as far as it goes, and checks that `nodes` namespaces fit.
 pub fn reserve_descriptors(nodes: usize) -> Result<()> {
-    let (_, most) = getrlimit(Resource::RLIMIT_NOFILE).to("read the limit on open files")?;
-    let needed = 2 * nodes as u64 + 32;
+    let (most, needed) = (most_open_files()?, 2 * nodes as u64 + Plan::SPARE_FILES);
     if most < needed {
         let message = format!("{nodes} hosts and routers need {needed} open files, and the limit is {most}");
         return Err(Error::failed(message).with_help("raise the hard limit (`ulimit -Hn`); each flow needs two more"));

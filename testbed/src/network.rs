@@ -10,7 +10,7 @@ use crate::namespace::{self, Namespace, set};
 use crate::netlink::link::{self, End};
 use crate::netlink::route::{self, Prefix};
 use crate::netlink::{Netlink, Request};
-use crate::plan::{Plan, Tcp};
+use crate::plan::{Link, Plan, Sizes, Tcp};
 use crate::port::{Counters, Port};
 use crate::relay::Relay;
 
@@ -19,9 +19,11 @@ pub struct Network {
     pub nodes: Vec<Namespace>,
     ports: Vec<Port>,
     interface_names: Vec<String>,
-    segments: u32,
+    sizes: Sizes,
     /// Made when a cable first needs it.
     pub relay: Option<Relay>,
+    /// Whether each cable passes through the relay.
+    relayed: Vec<bool>,
 }
 
 impl Network {
@@ -37,10 +39,10 @@ impl Network {
             Ok(namespace)
         };
         let nodes = (0..plan.names.len()).map(add_node).collect::<Result<_>>()?;
-        let (segments, flow_buffer) = (plan.segments_per_packet(), plan.flow_buffer());
-        let port = |(index, link)| Port::new(index, link, segments * plan.tcp.frame(), &flow_buffer);
-        let ports = plan.links.iter().enumerate().map(port).collect();
-        let mut network = Self { nodes, ports, interface_names: plan.interface_names(), segments, relay: None, plan };
+        let sizes = plan.sizes();
+        let ports = plan.links.iter().enumerate().map(|(index, link)| Port::new(index, link, sizes)).collect();
+        let (interface_names, relayed) = (plan.interface_names(), vec![false; plan.links.len() / 2]);
+        let mut network = Self { plan, nodes, ports, interface_names, sizes, relay: None, relayed };
         (0..network.ports.len()).step_by(2).try_for_each(|link| network.lay_cable(link))?;
         Ok(network)
     }
@@ -68,6 +70,7 @@ impl Network {
     fn lay_cable(&mut self, link: usize) -> Result<()> {
         let both = [link, link ^ 1];
         if both.iter().any(|&link| self.plan.links[link].is_impaired()) {
+            self.relayed[link / 2] = true;
             let ends = both.map(|link| self.end(link));
             let relay = match &mut self.relay {
                 Some(relay) => relay,
@@ -94,7 +97,7 @@ impl Network {
     /// Packets are split before a link that loses them or records them, so that each segment stands alone.
     fn segment_limit(&self, link: usize) -> Request {
         let captured = self.plan.captures.iter().any(|&(captured, _)| captured | 1 == link | 1);
-        let segments = if captured || self.plan.links[link].loss > 0.0 { 1 } else { self.segments };
+        let segments = if captured || self.plan.links[link].loss > 0.0 { 1 } else { self.sizes.segments };
         link::limit_segments(address::interface(link), segments)
     }
 
@@ -119,7 +122,35 @@ impl Network {
     pub fn set_rate(&mut self, link: usize, rate: f64) -> Result<()> {
         self.plan.links[link].rate = rate;
         let (port, netlink) = self.port(link);
-        port.set_rate(netlink, rate).to("change a link's rate")
+        let shaped = if rate > 0.0 { port.set_rate(netlink, rate) } else { Ok(()) };
+        shaped.and_then(|()| port.set_failed(netlink, rate <= 0.0)).to("change a link's rate")
+    }
+
+    /// Gives a link new settings. Returns whether its cable had to be laid again, which loses the routes over it.
+    pub fn change(&mut self, link: usize, settings: Link) -> Result<bool> {
+        self.plan.links[link] = settings;
+        let replaced = settings.is_impaired() && !self.relayed[link / 2];
+        if replaced {
+            for link in [link, link ^ 1] {
+                let (port, netlink) = self.port(link);
+                port.retire(netlink).to("read a link's counters")?;
+            }
+            self.netlink(link).apply([link::remove(address::interface(link))]).to("remove a cable")?;
+            self.lay_cable(link)?;
+        }
+        self.relay.iter().for_each(|relay| relay.impair(link, &settings));
+        self.ports[link].set_rate(self.netlink(link), settings.rate).to("change a link's rate")?;
+        let sizes = self.plan.sizes();
+        let resized =
+            if std::mem::replace(&mut self.sizes, sizes) == sizes { link..link + 1 } else { 0..self.ports.len() };
+        for link in resized {
+            let (settings, limit) = (self.plan.links[link], self.segment_limit(link));
+            let (port, netlink) = self.port(link);
+            port.resize(netlink, &settings, sizes)
+                .and_then(|()| netlink.apply([limit]))
+                .to("resize a link's queues")?;
+        }
+        Ok(replaced)
     }
 
     pub fn counters(&self, link: usize) -> Result<Counters> {

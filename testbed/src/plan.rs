@@ -37,6 +37,8 @@ pub struct Link {
 pub struct Tcp {
     pub congestion: String,
     pub mss: u32,
+    /// The header that the scenario assumes. Rates and sizes in a plan are already scaled for it.
+    pub nominal_header: u32,
     /// In segments.
     pub initial_window: u32,
     pub max_window: u32,
@@ -73,36 +75,42 @@ impl Link {
 
     /// Whether this link's packets must pass through the relay.
     pub fn is_impaired(&self) -> bool {
-        self.delay >= Self::SHORTEST_DELAY || self.loss > 0.0
+        !self.emulated_delay().is_zero() || self.loss > 0.0
     }
+
+    pub fn emulated_delay(&self) -> Duration {
+        if self.delay < Self::SHORTEST_DELAY { Duration::ZERO } else { self.delay }
+    }
+}
+
+/// What follows from a plan as a whole.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Sizes {
+    /// How many segments travel as one packet. The kernel's work is by the packet, so more are cheaper, but a packet
+    /// must stay brief on the slowest link and small in the smallest buffer.
+    pub segments: u32,
+    /// The largest packet.
+    pub packet: u32,
+    /// The most that one flow may queue at a fair port. The kernel cannot share one limit among queues, and the whole
+    /// buffer for each would hold far more than the port does; only long paths need that much.
+    pub flow_buffer: u64,
 }
 
 impl Plan {
     pub const MOST_NODES: usize = 8192;
     pub const MOST_LINKS: usize = 65_536;
+    /// The open files that a worker needs besides two for each node and each flow.
+    pub const SPARE_FILES: u64 = 32;
 
-    /// How many segments travel as one packet. The kernel's work is by the packet, so more are cheaper, but a packet
-    /// must stay brief on the slowest link and small in the smallest buffer.
-    pub fn segments_per_packet(&self) -> u32 {
+    pub fn sizes(&self) -> Sizes {
         const LONGEST_PACKET_S: f64 = 0.0005;
         const LARGEST_PACKET: f64 = 65_000.0;
         let allowed = |link: &Link| (link.rate * LONGEST_PACKET_S).min(link.buffer.unwrap_or(u64::MAX) as f64 / 8.0);
-        let bytes = self.links.iter().map(allowed).fold(LARGEST_PACKET, f64::min);
-        (bytes as u32 / self.tcp.frame()).max(1)
-    }
-
-    /// What each flow may queue at a fair port with this `buffer`. The kernel cannot share one limit among queues, and
-    /// the whole buffer for each would hold far more than the port does; only long paths need that much.
-    pub fn flow_buffer(&self) -> impl Fn(u64) -> u64 + use<> {
-        let has_delay = self.links.iter().any(|link| link.delay >= Link::SHORTEST_DELAY);
-        let enough = u64::from((self.segments_per_packet() * 10).max(40) * self.tcp.frame());
-        move |buffer| if has_delay { buffer } else { buffer.min(enough) }
-    }
-
-    /// `h0->tor0`.
-    pub fn link_name(&self, link: usize) -> String {
-        let link = &self.links[link];
-        format!("{}->{}", self.names[link.from], self.names[link.to])
+        let frame = self.tcp.frame();
+        let segments = (self.links.iter().map(allowed).fold(LARGEST_PACKET, f64::min) as u32 / frame).max(1);
+        let has_delay = self.links.iter().any(|link| !link.emulated_delay().is_zero());
+        let flow_buffer = if has_delay { u64::MAX } else { u64::from((segments * 10).max(40) * frame) };
+        Sizes { segments, packet: segments * frame, flow_buffer }
     }
 
     /// The links that leave each node.

@@ -8,8 +8,10 @@ use serde::{Deserialize, Serialize};
 use crate::address;
 use crate::netlink::tc::{self, DEFAULT_LEAF, Field};
 use crate::netlink::{Netlink, Request};
-use crate::plan::Link;
+use crate::plan::{Link, Sizes};
 
+const ANYTHING: (Field, u32) = (Field { offset: 0, mask: 0 }, 0);
+const PROTOCOL: Field = Field { offset: 8, mask: 0x00ff_0000 };
 const DESTINATION: Field = Field { offset: 16, mask: u32::MAX };
 /// The top three bits of the DSCP.
 const CLASS: Field = Field { offset: 0, mask: 0x00e0_0000 };
@@ -32,110 +34,141 @@ pub struct Counters {
     pub queued: u64,
 }
 
+#[derive(Clone, Copy)]
+struct Room {
+    packet: u32,
+    /// In the default leaf, and in each of the others.
+    shared: u32,
+    lane: u32,
+}
+
+impl Room {
+    fn new(link: &Link, sizes: Sizes) -> Self {
+        // A queue that could not take one packet would pass nothing.
+        let room = |bytes: Option<u64>| bytes.unwrap_or(BOTTOMLESS).clamp(sizes.packet.into(), BOTTOMLESS) as u32;
+        let lane = if link.fair { link.buffer.map(|buffer| buffer.min(sizes.flow_buffer)) } else { link.buffer };
+        Self { packet: sizes.packet, shared: room(link.buffer), lane: room(lane) }
+    }
+}
+
 pub struct Port {
     interface: u32,
     fair: bool,
     failed: bool,
-    /// The largest packet.
-    quantum: u32,
-    /// The room in the default leaf, and in each of the others.
-    buffer: u32,
-    lane_buffer: u32,
+    room: Room,
     /// The leaf of each class and, at a fair port, each flow. Flow ids are reused, so lanes are kept.
     lanes: HashMap<(u8, usize), u16>,
     /// How many filters each row of the table has.
     rows: HashMap<u8, u16>,
+    /// What this port counted on interfaces that have been replaced.
+    earlier: Counters,
 }
 
 impl Port {
-    pub fn new(index: usize, link: &Link, quantum: u32, flow_buffer: impl Fn(u64) -> u64) -> Self {
-        // Unlike a real port, the kernel's queue also holds the packet that is being sent.
-        let room = |bytes: Option<u64>| bytes.unwrap_or(BOTTOMLESS).clamp(quantum.into(), BOTTOMLESS) as u32;
-        Self {
-            interface: address::interface(index),
-            fair: link.fair,
-            failed: false,
-            quantum,
-            buffer: room(link.buffer),
-            lane_buffer: room(if link.fair { link.buffer.map(flow_buffer) } else { link.buffer }),
-            lanes: HashMap::new(),
-            rows: HashMap::new(),
-        }
+    /// How many queues a fair port in a lab has.
+    pub const HASHED_LANES: u32 = 32;
+
+    pub fn new(index: usize, link: &Link, sizes: Sizes) -> Self {
+        let (lanes, rows, earlier) = Default::default();
+        let (interface, room) = (address::interface(index), Room::new(link, sizes));
+        Self { interface, fair: link.fair, failed: false, room, lanes, rows, earlier }
     }
 
     /// Shapes a new interface. This is far quicker while it is still down.
-    pub fn install(&mut self, netlink: &Netlink, rate: f64) -> io::Result<()> {
-        self.lanes.clear();
-        self.rows.clear();
-        // At a fair port the default leaf has the ACKs of all flows, so its turns are long.
-        let quantum = if self.fair { self.quantum.max(1 << 16) } else { self.quantum };
-        netlink.apply([
-            tc::add_tree(self.interface),
-            tc::set_rate(self.interface, rate, Link::BURST),
-            tc::add_leaf(self.interface, DEFAULT_LEAF, 0, quantum),
-            self.queue(DEFAULT_LEAF),
-        ])
+    pub fn install(&self, netlink: &Netlink, rate: f64) -> io::Result<()> {
+        netlink.apply([tc::add_tree(self.interface)])?;
+        self.set_rate(netlink, rate)?;
+        netlink.apply(self.leaf(DEFAULT_LEAF, 0))
     }
 
-    fn queue(&self, leaf: u16) -> Request {
-        let room = if leaf == DEFAULT_LEAF { self.buffer } else { self.lane_buffer };
-        tc::set_queue(self.interface, leaf, if self.failed { 0 } else { room })
-    }
-
-    /// At a rate of zero the port loses what it holds and all that comes.
-    pub fn set_rate(&mut self, netlink: &Netlink, rate: f64) -> io::Result<()> {
-        let failed = rate <= 0.0;
-        if !failed {
-            netlink.apply([tc::set_rate(self.interface, rate, Link::BURST)])?;
-        }
-        if std::mem::replace(&mut self.failed, failed) != failed {
-            netlink.apply(self.lanes.values().chain(&[DEFAULT_LEAF]).map(|&leaf| self.queue(leaf)))?;
-        }
+    /// Forgets the interface, which is about to be replaced, but for its counters.
+    pub fn retire(&mut self, netlink: &Netlink) -> io::Result<()> {
+        self.earlier = self.counters(netlink)?;
+        (self.lanes, self.rows) = Default::default();
         Ok(())
+    }
+
+    /// Makes a leaf and its queue, or brings them up to date.
+    fn leaf(&self, leaf: u16, class: u8) -> [Request; 2] {
+        let (turn, room) = match leaf {
+            // This one has the ACKs of all flows, so its turns are long.
+            DEFAULT_LEAF if self.fair => (self.room.packet.max(1 << 16), self.room.shared),
+            DEFAULT_LEAF => (self.room.packet, self.room.shared),
+            _ => (self.room.packet, self.room.lane),
+        };
+        let room = if self.failed { 0 } else { room };
+        [tc::set_leaf(self.interface, leaf, class, turn), tc::set_queue(self.interface, leaf, room)]
+    }
+
+    fn refresh(&self, netlink: &Netlink) -> io::Result<()> {
+        let lanes = self.lanes.iter().flat_map(|(&(class, _), &leaf)| self.leaf(leaf, class));
+        netlink.apply(lanes.chain(self.leaf(DEFAULT_LEAF, 0)))
+    }
+
+    pub fn set_rate(&self, netlink: &Netlink, rate: f64) -> io::Result<()> {
+        netlink.apply([tc::set_rate(self.interface, rate, Link::BURST)])
+    }
+
+    /// A failed port loses what it holds and all that comes.
+    pub fn set_failed(&mut self, netlink: &Netlink, failed: bool) -> io::Result<()> {
+        if std::mem::replace(&mut self.failed, failed) == failed { Ok(()) } else { self.refresh(netlink) }
+    }
+
+    pub fn resize(&mut self, netlink: &Netlink, link: &Link, sizes: Sizes) -> io::Result<()> {
+        self.room = Room::new(link, sizes);
+        self.refresh(netlink)
     }
 
     /// Makes sure that the data of `flow`, when in `class`, has the queue that it should.
     pub fn admit(&mut self, netlink: &Netlink, flow: usize, class: u8) -> io::Result<()> {
+        let lane = (class, if self.fair { flow } else { 0 });
+        if (!self.fair && class == 0) || self.lanes.contains_key(&lane) {
+            return Ok(());
+        }
+        if self.lanes.is_empty() {
+            let key = if self.fair { Field { mask: 0xff, ..DESTINATION } } else { CLASS };
+            netlink.apply([tc::add_table(self.interface, 256), tc::add_lookup(self.interface, &[ANYTHING], key)])?;
+        }
         let in_class = (CLASS, type_of_service(class) << 16);
         if self.fair {
-            let to_receiver = (DESTINATION, address::of_receiver(flow).to_bits());
-            self.add_lane(netlink, (class, flow), Field { mask: 0xff, ..DESTINATION }, &[to_receiver, in_class])
-        } else if class > 0 {
-            self.add_lane(netlink, (class, 0), CLASS, &[in_class])
+            let receiver = address::of_receiver(flow);
+            self.add_lane(netlink, lane, receiver.octets()[3], &[(DESTINATION, receiver.to_bits()), in_class])
         } else {
-            Ok(())
+            self.add_lane(netlink, lane, class, &[in_class])
         }
     }
 
-    /// `key` is the same for every lane of a port, and is part of the first of `matches`.
-    fn add_lane(
-        &mut self,
-        netlink: &Netlink,
-        lane: (u8, usize),
-        key: Field,
-        matches: &[(Field, u32)],
-    ) -> io::Result<()> {
-        if self.lanes.contains_key(&lane) {
+    /// At a fair port, spreads connections that nobody announces over a fixed set of queues, by the client's port.
+    pub fn admit_anyone(&mut self, netlink: &Netlink) -> io::Result<()> {
+        if !self.fair {
             return Ok(());
         }
+        // Linux gives clients even ports from 32768.
+        let ports = |mask| Field { offset: 20, mask };
+        let (bits, from_client) = ((Self::HASHED_LANES - 1) << 1, (ports(1 << 31), 1 << 31));
+        netlink.apply([tc::add_table(self.interface, Self::HASHED_LANES)])?;
+        for protocol in [libc::IPPROTO_TCP, libc::IPPROTO_UDP].map(|number| (PROTOCOL, (number as u32) << 16)) {
+            netlink.apply([
+                tc::add_lookup(self.interface, &[protocol, from_client], ports(bits << 16)),
+                tc::add_lookup(self.interface, &[protocol], ports(bits)),
+            ])?;
+        }
+        (0..Self::HASHED_LANES as u8).try_for_each(|row| self.add_lane(netlink, (0, row.into()), row, &[ANYTHING]))
+    }
+
+    fn add_lane(&mut self, netlink: &Netlink, lane: (u8, usize), row: u8, matches: &[(Field, u32)]) -> io::Result<()> {
         if self.lanes.len() >= MOST_LEAVES {
             return Err(io::Error::other(format!("a port holds at most {MOST_LEAVES} queues")));
         }
-        if self.lanes.is_empty() {
-            netlink.apply(tc::add_table(self.interface, key))?;
-        }
         let leaf = DEFAULT_LEAF + 1 + self.lanes.len() as u16;
         self.lanes.insert(lane, leaf);
-        let row = ((matches[0].1 & key.mask) >> key.mask.trailing_zeros()) as u8;
         let place = *self.rows.entry(row).and_modify(|count| *count += 1).or_insert(1);
-        netlink.apply([
-            tc::add_leaf(self.interface, leaf, lane.0, self.quantum),
-            self.queue(leaf),
-            tc::add_filter(self.interface, (row, place), matches, leaf),
-        ])
+        let filter = tc::add_filter(self.interface, (row, place), matches, leaf);
+        netlink.apply(self.leaf(leaf, lane.0).into_iter().chain([filter]))
     }
 
     pub fn counters(&self, netlink: &Netlink) -> io::Result<Counters> {
-        tc::counters(&netlink.ask(tc::get_counters(self.interface))?)
+        let now = tc::counters(&netlink.ask(tc::get_counters(self.interface))?)?;
+        Ok(Counters { bytes: now.bytes + self.earlier.bytes, drops: now.drops + self.earlier.drops, ..now })
     }
 }

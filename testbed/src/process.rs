@@ -14,9 +14,11 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::error::{Context, Error, Result};
+use crate::sys;
 
 const WORKER_NAME: &str = "rackem-testbed";
 pub const RUN: &str = "--run";
+pub const LAB: &str = "--lab";
 
 /// Whether this program, run again, would become a worker and not start over.
 static CAN_SERVE: AtomicBool = AtomicBool::new(false);
@@ -30,8 +32,10 @@ pub fn serve_if_worker() {
     }
     let serve = match arguments.next() {
         Some(role) if role == RUN => crate::run::serve,
+        Some(role) if role == LAB => crate::lab::serve,
         _ => return,
     };
+    sys::close_inherited();
     // Only so that `ps` shows something better than "exe".
     let _ = nix::sys::prctl::set_name(c"rackem-testbed");
     let Ok(mut parent) = io::stdin().as_fd().try_clone_to_owned().and_then(|socket| Channel::new(socket.into())) else {
@@ -45,7 +49,7 @@ pub fn serve_if_worker() {
     std::process::exit(0)
 }
 
-/// Starts a worker in a process group of its own, where the terminal's Ctrl-C does not reach it.
+/// Starts a worker in a session of its own, where the terminal's Ctrl-C does not reach it.
 pub fn spawn(role: &str, stdout: Stdio, stderr: Stdio) -> Result<(Child, Channel)> {
     if !CAN_SERVE.load(Relaxed) {
         return Err(Error::failed("this program cannot act as the testbed's worker")
@@ -55,7 +59,8 @@ pub fn spawn(role: &str, stdout: Stdio, stderr: Stdio) -> Result<(Child, Channel
         let (ours, theirs) = UnixStream::pair()?;
         // This path holds even if the program's file has been replaced since it started.
         let mut command = Command::new("/proc/self/exe");
-        command.arg0(WORKER_NAME).arg(role).process_group(0).stdin(OwnedFd::from(theirs)).stdout(stdout).stderr(stderr);
+        command.arg0(WORKER_NAME).arg(role).stdin(OwnedFd::from(theirs)).stdout(stdout).stderr(stderr);
+        sys::detach(&mut command);
         let channel = Channel::new(ours)?;
         Ok((command.spawn()?, channel))
     };

@@ -75,8 +75,7 @@ impl Relay {
     }
 
     pub fn impair(&self, index: usize, link: &Link) {
-        let delay = if link.delay < Link::SHORTEST_DELAY { Duration::ZERO } else { link.delay };
-        self.shared.links[index].delay_ns.store(delay.as_nanos() as u64, Relaxed);
+        self.shared.links[index].delay_ns.store(link.emulated_delay().as_nanos() as u64, Relaxed);
         self.shared.links[index].loss_threshold.store((link.loss * u64::MAX as f64) as u64, Relaxed);
     }
 

@@ -3,6 +3,8 @@
 use std::io;
 use std::mem::MaybeUninit;
 use std::os::fd::AsRawFd;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
 
 use libc::c_int;
 use nix::errno::Errno;
@@ -79,4 +81,36 @@ pub fn packet_socket(interface: u32, protocol: c_int) -> io::Result<Socket> {
     socket.set_send_buffer_size(64 << 20)?;
     socket.bind(&packet_address(interface, protocol))?;
     Ok(socket)
+}
+
+/// Makes `command` start in a session of its own, with no terminal.
+pub fn detach(command: &mut Command) {
+    // SAFETY: `setsid` is async-signal-safe, and the closure touches no memory.
+    unsafe { command.pre_exec(|| Ok(nix::unistd::setsid().map(drop)?)) };
+}
+
+/// Closes what a worker has inherited beyond its standard streams, so that a lab keeps no lock or pipe of its user's
+/// shell open. Kernels before 5.9 cannot, which does no other harm.
+pub fn close_inherited() {
+    // SAFETY: this runs at the top of `main` in a worker, where nothing owns a descriptor, and which never returns to
+    // the program's own code.
+    unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0) };
+}
+
+/// Lets the next program run by this process keep its power over the network, though its user is not root.
+pub fn keep_network_capabilities() -> io::Result<()> {
+    // From linux/capability.h: binding low ports, administering interfaces, and raw sockets.
+    const KEPT: [libc::c_ulong; 3] = [10, 12, 13];
+    const VERSION_3: u32 = 0x2008_0522;
+    let mask = KEPT.iter().fold(0_u32, |mask, capability| mask | 1 << capability);
+    // The header names this process. The sets are the effective, permitted and inheritable ones, in two halves.
+    let (mut header, sets) = ([VERSION_3, 0], [[mask; 3], [0; 3]]);
+    // SAFETY: both pointers are to live arrays with the layouts that this version of the call expects.
+    Errno::result(unsafe { libc::syscall(libc::SYS_capset, header.as_mut_ptr(), sets.as_ptr()) })?;
+    for capability in KEPT {
+        let (raise, unused) = (libc::PR_CAP_AMBIENT_RAISE as libc::c_ulong, 0 as libc::c_ulong);
+        // SAFETY: every argument is a number.
+        Errno::result(unsafe { libc::prctl(libc::PR_CAP_AMBIENT, raise, capability, unused, unused) })?;
+    }
+    Ok(())
 }

@@ -1,12 +1,14 @@
 //! Kernel TCP between network namespaces, in real time: the adapter to the `rackem-testbed` crate.
 
+mod checkup;
 mod fidelity;
 mod plan;
 
 use std::time::Duration;
 
+pub use checkup::{Capacity, Check, capacity, checks};
 pub use plan::review;
-pub(crate) use plan::{Scale, plan};
+pub use plan::{Scale, check_rate, plan};
 use rackem_testbed::{self as testbed, Counters, Order, Run};
 
 use super::{Fabric, FlowEnd, LinkReport, Load, Report, Setup, TcpFacts};
@@ -25,10 +27,11 @@ pub fn serve_if_worker() {
 
 pub fn open(setup: &Setup) -> Result<Box<dyn Fabric>> {
     review(setup)?;
-    let run = Run::start(&plan(setup)).map_err(plan::explain)?;
+    let plan = plan(setup);
+    let run = Run::start(&plan).map_err(plan::explain)?;
     Ok(Box::new(Testbed {
         run,
-        scale: Scale::of(&setup.transport),
+        scale: Scale::of(&plan.tcp),
         lead_time: Time::from_millis(100) + plan::longest_round_trip(&setup.topology),
         failed: vec![false; setup.topology.links().len()],
         setup: setup.clone(),

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use rackem_testbed::{self as testbed, Plan, Tcp};
+use rackem_testbed::{self as testbed, Plan, Sizes, Tcp};
 
 use crate::fabric::Setup;
 use crate::model::{Bytes, Error, NodeId, Rate, Result, Time, Transport, random};
@@ -17,13 +17,23 @@ pub const FASTEST: f64 = 1e12;
 pub struct Scale(f64);
 
 impl Scale {
-    pub fn of(transport: &Transport) -> Self {
-        Self((transport.mss.as_f64() + f64::from(Tcp::HEADER)) / (transport.mss + transport.header).as_f64())
+    pub fn of(tcp: &Tcp) -> Self {
+        Self(f64::from(tcp.frame()) / f64::from(tcp.mss + tcp.nominal_header))
     }
 
     /// The bytes a second of real frames that stand for `rate`.
     pub fn frame_rate(self, rate: Rate) -> f64 {
         (rate.bytes_per_sec() * self.0).min(FASTEST)
+    }
+
+    /// The rate that so many bytes a second of real frames stand for.
+    pub fn rate(self, frame_rate: f64) -> Rate {
+        Rate::from_bytes_per_sec(frame_rate / self.0)
+    }
+
+    /// The bytes of real frames that stand for `size`.
+    pub fn frame_bytes(self, size: Bytes) -> u64 {
+        (size.as_f64() * self.0).round() as u64
     }
 
     /// The size that so many bytes of real frames stand for.
@@ -32,32 +42,38 @@ impl Scale {
     }
 }
 
+fn tcp(transport: &Transport) -> Tcp {
+    Tcp {
+        congestion: transport.congestion.clone(),
+        mss: transport.mss.count() as u32,
+        nominal_header: transport.header.count() as u32,
+        initial_window: transport.initial_window,
+        max_window: transport.max_window.count() as u32,
+        min_rto: transport.min_rto.into(),
+        ack_every_segment: transport.ack_every == 1,
+        sack: transport.sack,
+        tail_loss_probe: transport.tail_loss_probe,
+        timed_handshake: transport.handshake,
+    }
+}
+
 pub fn plan(setup: &Setup) -> Plan {
-    let (topology, transport, scale) = (&setup.topology, &setup.transport, Scale::of(&setup.transport));
+    let (topology, tcp) = (&setup.topology, tcp(&setup.transport));
+    let scale = Scale::of(&tcp);
     let link = |link: &Link| testbed::Link {
         from: link.from.index(),
         to: link.to.index(),
         rate: scale.frame_rate(link.rate),
         delay: link.delay.into(),
         loss: link.loss,
-        buffer: link.port.buffer.map(|buffer| (buffer.as_f64() * scale.0).round() as u64),
+        buffer: link.port.buffer.map(|buffer| scale.frame_bytes(buffer)),
         fair: link.port.queue == Queue::Fair,
     };
     Plan {
         names: (0..topology.node_count()).map(|node| topology.name(NodeId::new(node)).to_owned()).collect(),
         host_count: topology.host_count(),
         links: topology.links().iter().map(link).collect(),
-        tcp: Tcp {
-            congestion: transport.congestion.clone(),
-            mss: transport.mss.count() as u32,
-            initial_window: transport.initial_window,
-            max_window: transport.max_window.count() as u32,
-            min_rto: transport.min_rto.into(),
-            ack_every_segment: transport.ack_every == 1,
-            sack: transport.sack,
-            tail_loss_probe: transport.tail_loss_probe,
-            timed_handshake: transport.handshake,
-        },
+        tcp,
         seed: rand::RngExt::random(&mut random::stream(setup.seed, "testbed.loss")),
         captures: setup.captures.iter().map(|(link, path)| (link.index(), path.clone())).collect(),
     }
@@ -66,6 +82,12 @@ pub fn plan(setup: &Setup) -> Plan {
 /// The approximations that the testbed makes for these settings, or a refusal of one that would change the experiment.
 pub fn review(setup: &Setup) -> Result<Vec<String>> {
     check_size(&setup.topology)?;
+    setup
+        .topology
+        .links()
+        .iter()
+        .try_for_each(|link| check_rate(link.rate))
+        .map_err(|error| error.at_key("topology"))?;
     check_transport(&setup.transport).map_err(|error| error.at_key("transport"))?;
     let plan = plan(setup);
     let notes = link_notes(setup, &plan).into_iter().chain(transport_notes(&setup.transport));
@@ -80,6 +102,15 @@ fn check_size(topology: &Topology) -> Result<()> {
     let Some((count, most, things)) = sizes.into_iter().find(|(count, most, _)| count > most) else { return Ok(()) };
     let error = Error::input(format!("the testbed builds at most {most} {things}, and this network has {count}"));
     Err(error.with_help("use a smaller network, or flow or packet mode").at_key("topology"))
+}
+
+/// The kernel counts whole bytes a second, and forgets a link's debt after a minute.
+pub fn check_rate(rate: Rate) -> Result<()> {
+    let (slowest, fastest) = (Rate::from_bytes_per_sec(SMALLEST_CAP), Rate::from_bytes_per_sec(FASTEST));
+    if (slowest..=fastest).contains(&rate) {
+        return Ok(());
+    }
+    Err(Error::input(format!("the testbed shapes rates from {slowest} to {fastest}, and {rate} is not among them")))
 }
 
 fn check_transport(transport: &Transport) -> Result<()> {
@@ -132,8 +163,9 @@ pub fn explain(error: testbed::Error) -> Error {
 fn link_notes(setup: &Setup, plan: &Plan) -> Vec<(bool, String)> {
     let any = |test: &dyn Fn(&Link) -> bool| setup.topology.links().iter().any(test);
     let (shortest, exact) = (Time::from(testbed::Link::SHORTEST_DELAY), Time::from_millis(1));
-    let (segments, flow_buffer) = (plan.segments_per_packet(), plan.flow_buffer());
-    let fair_buffer = plan.links.iter().filter(|link| link.fair).filter_map(|link| link.buffer.map(&flow_buffer)).max();
+    let Sizes { segments, flow_buffer, .. } = plan.sizes();
+    let fair_buffers = plan.links.iter().filter(|link| link.fair).filter_map(|link| link.buffer);
+    let fair_buffer = fair_buffers.max().map(|buffer| buffer.min(flow_buffer));
     let burst = Time::from(testbed::Link::BURST);
     vec![
         (true, format!("an idle link sends {burst} of traffic at once, so short flows end early")),
@@ -167,6 +199,10 @@ fn transport_notes(transport: &Transport) -> Vec<(bool, String)> {
         (
             transport.header.count() != u64::from(Tcp::HEADER),
             format!("headers are really {}B; link rates are scaled to carry the same payload", Tcp::HEADER),
+        ),
+        (
+            u64::from(transport.initial_window) * transport.mss.count() > 65_535,
+            "the first flight is at most 64 KiB, which is all that a handshake can advertise".into(),
         ),
         (transport.initial_ssthresh.is_some(), "`initial_ssthresh` has no effect: the kernel ends slow start".into()),
         (transport.ack_every > 2, "`ack_every` above 2 has no effect: the kernel decides when to acknowledge".into()),

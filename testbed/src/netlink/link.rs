@@ -45,6 +45,11 @@ pub fn add_pair(near: End, far: End) -> Request {
     Request(Message::NewLink(message), NLM_F_CREATE | NLM_F_EXCL)
 }
 
+/// Removes both ends of a pair.
+pub fn remove(index: u32) -> Request {
+    Request(Message::DelLink(about(index, Vec::new())), 0)
+}
+
 pub fn bring_up(index: u32) -> Request {
     let mut message = about(index, Vec::new());
     message.header.flags = LinkFlags::Up;

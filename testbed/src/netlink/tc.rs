@@ -80,7 +80,7 @@ pub fn set_rate(interface: u32, rate: f64, burst: Duration) -> Request {
 
 /// A leaf has no rate of its own to speak of and no ceiling, so only the trunk changes with the link's rate. Leaves of
 /// one priority take turns of `quantum` bytes, which is fair only if no packet is larger.
-pub fn add_leaf(interface: u32, leaf: u16, priority: u8, quantum: u32) -> Request {
+pub fn set_leaf(interface: u32, leaf: u16, priority: u8, quantum: u32) -> Request {
     let options = class_options(Bucket(1, Duration::ZERO), Bucket(1 << 42, Duration::from_secs(1)), quantum, priority);
     Request(Message::NewTrafficClass(message(interface, class(TRUNK), class(leaf), "htb", options)), NLM_F_CREATE)
 }
@@ -119,14 +119,16 @@ fn filter(interface: u32, handle: u32, options: Vec<U32>) -> Request {
     Request(Message::NewTrafficFilter(filter), NLM_F_CREATE | NLM_F_EXCL)
 }
 
-/// Makes a table of filters with a row for each value of `key`, which has at most eight bits.
-pub fn add_table(interface: u32, key: Field) -> [Request; 2] {
-    let mut all = selector(TcU32SelectorFlags::empty(), &[(Field { offset: 0, mask: 0 }, 0)]);
-    (all.hoff, all.hmask) = (key.offset.into(), key.mask);
-    [
-        filter(interface, TABLE, vec![U32::Divisor(1 << key.mask.count_ones())]),
-        filter(interface, 0, vec![U32::Link(TABLE), U32::Selector(all)]),
-    ]
+/// Makes the interface's table of filters. `rows` is a power of two, up to 256.
+pub fn add_table(interface: u32, rows: u32) -> Request {
+    filter(interface, TABLE, vec![U32::Divisor(rows)])
+}
+
+/// Looks up the packets that have these values in the table, in the row that their `key` gives.
+pub fn add_lookup(interface: u32, matches: &[(Field, u32)], key: Field) -> Request {
+    let mut selector = selector(TcU32SelectorFlags::empty(), matches);
+    (selector.hoff, selector.hmask) = (key.offset.into(), key.mask);
+    filter(interface, 0, vec![U32::Link(TABLE), U32::Selector(selector)])
 }
 
 /// Sends to `leaf` the packets of one row of the table that have these values. `place` counts a row's filters from 1.

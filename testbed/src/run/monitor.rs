@@ -42,7 +42,7 @@ impl Monitor {
             last: vec![None; plan.links.len()],
             next_link: 0,
             passes: [Instant::now(); 2],
-            least_backlog: u64::from(2 * plan.segments_per_packet() * plan.tcp.frame()),
+            least_backlog: u64::from(2 * plan.sizes().packet),
         }
     }
 

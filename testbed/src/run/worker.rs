@@ -40,7 +40,7 @@ pub fn serve(parent: &mut Channel) -> Result<()> {
     let (outbox, outgoing) = unbounded_channel();
     let paths = Paths::new(network);
     let control = Control::start(State { monitor: Monitor::new(&paths), paths }, outbox.clone())?;
-    let segments = plan.segments_per_packet();
+    let segments = plan.sizes().segments;
     let splits = plan.links.iter().any(Link::is_impaired);
     let datagrams_per_packet = if splits { 1 } else { segments.min(64) };
     let (started, unready) = Default::default();
