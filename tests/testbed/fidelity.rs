@@ -1,0 +1,41 @@
+//! The testbed's verdict on itself, and on the machine.
+
+use crate::runs::one_flow;
+use crate::support::{Sandbox, number};
+
+fn a_scenario_beyond_the_machine_is_flagged() {
+    let sandbox = Sandbox::with_scenario(
+        "mode = 'testbed'
+        duration = '1s'
+        topology = { kind = 'switch', hosts = 64, rate = '10Gbit/s' }
+        workload.all = { kind = 'permutation', size = '10GB' }",
+    );
+    let fidelity = &sandbox.json(&["run", "scenario.toml"])["fidelity"];
+    assert_eq!(fidelity["ok"], false);
+    assert!(fidelity["reasons"][0].is_string(), "{fidelity}");
+}
+
+/// Another program may take the CPUs for a moment, and the verdict is then rightly bad, so there are three tries.
+fn a_light_scenario_is_not() {
+    let sandbox = Sandbox::with_scenario(&one_flow("rate = '20Mbit/s'", "2MB", ""));
+    let mut verdicts = Vec::new();
+    let is_ok = |_| {
+        verdicts.push(sandbox.json(&["run", "scenario.toml"])["fidelity"].clone());
+        verdicts.last().unwrap()["ok"] == true
+    };
+    assert!((0..3).any(is_ok), "{verdicts:?}");
+}
+
+fn the_doctor_tries_each_feature_and_measures_the_machine() {
+    let report = Sandbox::new().json(&["doctor"]);
+    assert_eq!(report["ok"], true);
+    assert!(report["checks"].as_array().unwrap().iter().all(|check| check["ok"] == true), "{report:#}");
+    assert!(number(&report, "capacity.round_trip_s") > 0.0);
+    assert!(number(&report, "capacity.bits_per_second") == 100e9 || report["capacity"]["limit"].is_string());
+}
+
+tests![
+    a_scenario_beyond_the_machine_is_flagged,
+    a_light_scenario_is_not,
+    the_doctor_tries_each_feature_and_measures_the_machine,
+];

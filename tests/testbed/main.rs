@@ -1,0 +1,40 @@
+//! The tests that need namespaces. They run in real time, so one at a time, and assert wide bounds.
+//!
+//! To add a file of tests: end it with `tests![...]`, and name it in `modules!` below.
+
+#[cfg(target_os = "linux")]
+#[macro_use]
+pub mod harness;
+#[cfg(target_os = "linux")]
+#[path = "../cli/support.rs"]
+pub mod support;
+
+#[cfg(target_os = "linux")]
+fn main() {
+    rackem::serve_if_worker();
+    let mut arguments = libtest_mimic::Arguments::from_args();
+    arguments.test_threads = Some(1);
+    let refusal = harness::refusal();
+    if let Some(reason) = &refusal {
+        assert!(std::env::var("CI").as_deref() != Ok("true"), "in CI the testbed's tests must run, but {reason}");
+        eprintln!("skipping the testbed's tests: {reason}");
+    }
+    let trials = trials().into_iter().map(|trial| trial.with_ignored_flag(refusal.is_some()));
+    libtest_mimic::run(&arguments, trials.collect()).exit();
+}
+
+#[cfg(not(target_os = "linux"))]
+fn main() {}
+
+macro_rules! modules {
+    ($($module:ident),+ $(,)?) => {
+        $(#[cfg(target_os = "linux")] mod $module;)+
+
+        #[cfg(target_os = "linux")]
+        fn trials() -> Vec<libtest_mimic::Trial> {
+            [$($module::trials()),+].into_iter().flatten().collect()
+        }
+    };
+}
+
+modules![conformance, runs, cleanup, faults, fidelity, lab];

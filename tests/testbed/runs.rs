@@ -1,0 +1,135 @@
+//! Whole scenarios over real TCP.
+
+use crate::harness::assert_within;
+use crate::support::{Sandbox, assert_near, case, facebook_trace, number, two_racks_errors};
+
+/// One flow from h0 to h1 across a switch; `topology` and `rest` add keys to their tables.
+pub fn one_flow(topology: &str, size: &str, rest: &str) -> String {
+    format!(
+        "mode = 'testbed'\ntopology = {{ kind = 'switch', hosts = 2, {topology} }}\n\
+         workload.one = {{ kind = 'incast', receiver = 'h1', senders = 1, size = '{size}' }}\n{rest}"
+    )
+}
+
+/// The time of the longest flow.
+pub fn time_of(scenario: &str) -> f64 {
+    number(&Sandbox::with_scenario(scenario).json(&["run", "scenario.toml"]), "flows.max_s")
+}
+
+fn two_racks_agrees_with_max_min() {
+    let sandbox = Sandbox::new();
+    let errors = two_racks_errors(&sandbox, "testbed");
+    assert!(errors[errors.len() / 2] < 0.1, "{errors:?}");
+    for flow in sandbox.rows("out/flows.csv") {
+        assert_eq!(flow["delivered_bytes"], flow["bytes"]);
+    }
+}
+
+fn the_facebook_trace_finishes_under_each_policy() {
+    let Some(trace) = facebook_trace() else { return };
+    let run = ["run", &case("modes/facebook-racks.toml"), "--mode", "testbed", "--set", &trace];
+    let plain = Sandbox::new().json(&run);
+    assert_eq!(number(&plain, "flows.finished"), 316.0);
+    assert_near(number(&plain, "coflows.mean_s"), 0.3214, 0.4);
+    assert_near(number(&plain, "elapsed_s"), 11.26, 0.1);
+    let policies = ["--set", "policy.placer=2d", "--set", "policy.scheduler=varys"];
+    assert_eq!(number(&Sandbox::new().json(&[&run[..], &policies].concat()), "flows.finished"), 316.0);
+}
+
+fn a_scheduler_steers_real_flows() {
+    let sandbox = Sandbox::with_scenario(
+        "mode = 'testbed'
+        topology = { kind = 'switch', hosts = 3, rate = '100Mbit/s' }
+        workload.small = { kind = 'flows', list = [{ src = 'h0', dst = 'h2', bytes = '4MB' }] }
+        workload.large = { kind = 'flows', list = [{ src = 'h1', dst = 'h2', bytes = '6MB' }] }
+        policy.scheduler = 'varys'",
+    );
+    // Sharing the link, the small one would take 0.67 s.
+    assert_within(number(&sandbox.json(&["run", "scenario.toml"]), "workloads.small.flows.max_s"), 0.32..=0.5);
+}
+
+fn every_example_for_the_testbed_finishes() {
+    let sandbox = Sandbox::new();
+    let examples = sandbox.json(&["example"]);
+    let names = examples.as_array().unwrap().iter().map(|example| example["name"].as_str().unwrap());
+    let is_real = |name: &&str| {
+        sandbox.ok(&["example", name]).parse::<toml::Table>().unwrap().get("mode") == Some(&"testbed".into())
+    };
+    let names: Vec<&str> = names.filter(is_real).collect();
+    assert!(!names.is_empty());
+    for name in names {
+        let summary = sandbox.json(&["run", name]);
+        assert_eq!(summary["flows"]["finished"], summary["flows"]["count"], "{name}");
+    }
+}
+
+fn flows_leave_a_failed_link() {
+    let sandbox = Sandbox::with_scenario(
+        "mode = 'testbed'
+        topology = { kind = 'leaf-spine', racks = 2, hosts_per_rack = 8, cores = 2, rate = '100Mbit/s' }
+        workload.in = { kind = 'incast', receiver = 'h8', senders = 8, size = '1MB' }
+        event = [{ at = '200ms', link = ['tor0', 'core0'], share = 0 }]",
+    );
+    let summary = sandbox.json(&["run", "scenario.toml", "--out", "out"]);
+    assert_eq!(number(&summary, "flows.finished"), 8.0);
+    let links = sandbox.rows("out/links.csv");
+    let failed = links.iter().find(|link| &link["from"] == "tor0" && &link["to"] == "core0").unwrap();
+    assert_within(failed.number("bytes"), 1.0..=4e6);
+}
+
+fn the_window_and_the_handshake_are_honoured() {
+    let network = "rate = '100Mbit/s', delay = '5ms'";
+    // 50 kB in each round trip of 20 ms.
+    assert_within(time_of(&one_flow(network, "1MB", "transport.max_window = '50kB'")), 0.38..=0.8);
+    // One window, with and without a round trip before it.
+    assert_within(
+        time_of(&one_flow("rate = '100Mbit/s', delay = '50ms'", "60kB", "transport.initial_window = 44")),
+        0.1..=0.25,
+    );
+    assert_within(
+        time_of(&one_flow("rate = '100Mbit/s', delay = '50ms'", "1kB", "transport.handshake = true")),
+        0.3..=0.45,
+    );
+}
+
+fn another_header_or_segment_size_changes_the_payload_rate() {
+    let time = time_of(&one_flow("rate = '40Mbit/s'", "1MB", "transport = { mss = '500B', header = '500B' }"));
+    assert_within(time, 0.39..=0.55);
+}
+
+fn what_would_change_the_experiment_is_refused() {
+    let sandbox = Sandbox::with_scenario(&one_flow("rate = '100Mbit/s'", "1MB", ""));
+    let settings =
+        ["transport.congestion=dctcp", "transport.congestion=nonesuch", "transport.header=20B", "topology.hosts=9000"];
+    for setting in settings {
+        let message = sandbox.refused(&["run", "scenario.toml", "--set", setting, "--out", "out"]);
+        assert!(message.contains(setting.split(['=']).next().unwrap().trim_end_matches(".hosts")), "{message}");
+        assert!(!sandbox.path("out").exists());
+    }
+}
+
+fn a_capture_holds_every_segment() {
+    let sandbox = Sandbox::with_scenario(&one_flow("rate = '20Mbit/s'", "144800B", ""));
+    sandbox.ok(&["run", "scenario.toml", "--out", "out", "--pcap", "h1"]);
+    let files = std::fs::read_dir(sandbox.path("out")).unwrap().map(|entry| entry.unwrap().path());
+    let path = files.into_iter().find(|path| path.extension().is_some_and(|end| end == "pcap")).unwrap();
+    let mut reader = pcap_file::pcap::PcapReader::new(std::fs::File::open(path).unwrap()).unwrap();
+    let mut lengths = Vec::new();
+    while let Some(packet) = reader.next_packet() {
+        lengths.push(packet.unwrap().orig_len());
+    }
+    assert_within(lengths.iter().filter(|&&length| length == 1514).count() as f64, 100.0..=120.0);
+    assert!(lengths.contains(&66), "no ACK in {lengths:?}");
+}
+
+tests![
+    two_racks_agrees_with_max_min,
+    the_facebook_trace_finishes_under_each_policy,
+    a_scheduler_steers_real_flows,
+    every_example_for_the_testbed_finishes,
+    flows_leave_a_failed_link,
+    the_window_and_the_handshake_are_honoured,
+    another_header_or_segment_size_changes_the_payload_rate,
+    what_would_change_the_experiment_is_refused,
+    a_capture_holds_every_segment,
+];
