@@ -1,0 +1,3 @@
+//! Statistics and inference: numbers in, numbers out.
+
+pub mod severity;
