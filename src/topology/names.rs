@@ -68,9 +68,10 @@ impl Topology {
 
     /// `name` is none of the first `count` nodes.
     fn unknown(&self, kind: &str, name: &str, count: usize) -> Error {
-        // The nearest spelling to a number that is out of range is no help.
-        let is_numbered = numbered(name, "h").or(numbered(name, "")).is_some();
-        let candidates = (0..if is_numbered { 0 } else { count }).map(|node| self.name(NodeId::new(node)));
+        const LONGEST_SLIP: usize = 100;
+        // The nearest spelling is no help for a number that is out of range, and slow to find for a page of text.
+        let is_no_slip = numbered(name, "h").or(numbered(name, "")).is_some() || name.len() > LONGEST_SLIP;
+        let candidates = (0..if is_no_slip { 0 } else { count }).map(|node| self.name(NodeId::new(node)));
         let error = Error::unknown(kind, name, candidates);
         if error.help().is_some() { error } else { error.with_help(self.host_span()) }
     }

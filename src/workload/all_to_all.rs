@@ -4,31 +4,21 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::arrivals::in_order;
+use super::exchange::Exchange;
 use super::source::{check_flows, check_size, check_width};
 use super::{Arrivals, Coflow, Context, Extent, Source, Transfer};
-use crate::model::{Bytes, Result, Time};
-use crate::topology::Selector;
+use crate::model::Result;
 
 /// One coflow with a flow from each host to each other.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-#[schemars(rename = "AllToAll")]
-pub struct Settings {
-    /// The hosts that take part.
-    #[serde(default = "Selector::all")]
-    hosts: Selector,
-    /// What each host sends to each other.
-    size: Bytes,
-    /// When the flows start.
-    #[serde(default)]
-    start: Time,
-}
+#[serde(transparent)]
+pub struct Settings(Exchange);
 
 impl Source for Settings {
     fn open(&self, context: &mut Context) -> Result<Box<dyn Arrivals>> {
-        let Self { size, start, .. } = *self;
+        let Exchange { ref hosts, size, start } = self.0;
         check_size(size)?;
-        let hosts = context.peers(&self.hosts)?;
+        let hosts = context.peers(hosts)?;
         let flows = hosts.len() as u64 * (hosts.len() as u64 - 1);
         check_flows(flows as f64).and(check_width(flows as f64)).map_err(|error| error.at_key("hosts"))?;
         let coflow = std::iter::once_with(move || {

@@ -8,6 +8,7 @@ pub(crate) mod constant_rate;
 mod damaged;
 mod distribution;
 mod empirical;
+mod exchange;
 pub(crate) mod flows;
 pub(crate) mod incast;
 pub(crate) mod permutation;

@@ -5,31 +5,21 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::arrivals::in_order;
+use super::exchange::Exchange;
 use super::source::check_size;
 use super::{Arrivals, Coflow, Context, Extent, Source, Transfer};
-use crate::model::{Bytes, Result, Time};
-use crate::topology::Selector;
+use crate::model::Result;
 
 /// One flow from each host to a random other, such that each host also receives one.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-#[schemars(rename = "Permutation")]
-pub struct Settings {
-    /// The hosts that take part.
-    #[serde(default = "Selector::all")]
-    hosts: Selector,
-    /// What each host sends.
-    size: Bytes,
-    /// When the flows start.
-    #[serde(default)]
-    start: Time,
-}
+#[serde(transparent)]
+pub struct Settings(Exchange);
 
 impl Source for Settings {
     fn open(&self, context: &mut Context) -> Result<Box<dyn Arrivals>> {
-        let Self { size, start, .. } = *self;
+        let Exchange { ref hosts, size, start } = self.0;
         check_size(size)?;
-        let senders = context.peers(&self.hosts)?;
+        let senders = context.peers(hosts)?;
         let mut receivers = senders.clone();
         // At least one shuffle in three leaves no host with itself.
         while senders.iter().zip(&receivers).any(|(sender, receiver)| sender == receiver) {

@@ -80,11 +80,6 @@ pub(super) fn check_size(size: Bytes) -> Result<()> {
     require(size > Bytes::ZERO, "size", "must be at least 1B")
 }
 
-/// The size of a flow in a file.
-pub(super) fn flow_size(field: Field) -> Result<Bytes> {
-    Some(field.size()?).filter(|&size| size > Bytes::ZERO).ok_or_else(|| field.error("must be at least 1 byte"))
-}
-
 /// The default of keys that scale or repeat something.
 pub(super) fn one<T: From<u8>>() -> T {
     1.into()

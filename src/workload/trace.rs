@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::arrivals::in_order;
+use super::distribution::whole_bytes;
 use super::source::{check_flows, check_width};
 use super::{Arrivals, Coflow, Context, Extent, Source, Transfer};
 use crate::model::limits::{MAX_SIZE, MAX_TIME};
@@ -91,7 +92,7 @@ impl Settings {
             if share > MAX_SIZE.as_f64() {
                 return Err(megabytes.error(format_args!("MB, times `size_scale`, is over the limit of {MAX_SIZE:.1}")));
             }
-            Ok((context.host(port)?, Bytes::new(share.round().max(1.0) as u64)))
+            Ok((context.host(port)?, if share == 0.0 { Bytes::ZERO } else { whole_bytes(share) }))
         });
         let mappers = entry.mappers.iter().map(|&port| context.host(port)).collect::<Result<_>>()?;
         let label = entry.id.text().to_owned();
@@ -190,6 +191,12 @@ mod tests {
         let keys = "max_width = 3\nlimit = 2\nsize_scale = 0.1\ntime_scale = 2";
         let rows = open_file::<Settings>("t.txt", TRACE, keys).unwrap().rows();
         assert_eq!(rows, [(0, 4, 5, 5e4, 1.0), (1, 6, 7, 2e5, 6.0)]);
+    }
+
+    #[test]
+    fn only_an_empty_reducer_gives_empty_flows() {
+        let rows = open_file::<Settings>("t.txt", "3 1\n1 0 1 0 2 1:0.0 2:1e-9\n", "").unwrap().rows();
+        assert_eq!((rows[0].3, rows[1].3), (0.0, 1.0));
     }
 
     #[test]

@@ -78,6 +78,14 @@ fn an_htsim_flow_of_size_zero_lasts_the_whole_run() {
 }
 
 #[test]
+fn an_empty_flow_ends_as_it_starts() {
+    let sandbox = scenario(SWITCH, "kind = 'flows'\npath = 'f.csv'");
+    sandbox.write("f.csv", "src,dst,bytes,start_s\n0,1,0,2\n0,1,1e6,0\n");
+    run(&sandbox);
+    assert_times(&sandbox, "end_s", &[2.0, 1.0]);
+}
+
+#[test]
 fn a_spreadsheets_file_gives_the_same_results_as_a_plain_one() {
     let sandbox = scenario(SWITCH, "kind = 'flows'\npath = 'f.csv'");
     let results = [

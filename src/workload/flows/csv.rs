@@ -3,7 +3,6 @@
 use super::listing::{Listed, Listing};
 use crate::model::text::{Document, Field, Table};
 use crate::model::{Result, Time};
-use crate::workload::source::flow_size;
 use crate::workload::{Arrivals, Context};
 
 const REQUIRED: [&str; 3] = ["src|source", "dst|dest|destination", "bytes|size_bytes"];
@@ -24,7 +23,7 @@ pub fn open(document: Document, context: &mut Context) -> Result<Box<dyn Arrival
         let flow = Listed {
             src: context.host(row.get("src")?)?,
             dst: context.host(row.get("dst")?)?,
-            size: flow_size(row.get("bytes")?)?,
+            size: row.get("bytes")?.size()?,
             start: row.optional("start_s").map_or(Ok(Time::ZERO), Field::seconds)?,
             coflow: row.optional("coflow").map(Field::text),
             weight: row.optional("weight").map(Field::positive).transpose()?,
@@ -57,7 +56,7 @@ mod tests {
     fn refuses_rows_that_cannot_run() {
         for (from, to, message) in [
             ("2,1,,0", "2,1,2,0", "f.csv:4: weight: is 3, but an earlier flow gave the coflow `1` the weight 2"),
-            ("1e3", "0", "f.csv:2: bytes: `0` must be at least 1 byte"),
+            ("1e3", "1e16", "f.csv:2: bytes: `1e16` is over the limit"),
             ("1e3", "1.5", "f.csv:2: bytes: `1.5` is not a whole number"),
             ("0.5", "-1", "f.csv:4: start_s: `-1` is negative"),
             ("0.5", "1700000000", "f.csv:4: start_s: `1700000000` is beyond the limit of 100 days"),

@@ -3,7 +3,7 @@
 use super::listing::{Listed, Listing};
 use crate::model::Result;
 use crate::model::text::Document;
-use crate::workload::source::{check_flows, flow_size};
+use crate::workload::source::check_flows;
 use crate::workload::{Arrivals, Context};
 
 const FLOW_FORM: &str = "SRC DST PRIORITY PORT BYTES START_SECONDS";
@@ -20,7 +20,7 @@ pub fn open(document: &Document, context: &mut Context) -> Result<Box<dyn Arriva
         let (src, dst) = (context.host(line.word("source")?)?, context.host(line.word("destination")?)?);
         line.word("priority")?.whole()?;
         line.word("port")?.whole()?;
-        let (size, start) = (flow_size(line.word("size")?)?, line.word("start")?.seconds()?);
+        let (size, start) = (line.word("size")?.size()?, line.word("start")?.seconds()?);
         line.end(FLOW_FORM)?;
         listing.add(Listed { src, dst, size, start, coflow: None, weight: None })?;
     }

@@ -59,17 +59,15 @@ impl Flow {
     }
 
     fn size(&self) -> Result<Bytes> {
-        let (size, key) = match (self.size, self.bytes) {
-            (Some(size), None) => (size, "size"),
-            (None, Some(Count::WithUnit(size))) => (size, "bytes"),
+        match (self.size, self.bytes) {
+            (Some(size), None) | (None, Some(Count::WithUnit(size))) => Ok(size),
             (None, Some(Count::Bare(count))) => {
-                let message = format_args!("must be a whole number of bytes, at most {MAX_SIZE:.1}");
-                require(count.fract() == 0.0 && count <= MAX_SIZE.as_f64(), "bytes", message)?;
-                (Bytes::new(count as u64), "bytes")
+                let fits = count.fract() == 0.0 && (0.0..=MAX_SIZE.as_f64()).contains(&count);
+                require(fits, "bytes", format_args!("must be a whole number from 0 to {}", MAX_SIZE.count()))?;
+                Ok(Bytes::new(count as u64))
             }
-            _ => return Err(Error::input("give the flow either a `size`, such as \"10MB\", or a number of `bytes`")),
-        };
-        require(size > Bytes::ZERO, key, "must be at least 1B").map(|()| size)
+            _ => Err(Error::input("give the flow either a `size`, such as \"10MB\", or a number of `bytes`")),
+        }
     }
 
     fn start(&self) -> Result<Time> {
@@ -92,7 +90,7 @@ mod tests {
         let as_columns = list.replace("size = '1kB', start = '2s'", "bytes = 1e3, start_s = 2");
         assert_eq!(open::<Settings>(&as_columns).unwrap().rows()[1], (0, 1, 2, 1e3, 2.0));
         assert!(
-            refusal(open::<Settings>(&as_columns.replace("1e3", "-5"))).starts_with("list.0.bytes: must be at least")
+            refusal(open::<Settings>(&as_columns.replace("1e3", "-5"))).starts_with("list.0.bytes: must be a whole")
         );
         assert!(refusal(open::<Settings>(&list.replace("h3", "h99"))).starts_with("list.1.dst: unknown host `h99`"));
     }
