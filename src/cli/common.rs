@@ -59,7 +59,12 @@ pub fn show(result: &(impl Display + Serialize), json: bool) -> Result<()> {
 }
 
 pub fn warn(message: impl Display) {
-    let _ = writeln!(std::io::stderr(), "warning: {message}");
+    inform(format_args!("warning: {message}"));
+}
+
+/// Writes a line to stderr. If even that fails, there is nowhere left to say so.
+pub fn inform(message: impl Display) {
+    let _ = writeln!(std::io::stderr(), "{message}");
 }
 
 /// Prints an error with the line that it concerns.
@@ -73,5 +78,5 @@ pub fn report(error: &Error) {
         let printable: String = line.chars().map(|c| if c.is_control() { ' ' } else { c }).take(WIDEST_QUOTE).collect();
         Some(format!("\n  {number} | {printable}"))
     });
-    let _ = writeln!(std::io::stderr(), "error: {problem}{}{help}", quote.unwrap_or_default());
+    inform(format_args!("error: {problem}{}{help}", quote.unwrap_or_default()));
 }

@@ -2,9 +2,12 @@
 
 mod check;
 mod common;
+mod compare;
 mod example;
+mod probe;
 mod progress;
 mod run;
+mod validate;
 
 use std::process::ExitCode;
 
@@ -30,6 +33,9 @@ enum Command {
     Run(run::Args),
     Check(check::Args),
     Example(example::Args),
+    Compare(compare::Args),
+    Validate(validate::Args),
+    Probe(probe::Args),
 }
 
 impl Command {
@@ -38,6 +44,9 @@ impl Command {
             Self::Run(args) => args.execute(registry),
             Self::Check(args) => args.execute(registry),
             Self::Example(args) => args.execute(),
+            Self::Compare(args) => args.execute(registry),
+            Self::Validate(args) => args.execute(registry),
+            Self::Probe(args) => args.execute(registry),
         }
     }
 }

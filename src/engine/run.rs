@@ -58,7 +58,7 @@ pub struct Engine<'a> {
 
 impl<'a> Engine<'a> {
     pub fn new(experiment: &'a Experiment) -> Result<Self> {
-        let mut notes = Vec::new();
+        let mut notes = experiment.topology.notes().to_vec();
         let mut drivers = Vec::new();
         for workload in &experiment.workloads {
             let driver = workload.kind.open(&mut Opening { experiment, workload, notes: &mut notes });

@@ -23,10 +23,18 @@ pub struct Folder {
 impl Folder {
     /// For a new result, which replaces an earlier one at `path`.
     pub fn create(path: &Path) -> Result<Self> {
-        if path.exists() {
-            refuse_foreign(path)?;
-        }
+        Self::create_beside(path, &[])
+    }
+
+    /// As [`Folder::create`], where the subfolders `spared` are ours too and stay as they are.
+    pub fn create_beside(path: &Path, spared: &[&str]) -> Result<Self> {
+        Self::check_replaceable(path, spared)?;
         Self::stage(path, true)
+    }
+
+    /// Refuses a `path` that holds anything but an earlier result and the subfolders `spared`.
+    pub fn check_replaceable(path: &Path, spared: &[&str]) -> Result<()> {
+        if path.exists() { refuse_foreign(path, spared) } else { Ok(()) }
     }
 
     /// For files that join the result at `path`.
@@ -101,12 +109,15 @@ fn manifest(path: &Path) -> Vec<String> {
     present
 }
 
-fn refuse_foreign(path: &Path) -> Result<()> {
+fn refuse_foreign(path: &Path, spared: &[&str]) -> Result<()> {
     if !path.is_dir() {
         return Err(Error::input(format!("{} is a file, not a folder for results", path.display())));
     }
     let listed = fs::read_to_string(path.join(MANIFEST)).unwrap_or_default();
-    let is_ours = |name: &str| listed.lines().any(|line| Path::new(line).starts_with(name));
+    let is_ours = |name: &str| {
+        listed.lines().any(|line| Path::new(line).starts_with(name))
+            || spared.iter().any(|folder| Path::new(name).starts_with(folder))
+    };
     // Looking at the top level first keeps `--out ~` from walking a whole home folder.
     let stranger = match entries(path)?.into_iter().find(|name| !is_ours(name)) {
         None => files_below(path)?.into_iter().find(|name| !is_ours(name)),

@@ -1,14 +1,17 @@
 //! Runs a scenario and turns what happened into files, tables and plots.
 
 pub(crate) mod collector;
+pub(crate) mod compare;
 pub(crate) mod estimate;
 mod files;
 pub(crate) mod folder;
+pub(crate) mod probe;
 mod run;
 pub(crate) mod sheet;
 pub(crate) mod statistics;
 mod summary;
 pub(crate) mod terminal;
+pub(crate) mod validate;
 
 pub use run::Run;
 pub use summary::{CoflowClass, CoflowTimes, SizeClass, Summary, Times, WorkloadSummary};

@@ -4,22 +4,28 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::fmt::Write as _;
 use std::fs::File;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use crate::engine::Cell;
 use crate::model::{Error, Result, text};
 
-pub struct Sheet {
+pub struct Sheet<W: Write = File> {
     path: PathBuf,
-    writer: csv::Writer<File>,
+    writer: csv::Writer<W>,
     number: String,
 }
 
 impl Sheet {
     pub fn create(path: &Path, columns: &[&str]) -> Result<Self> {
-        let writer = csv::Writer::from_path(path).map_err(|cause| Error::unwritable(path, cause))?;
-        let mut sheet = Self { path: path.into(), writer, number: String::new() };
-        sheet.row(&columns.iter().map(|&column| Cell::Text(column)).collect::<Vec<_>>())?;
+        Self::start(File::create(path).map_err(|cause| Error::unwritable(path, cause))?, path, columns)
+    }
+}
+
+impl<W: Write> Sheet<W> {
+    fn start(out: W, path: &Path, columns: &[impl AsRef<str>]) -> Result<Self> {
+        let mut sheet = Self { path: path.into(), writer: csv::Writer::from_writer(out), number: String::new() };
+        sheet.row(&columns.iter().map(|column| Cell::Text(column.as_ref())).collect::<Vec<_>>())?;
         Ok(sheet)
     }
 
@@ -42,6 +48,15 @@ impl Sheet {
     pub fn close(mut self) -> Result<()> {
         self.writer.flush().map_err(|cause| Error::unwritable(&self.path, cause))
     }
+}
+
+/// A whole table as the text of a CSV file.
+pub fn to_string<'a>(columns: &[impl AsRef<str>], rows: impl IntoIterator<Item = Vec<Cell<'a>>>) -> Result<String> {
+    let mut bytes = Vec::new();
+    let mut sheet = Sheet::start(&mut bytes, Path::new("a table"), columns)?;
+    rows.into_iter().try_for_each(|row| sheet.row(&row))?;
+    sheet.close()?;
+    String::from_utf8(bytes).map_err(Error::failed)
 }
 
 /// Puts rows that come in order of completion back in order of their ids, in bounded memory.

@@ -87,7 +87,7 @@ impl Document {
             seed: document.seed,
             duration: document.duration,
             topology,
-            variation: 0.0,
+            variation: document.topology.variation(),
             transport: document.transport.clone(),
             workloads,
             hosts: Arc::new(hosts),

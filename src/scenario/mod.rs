@@ -67,6 +67,11 @@ impl Scenario {
         Engine::new(&self.experiment).map_err(|error| self.locate(error))
     }
 
+    /// The folder of its file.
+    pub(crate) fn folder(&self) -> &Path {
+        self.source.folder()
+    }
+
     /// Adds the file and line of the key that `error` names.
     pub(crate) fn locate(&self, error: Error) -> Error {
         self.source.locate(error)

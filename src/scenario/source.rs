@@ -51,6 +51,10 @@ impl Source {
         Ok(())
     }
 
+    pub fn folder(&self) -> &Path {
+        self.main.folder()
+    }
+
     /// Adds to an error that names a key the place where that key was written.
     pub fn locate(&self, error: Error) -> Error {
         let Some(key) = error.key().filter(|_| error.file().is_none()) else { return error };

@@ -1,5 +1,8 @@
 //! Tests of the `rackem` command, in the two simulated modes.
 
+mod compare;
 mod errors;
+mod inputs;
 mod run;
 mod support;
+mod validate;

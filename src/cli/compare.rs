@@ -1,0 +1,143 @@
+//! `rackem compare`.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use rayon::prelude::*;
+
+use super::common::{self, ScenarioArgs};
+use super::progress::{self, Interrupt};
+use crate::model::{Error, Mode, Result};
+use crate::policy::Registry;
+use crate::results::compare::{Axis, Comparison, Store, Sweep, Trial};
+use crate::results::estimate::Estimate;
+use crate::scenario::Loader;
+
+/// Run every combination of some settings, and compare them in one table
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  rackem compare coflows --vary policy.scheduler=fair,varys,aalo --seeds 10\n  \
+                        rackem compare my.toml --vary topology.cores=1,2,4 --out sweep --shard 1/8")]
+pub struct Args {
+    #[command(flatten)]
+    scenario: ScenarioArgs,
+    /// A key and the values that it takes; repeatable
+    #[arg(long, value_name = "KEY=A,B")]
+    vary: Vec<Axis>,
+    /// How many seeds, from the scenario's own up
+    #[arg(long, value_name = "N", default_value = "1")]
+    seeds: NonZeroUsize,
+    /// How the bytes are moved [default: the scenario's mode]
+    #[arg(long)]
+    mode: Option<Mode>,
+    /// Numbers of the summary to compare, such as flows.p99_s [default: those that suit the workloads]
+    #[arg(long, value_name = "KEY", value_delimiter = ',')]
+    metric: Vec<String>,
+    /// How to print the comparison
+    #[arg(long, default_value = "table")]
+    format: Format,
+    /// The same as --format json
+    #[arg(long, conflicts_with = "format")]
+    json: bool,
+    /// Keep each run and the tables in this folder, and run only what is missing there
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Do only share I (from 1) of N of the runs; run again without it for the table
+    #[arg(long, value_name = "I/N", requires = "out")]
+    shard: Option<Shard>,
+    /// How many simulated runs at once [default: one for each core]
+    #[arg(long, short, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Table,
+    Csv,
+    Json,
+    #[value(alias = "md")]
+    Markdown,
+}
+
+#[derive(Clone, Copy)]
+struct Shard {
+    index: usize,
+    count: usize,
+}
+
+impl FromStr for Shard {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let numbers = text.split_once('/').and_then(|(index, count)| Some((index.parse().ok()?, count.parse().ok()?)));
+        let shard = numbers
+            .map(|(index, count)| Self { index, count })
+            .filter(|shard| (1..=shard.count).contains(&shard.index));
+        shard.ok_or("write I/N with I from 1 to N, as in 3/8")
+    }
+}
+
+impl Args {
+    pub fn execute(self, registry: Registry) -> Result<()> {
+        if self.mode.is_some() && self.vary.iter().any(|axis| axis.key == "mode") {
+            return Err(Error::input("--mode would override every value of --vary mode").with_help("leave one out"));
+        }
+        let loader = self.scenario.loader(registry);
+        let load = |overrides: &[String]| {
+            self.scenario.load_with(&overrides.iter().fold(loader.clone(), Loader::set), self.mode)
+        };
+        let sweep = Sweep::new(&self.vary, self.seeds.get(), load)?;
+        let first = &sweep.rows[0].scenario;
+        Estimate::new(first, first.engine()?.extent()).warning(first.mode()).into_iter().for_each(common::warn);
+        let store = self.out.as_deref().map(|out| Store::open(out, &sweep)).transpose()?;
+        let Shard { index, count } = self.shard.unwrap_or(Shard { index: 1, count: 1 });
+        let runs: Vec<usize> = (index - 1..sweep.run_count()).step_by(count).collect();
+        let trials = self.gather(&sweep, &runs, store.as_ref())?;
+        if self.shard.is_some() {
+            common::inform(format_args!(
+                "shard {index} of {count}: its {} of {} runs are stored",
+                runs.len(),
+                sweep.run_count()
+            ));
+            return Ok(());
+        }
+        let comparison = Comparison::new(&sweep, &trials, &self.metric)?;
+        store.map_or(Ok(()), |store| store.publish(&comparison))?;
+        match self.format {
+            Format::Table => common::show(&comparison, self.json),
+            Format::Json => common::show(&comparison, true),
+            Format::Csv => common::print(comparison.to_csv()?),
+            Format::Markdown => common::print(comparison.to_markdown()),
+        }
+    }
+
+    /// The trial of each of `runs`, from the store or by running it.
+    fn gather(&self, sweep: &Sweep, runs: &[usize], store: Option<&Store>) -> Result<Vec<Trial>> {
+        let mut trials: Vec<Option<Trial>> = runs.iter().map(|&run| store?.load(sweep, run)).collect();
+        let missing: Vec<(usize, &mut Option<Trial>)> =
+            runs.iter().copied().zip(&mut trials).filter(|(_, trial)| trial.is_none()).collect();
+        if missing.len() < runs.len() {
+            common::inform(format_args!("{} of {} runs are stored already", runs.len() - missing.len(), runs.len()));
+        }
+        let (interrupt, bar) = (Interrupt::install()?, progress::bar(missing.len() as u64));
+        let execute = |(run, trial): (usize, &mut Option<Trial>)| {
+            let outcome = sweep.execute(run, |_| !interrupt.happened());
+            *trial = outcome.inspect_err(|_| {
+                bar.suspend(|| common::inform(format_args!("in the run with {}:", sweep.describe(run))))
+            })?;
+            store.zip(trial.as_ref()).map_or(Ok(()), |(store, trial)| store.save(sweep, run, trial))?;
+            bar.inc(1);
+            interrupt.check()
+        };
+        // Real sockets need the machine to themselves.
+        let (real, simulated): (Vec<_>, Vec<_>) =
+            missing.into_iter().partition(|(run, _)| sweep.rows[sweep.row_of(*run)].scenario.mode() == Mode::Testbed);
+        let pool = rayon::ThreadPoolBuilder::new()
+            .num_threads(self.jobs.map_or(0, NonZeroUsize::get))
+            .build()
+            .map_err(Error::failed)?;
+        pool.install(|| simulated.into_par_iter().with_max_len(1).try_for_each(execute))?;
+        real.into_iter().try_for_each(execute)?;
+        Ok(trials.into_iter().flatten().collect())
+    }
+}

@@ -1,0 +1,55 @@
+//! The flows of one run, to be sent again between the same hosts, at the same times and along the same paths.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use super::arrivals::Stream;
+use super::{Driver, FlowRecord};
+use crate::model::Time;
+use crate::workload::{Arrivals, Coflow, Extent, Payload, Transfer};
+
+pub fn replay(flows: &[FlowRecord]) -> Box<dyn Driver> {
+    let mut coflows: BTreeMap<u64, Coflow> = BTreeMap::new();
+    for flow in flows {
+        let payload =
+            flow.datagrams.map_or(Payload::Sized(flow.size), |rate| Payload::Datagrams { rate, stop: flow.end });
+        // A path follows from the id, and the only workload's indices are its ids.
+        let transfer = Transfer {
+            index: flow.id,
+            src: flow.src,
+            dst: flow.dst,
+            payload,
+            start: flow.start,
+            top_rate: flow.top_rate,
+        };
+        let fresh = || Coflow { label: flow.coflow.to_string(), weight: flow.weight, transfers: Vec::new() };
+        coflows.entry(flow.coflow_serial).or_insert_with(fresh).transfers.push(transfer);
+    }
+    let mut coflows: Vec<Coflow> = coflows.into_values().collect();
+    coflows.sort_by_cached_key(Coflow::arrival);
+    let extent = Extent {
+        flows: flows.iter().map(|flow| flow.id + 1).max().unwrap_or(0),
+        coflows: coflows.len() as u64,
+        bytes: flows.iter().map(|flow| flow.size.as_f64()).sum(),
+        last_arrival: coflows.last().map_or(Time::ZERO, Coflow::arrival),
+    };
+    Box::new(Stream::new(Box::new(Recording { extent, coflows: coflows.into() }), None))
+}
+
+struct Recording {
+    extent: Extent,
+    coflows: VecDeque<Coflow>,
+}
+
+impl Arrivals for Recording {
+    fn extent(&self) -> Extent {
+        self.extent
+    }
+
+    fn next_arrival(&mut self) -> Option<Time> {
+        self.coflows.front().map(Coflow::arrival)
+    }
+
+    fn take(&mut self) -> Option<Coflow> {
+        self.coflows.pop_front()
+    }
+}

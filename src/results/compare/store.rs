@@ -1,0 +1,105 @@
+//! The finished runs of a sweep, each in a file named by a hash of all that decides its result.
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use sha2::{Digest, Sha256};
+use toml::{Table, Value};
+
+use super::{Comparison, Sweep, Trial};
+use crate::model::{Error, Result};
+use crate::results::folder::Folder;
+
+const RUNS: &str = "runs";
+/// How deep TOML files may name further files.
+const DEEPEST: u32 = 3;
+
+pub struct Store {
+    path: PathBuf,
+    /// For each row of the sweep: the hash of the program, the row's settings and its input files.
+    rows: Vec<Sha256>,
+}
+
+impl Store {
+    pub fn open(path: &Path, sweep: &Sweep) -> Result<Self> {
+        Folder::check_replaceable(path, &[RUNS])?;
+        // The program itself stands for its version, since a user's own policies change with no new version number.
+        let mut program = Sha256::new();
+        hash_file(&mut program, &std::env::current_exe().map_err(Error::failed)?)?;
+        let rows = sweep.rows.iter().map(|row| {
+            let mut hash = program.clone();
+            let settings = row.scenario.clone().with_seed(0).to_toml()?;
+            hash.update(&settings);
+            hash_named_files(&mut hash, &settings, row.scenario.folder(), DEEPEST)?;
+            Ok(hash)
+        });
+        let rows = rows.collect::<Result<_>>()?;
+        fs::create_dir_all(path.join(RUNS)).map_err(|cause| Error::unwritable(path, cause))?;
+        Ok(Self { path: path.into(), rows })
+    }
+
+    fn file(&self, sweep: &Sweep, run: usize) -> PathBuf {
+        let hash = self.rows[sweep.row_of(run)].clone().chain_update(sweep.seed_of(run).to_le_bytes()).finalize();
+        let name: String = hash[..16].iter().map(|byte| format!("{byte:02x}")).collect();
+        self.path.join(RUNS).join(name + ".json")
+    }
+
+    /// A file that cannot be read counts as missing, and is made again.
+    pub fn load(&self, sweep: &Sweep, run: usize) -> Option<Trial> {
+        serde_json::from_slice(&fs::read(self.file(sweep, run)).ok()?).ok()
+    }
+
+    /// Atomic, so that shards can share the folder and a killed one leaves no half of a run.
+    pub fn save(&self, sweep: &Sweep, run: usize, trial: &Trial) -> Result<()> {
+        let path = self.file(sweep, run);
+        let saved = (|| -> std::io::Result<()> {
+            // Made as any other file is, so that it is as readable as the user's umask says.
+            let mut file = tempfile::Builder::new().make_in(self.path.join(RUNS), |path| fs::File::create_new(path))?;
+            file.write_all(&serde_json::to_vec(trial)?)?;
+            file.as_file().sync_all()?;
+            file.persist(&path)?;
+            Ok(())
+        })();
+        saved.map_err(|cause| Error::unwritable(&path, cause))
+    }
+
+    pub fn publish(&self, comparison: &Comparison) -> Result<()> {
+        let folder = Folder::create_beside(&self.path, &[RUNS])?;
+        folder.write_json("comparison.json", comparison)?;
+        folder.write("comparison.csv", comparison.to_csv()?)?;
+        folder.write("comparison.md", comparison.to_markdown())?;
+        folder.commit()
+    }
+}
+
+fn hash_file(hash: &mut Sha256, path: &Path) -> Result<Vec<u8>> {
+    let contents = fs::read(path).map_err(|cause| Error::unreadable(path, cause))?;
+    hash.update(Sha256::digest(&contents));
+    Ok(contents)
+}
+
+/// Any string that names a file counts as an input: a trace, a policy's script, or a cluster with files of its own.
+fn hash_named_files(hash: &mut Sha256, toml: &str, folder: &Path, depth: u32) -> Result<()> {
+    let mut values = vec![Value::Table(toml.parse::<Table>().unwrap_or_default())];
+    while let Some(value) = values.pop() {
+        match value {
+            Value::Table(table) => values.extend(table.into_iter().map(|(_, inner)| inner)),
+            Value::Array(items) => values.extend(items),
+            Value::String(name) if folder.join(&name).is_file() => {
+                let path = folder.join(&name);
+                let contents = hash_file(hash, &path)?;
+                if name.ends_with(".toml") && depth > 0 {
+                    hash_named_files(
+                        hash,
+                        &String::from_utf8_lossy(&contents),
+                        path.parent().unwrap_or(folder),
+                        depth - 1,
+                    )?;
+                }
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
