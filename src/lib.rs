@@ -20,6 +20,7 @@
 mod cli;
 mod engine;
 mod fabric;
+mod infer;
 mod model;
 pub mod policy;
 mod results;

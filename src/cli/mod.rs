@@ -3,7 +3,11 @@
 mod check;
 mod common;
 mod compare;
+#[cfg(target_os = "linux")]
+mod doctor;
 mod example;
+#[cfg(target_os = "linux")]
+mod lab;
 mod probe;
 mod progress;
 mod run;
@@ -36,6 +40,10 @@ enum Command {
     Compare(compare::Args),
     Validate(validate::Args),
     Probe(probe::Args),
+    #[cfg(target_os = "linux")]
+    Lab(lab::Args),
+    #[cfg(target_os = "linux")]
+    Doctor(doctor::Args),
 }
 
 impl Command {
@@ -47,6 +55,10 @@ impl Command {
             Self::Compare(args) => args.execute(registry),
             Self::Validate(args) => args.execute(registry),
             Self::Probe(args) => args.execute(registry),
+            #[cfg(target_os = "linux")]
+            Self::Lab(args) => args.execute(registry),
+            #[cfg(target_os = "linux")]
+            Self::Doctor(args) => args.execute(),
         }
     }
 }

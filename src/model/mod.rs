@@ -6,6 +6,8 @@ pub(crate) mod limits;
 mod quantity;
 pub(crate) mod random;
 pub(crate) mod settings;
+pub(crate) mod source;
+pub(crate) mod statistics;
 pub(crate) mod text;
 mod traffic;
 mod transport;

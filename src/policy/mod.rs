@@ -1,11 +1,15 @@
 //! Policies read a [`View`] and return decisions; the engine checks and applies them.
 
+pub(crate) mod dispatch;
+pub(crate) mod forecast;
 pub(crate) mod place;
 mod registry;
 pub(crate) mod schedule;
 mod settings;
 pub(crate) mod view;
 
+pub use crate::workload::jobs::Resource;
+pub use dispatch::{Dispatcher, Locality, Round, Task, Worker};
 pub use place::{Endpoint, Placement, Placer, Request, RequestFlow};
 pub(crate) use registry::Slot;
 pub use registry::{Context, NoSettings, PolicySettings, Registry};

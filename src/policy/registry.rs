@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use toml::Table;
 
-use super::{Placer, Scheduler, place, schedule};
+use super::{Dispatcher, Placer, Scheduler, dispatch, forecast, place, schedule};
 use crate::model::random::{self, Stream};
 use crate::model::{Error, Result, settings};
 use crate::topology::Topology;
@@ -83,6 +83,8 @@ impl Default for Registry {
         let mut registry = Self { entries: Vec::new() };
         schedule::register(&mut registry);
         place::register(&mut registry);
+        dispatch::register(&mut registry);
+        forecast::register(&mut registry);
         registry
     }
 }
@@ -112,6 +114,16 @@ impl Registry {
         build: impl Fn(S, &Context) -> Result<P> + Send + Sync + 'static,
     ) {
         self.add::<dyn Placer, S>(name, summary, move |settings, context| Ok(Box::new(build(settings, context)?)));
+    }
+
+    /// Makes `dispatcher = "NAME"` call `build` with the `[policy.NAME]` table.
+    pub fn add_dispatcher<S: PolicySettings, P: Dispatcher + 'static>(
+        &mut self,
+        name: &str,
+        summary: &str,
+        build: impl Fn(S, &Context) -> Result<P> + Send + Sync + 'static,
+    ) {
+        self.add::<dyn Dispatcher, S>(name, summary, move |settings, context| Ok(Box::new(build(settings, context)?)));
     }
 
     /// A name that is taken is replaced, so a user's policy survives a later built-in one of the same name.

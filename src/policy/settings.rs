@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toml::{Table, Value};
 
-use super::{Context, Registry, Slot};
+use super::dispatch::LateBinding;
+use super::{Context, Registry, Slot, forecast};
 use crate::model::settings::{self, require};
 use crate::model::{Error, Result, Time};
 
@@ -23,6 +24,14 @@ pub struct Settings {
     pub interval: Option<Time>,
     /// What ending makes the scheduler run.
     pub reschedule: Reschedule,
+    /// Decides which task runs where, and when.
+    pub dispatcher: String,
+    /// Forecasts each host's load; `last` if the dispatcher needs forecasts, and else none.
+    pub forecaster: Option<String>,
+    /// How many seconds ahead it forecasts.
+    pub horizon: usize,
+    /// Watches a host before a task starts there: `true` if it was lately a bottleneck, or `"always"`.
+    pub late_binding: LateBinding,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -37,17 +46,29 @@ pub enum Reschedule {
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { placer: "given".into(), scheduler: "fair".into(), interval: None, reschedule: Reschedule::default() }
+        Self {
+            placer: "given".into(),
+            scheduler: "fair".into(),
+            interval: None,
+            reschedule: Reschedule::default(),
+            dispatcher: "locality".into(),
+            forecaster: None,
+            horizon: 1,
+            late_binding: LateBinding::Flagged(false),
+        }
     }
 }
 
 impl Settings {
     /// Each key that names a policy, with that name.
     fn choices(&self) -> Vec<(&'static str, &str)> {
-        vec![("placer", &self.placer), ("scheduler", &self.scheduler)]
+        let always = [("placer", &self.placer), ("scheduler", &self.scheduler), ("dispatcher", &self.dispatcher)];
+        let forecaster = self.forecaster.as_ref().map(|name| ("forecaster", name));
+        always.into_iter().chain(forecaster).map(|(key, name)| (key, name.as_str())).collect()
     }
 
     fn validate(&self) -> Result<()> {
+        forecast::check_horizon(self.horizon, "horizon")?;
         require(self.interval != Some(Time::ZERO), "interval", "must be above zero; leave it out for no interval")
     }
 }

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::files::Files;
-use super::statistics::{self, Mean, Sorted};
 use super::{CoflowClass, CoflowTimes, SizeClass, Summary, Times, WorkloadSummary};
 use crate::engine::{Cell, CoflowRecord, Experiment, FlowRecord, JobRecord, Outcome, Recorder, Section, Table};
+use crate::model::statistics::{self, Mean, Sorted};
 use crate::model::{Bytes, Result, Time};
 
 /// Where each range of flow sizes starts.

@@ -8,7 +8,6 @@ pub(crate) mod folder;
 pub(crate) mod probe;
 mod run;
 pub(crate) mod sheet;
-pub(crate) mod statistics;
 mod summary;
 pub(crate) mod terminal;
 pub(crate) mod validate;

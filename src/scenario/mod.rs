@@ -1,17 +1,16 @@
 //! From a TOML file and `--set` overrides to a checked [`Scenario`].
 
 mod document;
-mod source;
 
 use std::path::Path;
 use std::sync::Arc;
 
 use crate::engine::{Engine, Experiment};
+use crate::model::source::Source;
 use crate::model::{Error, Mode, Result, text};
 use crate::policy::Registry;
 use crate::topology::Topology;
 pub(crate) use document::Document;
-pub(crate) use source::Source;
 
 /// A network, its traffic and its policies, checked and ready to [`Run`](crate::Run).
 #[derive(Clone, Debug)]

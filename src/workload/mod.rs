@@ -11,6 +11,7 @@ mod empirical;
 mod exchange;
 pub(crate) mod flows;
 pub(crate) mod incast;
+pub(crate) mod jobs;
 pub(crate) mod permutation;
 pub(crate) mod poisson;
 mod process;

@@ -5,9 +5,9 @@ use serde_json::Value;
 
 use super::sweep::Finished;
 use super::{Sweep, Trial};
+use crate::model::statistics::{self, Sorted};
 use crate::model::{Error, Result};
 use crate::results::Summary;
-use crate::results::statistics::{self, Sorted};
 
 /// A coflow is large if it takes this many seconds alone, as in the 2D-Placement paper.
 pub const LARGE_S: f64 = 60.0;

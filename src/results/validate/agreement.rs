@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 use super::{Measured, Script, Take};
 use crate::fabric::Fidelity;
 use crate::model::Mode;
+use crate::model::statistics::{self, Sorted};
 use crate::results::Summary;
 use crate::results::collector::{SIZE_CLASSES, size_class};
-use crate::results::statistics::{self, Sorted};
 
 const WORST_NAMED: usize = 5;
 const LINKS_SHOWN: usize = 3;

@@ -55,6 +55,11 @@ impl Source {
         self.main.folder()
     }
 
+    /// The folder that a file name given at `key` is relative to.
+    pub fn folder_of(&self, key: &str) -> &Path {
+        if self.overrides.iter().any(|set| below(key, set).is_some()) { Path::new("") } else { self.folder() }
+    }
+
     /// Adds to an error that names a key the place where that key was written.
     pub fn locate(&self, error: Error) -> Error {
         let Some(key) = error.key().filter(|_| error.file().is_none()) else { return error };
