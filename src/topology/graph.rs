@@ -78,11 +78,7 @@ impl Topology {
         links: Vec<Link>,
         pod_of: impl Fn(NodeId) -> usize,
     ) -> Self {
-        let mut out: Vec<LinkId> = (0..links.len()).map(LinkId::new).collect();
-        out.sort_by_key(|link| links[link.index()].from);
-        let out_start =
-            (0..=names.len()).map(|node| out.partition_point(|link| links[link.index()].from.index() < node));
-        let out_start = out_start.collect();
+        let (out, out_start) = group_by_sender(&links, names.len());
         let (rack_of, racks, directory, notes) = Default::default();
         let mut topology = Self { host_count, names, links, out, out_start, rack_of, racks, directory, notes };
         topology.group_racks(pod_of);
@@ -199,4 +195,17 @@ impl Topology {
     pub fn uplinks(&self, rack: RackId) -> impl Iterator<Item = LinkId> + Clone {
         self.links_from(self.tor(rack)).iter().copied().filter(|&link| !self.is_host(self.link(link).to))
     }
+}
+
+/// A counting sort of `links` by their sending node, and where each node's start.
+fn group_by_sender(links: &[Link], node_count: usize) -> (Vec<LinkId>, Vec<usize>) {
+    let mut starts = vec![0; node_count + 1];
+    links.iter().for_each(|link| starts[link.from.index() + 1] += 1);
+    (0..node_count).for_each(|node| starts[node + 1] += starts[node]);
+    let (mut grouped, mut next) = (vec![LinkId::default(); links.len()], starts.clone());
+    for (index, link) in links.iter().enumerate() {
+        grouped[next[link.from.index()]] = LinkId::new(index);
+        next[link.from.index()] += 1;
+    }
+    (grouped, starts)
 }
