@@ -188,7 +188,7 @@ impl Task {
         self.work() / self.work.gflop().map_or(1.0, |_| host.slot_gflops())
     }
 
-    /// The share of a host's `resource` that it asks for.
+    /// The share of a host's `resource` that it asks for, besides any `cores` and `memory_bytes`.
     pub fn demand(&self, resource: Resource) -> f64 {
         self.demand[resource as usize]
     }

@@ -7,9 +7,10 @@ use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::draft::{Draft, names};
 use super::{Capacity, Input, Job, JobSource, Jobs, MAX_TASKS, Resource, Task, Work, check_failure_rate, with_slots};
 use crate::model::text::{Field, Row, Table};
-use crate::model::{Bytes, Error, HostId, Result, Time, limits};
+use crate::model::{Bytes, Error, HostId, Result, limits};
 use crate::topology::Selector;
 use crate::workload::{Context, Extent};
 
@@ -25,7 +26,7 @@ pub struct Settings {
     failure_rate: f64,
 }
 
-const OPTIONAL: [&str; 13] = [
+const OPTIONAL: [&str; 15] = [
     "job|job_id",
     "arrival_s",
     "work_s",
@@ -35,6 +36,8 @@ const OPTIONAL: [&str; 13] = [
     "memory",
     "disk",
     "cpu",
+    "cores",
+    "memory_bytes",
     "input_bytes",
     "replicas",
     "output_bytes",
@@ -45,8 +48,7 @@ impl JobSource for Settings {
     fn open(&self, context: &mut Context, hosts: &[Capacity]) -> Result<Jobs> {
         check_failure_rate(self.failure_rate)?;
         let table = Table::read(&self.path, &["task|task_id"], &OPTIONAL).map_err(|error| error.at_key("path"))?;
-        let mut reader =
-            Reader { context, hosts, drafts: Vec::new(), draft_of: Default::default(), fitting: Default::default() };
+        let mut reader = Reader::new(context, hosts);
         for (count, row) in (1..).zip(table.rows()) {
             let row = row?;
             limits::check(count.into(), MAX_TASKS, "tasks")
@@ -65,13 +67,7 @@ impl JobSource for Settings {
 }
 
 fn bytes_read(job: &Job) -> f64 {
-    let read = |task: &Task| task.input.size() + task.after.iter().map(|&earlier| job.tasks[earlier].output).sum();
-    job.tasks.iter().map(|task| read(task).as_f64()).sum()
-}
-
-/// The names in a cell that holds a list.
-fn names(list: &str) -> impl Iterator<Item = &str> {
-    list.split([' ', ',', ';', '|']).filter(|name| !name.is_empty())
+    job.tasks.iter().map(|task| job.input_of(task).as_f64()).sum()
 }
 
 struct Reader<'a, 'b> {
@@ -79,17 +75,36 @@ struct Reader<'a, 'b> {
     hosts: &'a [Capacity],
     drafts: Vec<Draft>,
     draft_of: FxHashMap<String, usize>,
-    /// The hosts that fit each `on` cell, for work in seconds and in GFLOP.
-    fitting: FxHashMap<(String, bool), Arc<[HostId]>>,
+    /// The hosts without repeats.
+    kinds: Vec<Capacity>,
+    /// The hosts that fit, by the `on` cell and by which kinds are large enough. Tasks share these lists.
+    fitting: FxHashMap<(String, Vec<bool>), Arc<[HostId]>>,
 }
 
-impl Reader<'_, '_> {
+impl<'a, 'b> Reader<'a, 'b> {
+    fn new(context: &'a Context<'b>, hosts: &'a [Capacity]) -> Self {
+        let mut kinds = Vec::new();
+        for host in hosts {
+            if !kinds.contains(host) {
+                kinds.push(*host);
+            }
+        }
+        Self {
+            context,
+            hosts,
+            drafts: Vec::new(),
+            draft_of: FxHashMap::default(),
+            kinds,
+            fitting: FxHashMap::default(),
+        }
+    }
+
     fn add(&mut self, row: &Row) -> Result<()> {
         let task = self.task(row)?;
         let label = row.optional("job").map_or("job", Field::text);
         let position = *self.draft_of.entry(label.to_owned()).or_insert(self.drafts.len());
         if position == self.drafts.len() {
-            self.drafts.push(Draft { label: label.to_owned(), ..Draft::default() });
+            self.drafts.push(Draft::new(label));
         }
         self.drafts[position].add(task, row)
     }
@@ -118,8 +133,15 @@ impl Reader<'_, '_> {
                 row.error(format_args!("the task `{name}` has `input_bytes`, but no `replicas` to read them from"))
             );
         }
-        let allowed = self.allowed(row.optional("on"), work.gflop().is_some(), &name)?;
-        Ok(Task { name, work, demand, allowed, input: Input::Stored { replicas, size }, after: Arc::default(), output })
+        let (cores, memory) = (row.optional("cores").map_or(Ok(0.0), Field::non_negative)?, size_in("memory_bytes")?);
+        let task = Task {
+            cores,
+            memory,
+            input: Input::Stored { replicas, size },
+            output,
+            ..Task::new(name, work, demand, None)
+        };
+        Ok(Task { allowed: self.allowed(row.optional("on"), &task)?, ..task })
     }
 
     fn hosts_in(&self, field: Field) -> Result<Vec<HostId>> {
@@ -133,107 +155,34 @@ impl Reader<'_, '_> {
         field.parse(|list| Ok(names(list).map(select).collect::<Result<Vec<_>>>()?.concat()))
     }
 
-    fn allowed(&mut self, on: Option<Field>, needs_gflops: bool, task: &str) -> Result<Option<Arc<[HostId]>>> {
-        let key = (on.map_or("", Field::text).to_owned(), needs_gflops);
+    fn allowed(&mut self, on: Option<Field>, task: &Task) -> Result<Option<Arc<[HostId]>>> {
+        let needs_gflops = task.work.gflop().is_some();
+        let is_enough = |host: &Capacity| {
+            (host.has_gflops || !needs_gflops) && host.cores >= task.cores && host.memory >= task.memory
+        };
+        let key = (on.map_or("", Field::text).to_owned(), self.kinds.iter().map(is_enough).collect());
         if !self.fitting.contains_key(&key) {
             let mut named = on.map_or(Ok(self.context.topology.hosts().collect()), |field| self.hosts_in(field))?;
-            named.retain(|host| self.hosts[host.index()].has_gflops || !needs_gflops);
+            named.retain(|host| is_enough(&self.hosts[host.index()]));
             self.fitting.insert(key.clone(), with_slots(named, self.hosts));
         }
         let fitting = &self.fitting[&key];
         if fitting.is_empty() {
-            let needs = if needs_gflops { "a slot and `gflops`" } else { "a slot" };
-            return Err(Error::input(format!("the task `{task}` fits nowhere: no host that may run it has {needs}"))
-                .with_help("see the `[hosts.NAME]` tables of the scenario"));
+            Err(fits_nowhere(task))
+        } else {
+            Ok((fitting.len() < self.hosts.len()).then(|| fitting.clone()))
         }
-        Ok((fitting.len() < self.hosts.len()).then(|| fitting.clone()))
     }
 }
 
-/// A job whose `after` cells are still text.
-#[derive(Default)]
-struct Draft {
-    label: String,
-    arrival: Option<Time>,
-    tasks: Vec<Task>,
-    position_of: FxHashMap<String, usize>,
-    /// The line of each task, and its `after` cell.
-    rows: Vec<(usize, String)>,
-}
-
-impl Draft {
-    fn add(&mut self, task: Task, row: &Row) -> Result<()> {
-        if let Some(field) = row.optional("arrival_s") {
-            let arrival = field.seconds()?;
-            if let Some(earlier) = self.arrival.replace(arrival).filter(|&earlier| earlier != arrival) {
-                let error =
-                    field.error(format_args!("differs from {earlier}, which an earlier row gave `{}`", self.label));
-                return Err(error.with_help("the tasks of a job arrive together; tell jobs apart in the column `job`"));
-            }
-        }
-        if let Some(first) = self.position_of.insert(task.name.clone(), self.tasks.len()) {
-            return Err(row
-                .get("task")?
-                .error(format_args!("is in the same job on line {} already", self.rows[first].0)));
-        }
-        self.tasks.push(task);
-        self.rows.push((row.line(), row.optional("after").map_or("", Field::text).to_owned()));
-        Ok(())
-    }
-
-    /// An error comes with its line.
-    fn finish(mut self) -> Result<Job, (usize, Error)> {
-        for (position, (line, after)) in self.rows.iter().enumerate() {
-            self.tasks[position].after = self.positions(after).map_err(|error| (*line, error))?.into();
-        }
-        if let Some(cycle) = find_cycle(&self.tasks) {
-            const MOST_SHOWN: usize = 12;
-            let shown =
-                cycle.iter().chain(&cycle[..1]).take(MOST_SHOWN).map(|&task| format!("`{}`", self.tasks[task].name));
-            let (chain, more) =
-                (shown.collect::<Vec<_>>().join(" after "), if cycle.len() < MOST_SHOWN { "" } else { " …" });
-            return Err((
-                self.rows[cycle[0]].0,
-                Error::input(format!("these tasks form a cycle, so none can start: {chain}{more}")),
-            ));
-        }
-        Ok(Job { label: self.label, arrival: self.arrival.unwrap_or_default(), tasks: self.tasks })
-    }
-
-    fn positions(&self, list: &str) -> Result<Vec<usize>> {
-        // One name may hold what separates several.
-        if let Some(&only) = self.position_of.get(list) {
-            return Ok(vec![only]);
-        }
-        let known = || self.tasks.iter().map(|task| task.name.as_str());
-        let find =
-            |name| self.position_of.get(name).copied().ok_or_else(|| Error::unknown("task of this job", name, known()));
-        let mut positions = names(list).map(find).collect::<Result<Vec<_>>>()?;
-        positions.sort_unstable();
-        positions.dedup();
-        Ok(positions)
-    }
-}
-
-/// Tasks of which each waits for the next, and the last for the first.
-fn find_cycle(tasks: &[Task]) -> Option<Vec<usize>> {
-    let (mut visited, mut on_path) = (vec![false; tasks.len()], vec![false; tasks.len()]);
-    for root in 0..tasks.len() {
-        let mut path = vec![(root, tasks[root].after.iter())];
-        while let Some((task, earlier)) = path.last_mut() {
-            (visited[*task], on_path[*task]) = (true, true);
-            match earlier.next() {
-                Some(&next) if on_path[next] => {
-                    return Some(path.iter().map(|step| step.0).skip_while(|&task| task != next).collect());
-                }
-                Some(&next) if !visited[next] => path.push((next, tasks[next].after.iter())),
-                Some(_) => {}
-                None => {
-                    on_path[*task] = false;
-                    path.pop();
-                }
-            }
-        }
-    }
-    None
+fn fits_nowhere(task: &Task) -> Error {
+    let needs = [
+        Some("a slot".to_owned()),
+        task.work.gflop().map(|_| "`gflops`".to_owned()),
+        (task.cores > 0.0).then(|| format!("a `cpu` of {} cores", task.cores)),
+        (task.memory > Bytes::ZERO).then(|| format!("a `memory` of {}", task.memory)),
+    ];
+    let needs = needs.into_iter().flatten().collect::<Vec<_>>().join(" and ");
+    Error::input(format!("the task `{}` fits nowhere: no host that may run it has {needs}", task.name))
+        .with_help("see the `[hosts.NAME]` tables of the scenario")
 }

@@ -1,5 +1,6 @@
 //! Jobs: graphs of tasks, which the workloads `tasks`, `queries` and `reductions` yield.
 
+mod draft;
 pub mod graph;
 pub mod queries;
 pub mod reductions;
@@ -72,6 +73,9 @@ pub struct Task {
     pub name: String,
     pub work: Work,
     pub demand: Shares,
+    /// These two add to its demand, as a share of what its host has.
+    pub cores: f64,
+    pub memory: Bytes,
     /// The only hosts that may run it, in rising order.
     pub allowed: Option<Arc<[HostId]>>,
     pub input: Input,
@@ -79,6 +83,22 @@ pub struct Task {
     pub after: Arc<[usize]>,
     /// What it sends to each task that comes after it.
     pub output: Bytes,
+}
+
+impl Job {
+    /// All that `task` reads.
+    pub fn input_of(&self, task: &Task) -> Bytes {
+        task.input.size() + task.after.iter().map(|&earlier| self.tasks[earlier].output).sum()
+    }
+}
+
+impl Task {
+    /// One that reads nothing and waits for nothing.
+    fn new(name: String, work: Work, demand: Shares, allowed: Option<Arc<[HostId]>>) -> Self {
+        let (input, after, none) =
+            (Input::Stored { replicas: Vec::new(), size: Bytes::ZERO }, Arc::default(), Bytes::ZERO);
+        Self { name, work, demand, cores: 0.0, memory: none, allowed, input, after, output: none }
+    }
 }
 
 /// What a task reads besides the output of earlier tasks.
@@ -91,8 +111,6 @@ pub enum Input {
 }
 
 impl Input {
-    pub const NONE: Self = Self::Stored { replicas: Vec::new(), size: Bytes::ZERO };
-
     pub fn preferred(&self) -> &[HostId] {
         match self {
             Self::Stored { replicas, .. } => replicas,
@@ -109,10 +127,13 @@ impl Input {
 }
 
 /// What a workload may know of a host.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Capacity {
     pub slots: u32,
     pub has_gflops: bool,
+    /// These two are zero where the scenario does not say.
+    pub cores: f64,
+    pub memory: Bytes,
 }
 
 /// A checked workload.

@@ -169,7 +169,6 @@ impl Maker {
 
     fn task(&mut self, name: String, (seconds, demand): Stage) -> Task {
         let work = Work::Seconds(seconds * self.settings.work_scale * self.random.random_range(0.8..1.2));
-        let allowed = self.allowed.clone();
-        Task { name, work, demand, allowed, input: Input::NONE, after: Arc::default(), output: Bytes::ZERO }
+        Task::new(name, work, demand, self.allowed.clone())
     }
 }

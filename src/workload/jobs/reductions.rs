@@ -121,14 +121,7 @@ impl Settings {
         // A coflow keeps one slot's part of the processor busy, and reducers never slow each other.
         let most_slots = reducers.iter().map(|host| hosts[host.index()].slots).max().unwrap_or(1);
         let demand: Shares = [0.0, 0.0, 0.0, 1.0 / f64::from(most_slots)];
-        Task {
-            name: format!("coflow{coflow}"),
-            work: Work::Gflop(input.size().as_f64() / 1e6 * self.gflop_per_mb),
-            demand,
-            allowed: Some(reducers.clone()),
-            input,
-            after: Arc::default(),
-            output: Bytes::ZERO,
-        }
+        let work = Work::Gflop(input.size().as_f64() / 1e6 * self.gflop_per_mb);
+        Task { input, ..Task::new(format!("coflow{coflow}"), work, demand, Some(reducers.clone())) }
     }
 }

@@ -1,0 +1,153 @@
+//! A task's input crosses the network before the task computes.
+
+use std::collections::BTreeMap;
+
+use super::cluster::Cluster;
+use super::jobs::Live;
+use crate::engine::World;
+use crate::engine::slab::Slab;
+use crate::engine::traffic::CoflowKey;
+use crate::model::{Bytes, FlowId, HostId, Result, Time};
+use crate::policy::Locality;
+use crate::workload::Transfer;
+use crate::workload::jobs::Input;
+
+/// The transfers of tasks, by the index that each was given.
+pub struct Fetches {
+    running: Slab<Fetch>,
+    /// The wire bytes that each host has sent and received for tasks.
+    carried: Vec<[f64; 2]>,
+    efficiency: f64,
+}
+
+struct Fetch {
+    task: u64,
+    flow: FlowId,
+    src: HostId,
+    dst: HostId,
+    size: Bytes,
+    /// What is in `carried` already.
+    counted: Bytes,
+}
+
+impl Fetches {
+    pub fn new(hosts: usize, efficiency: f64) -> Self {
+        Self { running: Slab::default(), carried: vec![[0.0; 2]; hosts], efficiency }
+    }
+
+    /// The wire bytes that each host has sent and received for tasks so far.
+    pub fn carried(&mut self, world: &mut World) -> Result<&[[f64; 2]]> {
+        let (indices, flows): (Vec<usize>, Vec<FlowId>) =
+            self.running.iter().map(|(index, fetch)| (index, fetch.flow)).unzip();
+        indices.into_iter().zip(world.delivered(&flows)?).for_each(|(index, delivered)| self.count(index, delivered));
+        Ok(&self.carried)
+    }
+
+    fn count(&mut self, index: usize, delivered: Bytes) {
+        let fetch = &mut self.running[index];
+        let fresh = (delivered - std::mem::replace(&mut fetch.counted, delivered)).as_f64() / self.efficiency;
+        if fetch.src != fetch.dst {
+            self.carried[fetch.src.index()][0] += fresh;
+            self.carried[fetch.dst.index()][1] += fresh;
+        }
+    }
+
+    fn start(
+        &mut self,
+        world: &mut World,
+        coflow: CoflowKey,
+        task: u64,
+        dst: HostId,
+        parts: &[(HostId, Bytes)],
+    ) -> Result<()> {
+        for &(src, size) in parts {
+            let index =
+                self.running.insert(Fetch { task, flow: FlowId::default(), src, dst, size, counted: Bytes::ZERO });
+            self.running[index].flow =
+                world.add_transfer(coflow, Transfer::new(index as u64, src, dst, size, world.now()))?;
+        }
+        Ok(())
+    }
+}
+
+impl Cluster {
+    /// Starts an attempt at a task that holds a slot of `host`.
+    pub fn fetch(&mut self, world: &mut World, id: u64, host: HostId) -> Result<()> {
+        let (live, position) = self.find(id);
+        let (mut own, mut shuffled) = (stored_parts(world, live, position, host), shuffled_parts(live, position, host));
+        let (label, is_retry) = (live.coflow_label(position), live.states[position].retries > 0);
+        world.driver = self.sources[live.source].driver;
+        if is_retry {
+            own.append(&mut shuffled);
+            self.watch.counts(host).retried += 1;
+        } else {
+            self.join_shuffle(world, id, host, &shuffled)?;
+        }
+        if !own.is_empty() {
+            let coflow = world.open_coflow(label, 1.0);
+            self.fetches.start(world, coflow, id, host, &own)?;
+            world.close_coflow(coflow)?;
+        }
+        let state = self.state(id);
+        (state.host, state.start, state.compute_start) = (Some(host), Some(world.now()), None);
+        state.fetches_left = own.len() + shuffled.len();
+        if state.fetches_left == 0 { self.compute(world, id, host) } else { Ok(()) }
+    }
+
+    /// A shuffle's coflow opens with its first transfer, and closes when the last of its tasks has started.
+    fn join_shuffle(&mut self, world: &mut World, id: u64, host: HostId, parts: &[(HostId, Bytes)]) -> Result<()> {
+        let (live, position) = self.find_mut(id);
+        let label = format!("{}/shuffle", live.coflow_label(position));
+        let Some(shuffle) = live.shuffles.get_mut(&live.job.tasks[position].after) else { return Ok(()) };
+        shuffle.unstarted -= 1;
+        if !parts.is_empty() && shuffle.coflow.is_none() {
+            shuffle.coflow = Some(world.open_coflow(label, 1.0));
+        }
+        let (Some(coflow), is_last) = (shuffle.coflow, shuffle.unstarted == 0) else { return Ok(()) };
+        self.fetches.start(world, coflow, id, host, parts)?;
+        if is_last { world.close_coflow(coflow) } else { Ok(()) }
+    }
+
+    pub fn fetched(&mut self, world: &mut World, index: u64) -> Result<()> {
+        let index = index as usize;
+        self.fetches.count(index, self.fetches.running[index].size);
+        let Fetch { task, dst, size, .. } = self.fetches.running.remove(index);
+        let state = self.state(task);
+        state.fetched += size;
+        state.fetches_left -= 1;
+        if state.fetches_left == 0 { self.compute(world, task, dst) } else { Ok(()) }
+    }
+}
+
+impl Live {
+    pub fn coflow_label(&self, position: usize) -> String {
+        format!("{}/{}", self.job.label, self.job.tasks[position].name)
+    }
+}
+
+fn stored_parts(world: &mut World, live: &Live, position: usize, host: HostId) -> Vec<(HostId, Bytes)> {
+    match &live.job.tasks[position].input {
+        Input::Coflow { mapper, sizes, .. } => sizes.iter().map(|&size| (*mapper, size)).collect(),
+        Input::Stored { replicas, size } if *size == Bytes::ZERO || replicas.contains(&host) => Vec::new(),
+        Input::Stored { replicas, size } => {
+            let nearest = replicas.iter().min_by_key(|&&replica| distance(world, replica, host));
+            nearest.map(|&replica| (replica, *size)).into_iter().collect()
+        }
+    }
+}
+
+/// Any working path is nearer than none, and one within the rack is nearer than one with less delay.
+fn distance(world: &mut World, from: HostId, to: HostId) -> (bool, Locality, Time) {
+    let route = world.network.router.route(from, to, 0);
+    let delay = route.as_ref().map_or(Time::NEVER, |route| world.topology().delay(route));
+    (route.is_none(), Locality::of(to, &[from], world.topology()), delay)
+}
+
+/// One transfer from each other host on which earlier tasks left output.
+fn shuffled_parts(live: &Live, position: usize, host: HostId) -> Vec<(HostId, Bytes)> {
+    let mut parts: BTreeMap<HostId, Bytes> = BTreeMap::new();
+    for &earlier in live.job.tasks[position].after.iter() {
+        *parts.entry(live.states[earlier].host.unwrap_or(host)).or_default() += live.job.tasks[earlier].output;
+    }
+    parts.into_iter().filter(|&(src, size)| src != host && size > Bytes::ZERO).collect()
+}

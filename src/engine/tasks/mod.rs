@@ -1,0 +1,96 @@
+//! Tasks on hosts. All the workloads that have tasks share one [`Cluster`]: its slots, resources and monitors.
+
+mod binding;
+mod cluster;
+mod energy;
+mod fetching;
+mod jobs;
+mod monitors;
+mod processors;
+mod results;
+mod watch;
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+pub use energy::Meter;
+
+use self::cluster::Cluster;
+use super::{Driver, Experiment, Opening, World};
+use crate::model::{Bytes, Error, Result, Time};
+use crate::workload::jobs::{Capacity, JobSource};
+use crate::workload::{self, Extent};
+
+/// The cluster of a run, once a workload has needed it.
+#[derive(Default)]
+pub struct Shared(Option<Rc<RefCell<Cluster>>>);
+
+impl Shared {
+    /// What reports the run's energy, if any host has a power. It must come after the workloads' drivers.
+    pub fn energy_report(self, experiment: &Experiment) -> Option<Box<dyn Driver>> {
+        energy::Report::driver(experiment, self.0)
+    }
+}
+
+pub fn open(source: &impl JobSource, opening: &mut Opening) -> Result<Box<dyn Driver>> {
+    let experiment = opening.experiment;
+    let capacities = experiment.hosts.iter().map(|(_, host)| Capacity {
+        slots: host.slots,
+        has_gflops: host.gflops.is_some(),
+        cores: host.cores.unwrap_or_default(),
+        memory: host.memory.unwrap_or(Bytes::ZERO),
+    });
+    let mut context = workload::Context {
+        topology: &experiment.topology,
+        transport: &experiment.transport,
+        random: opening.random("arrivals"),
+        duration: experiment.duration,
+        notes: opening.notes,
+    };
+    let jobs = source.open(&mut context, &capacities.collect::<Vec<_>>())?;
+    if opening.workload.placer.is_some() {
+        let error = Error::input("tasks are not placed by a placer").with_help("set `policy.dispatcher`");
+        return Err(error.at_key("placer"));
+    }
+    let cluster = match &opening.tasks.0 {
+        Some(cluster) => cluster.clone(),
+        None => {
+            opening
+                .notes
+                .push("computation and energy are modelled with timers; only the transfers use the network".into());
+            opening.tasks.0.insert(Rc::new(RefCell::new(Cluster::new(experiment)?))).clone()
+        }
+    };
+    let extent = jobs.extent;
+    let source = cluster.borrow_mut().add_source(jobs, opening);
+    Ok(Box::new(Handle { cluster, source, extent }))
+}
+
+/// One workload's driver. Whichever is woken moves the whole cluster on.
+struct Handle {
+    cluster: Rc<RefCell<Cluster>>,
+    source: usize,
+    extent: Extent,
+}
+
+impl Driver for Handle {
+    fn extent(&self) -> Extent {
+        self.extent
+    }
+
+    fn wake(&mut self, world: &mut World, ended: &[u64]) -> Result<Time> {
+        self.cluster.borrow_mut().wake(world, ended)
+    }
+
+    fn is_done(&self) -> bool {
+        self.cluster.borrow().sources[self.source].is_done()
+    }
+
+    fn stuck_on(&self) -> String {
+        self.cluster.borrow().stuck_on(self.source)
+    }
+
+    fn finish(&mut self, world: &mut World) -> Result<()> {
+        if self.source == 0 { self.cluster.borrow_mut().finish(world) } else { Ok(()) }
+    }
+}
