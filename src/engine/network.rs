@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
+
 use crate::fabric::Fabric;
 use crate::model::{Bytes, LinkId, Rate, Result, Time};
 use crate::topology::{Router, Topology};
@@ -15,12 +17,22 @@ pub struct Network {
     /// The payload bytes a second that each link can carry now.
     capacities: Vec<f64>,
     failed_links: usize,
+    /// By link: its counter and its busy seconds when its capacity last changed.
+    last_change: FxHashMap<LinkId, (Bytes, f64)>,
 }
 
 impl Network {
     pub fn new(topology: Arc<Topology>, fabric: Box<dyn Fabric>, efficiency: f64, seed: u64) -> Self {
         let capacities = topology.links().iter().map(|link| link.rate.bytes_per_sec() * efficiency).collect();
-        Self { router: Router::new(topology.clone(), seed), topology, fabric, efficiency, capacities, failed_links: 0 }
+        Self {
+            router: Router::new(topology.clone(), seed),
+            topology,
+            fabric,
+            efficiency,
+            capacities,
+            failed_links: 0,
+            last_change: FxHashMap::default(),
+        }
     }
 
     pub fn capacities(&self) -> &[f64] {
@@ -34,6 +46,8 @@ impl Network {
 
     /// Leaves `share` of one link's nominal rate. Returns whether the link failed or came back.
     pub fn set_share(&mut self, link: LinkId, share: f64) -> Result<bool> {
+        let so_far = (self.fabric.bytes_on(link).unwrap_or_default(), self.busy_seconds(link));
+        self.last_change.insert(link, so_far);
         let (was_failed, fails) = (self.is_failed(link), share == 0.0);
         self.capacities[link.index()] = self.nominal(link).bytes_per_sec() * share;
         self.fabric.set_capacity(link, self.topology.link(link).rate * share)?;
@@ -42,6 +56,17 @@ impl Network {
             self.router.set_failed(link, fails);
         }
         Ok(was_failed != fails)
+    }
+
+    /// For how long a link has been sending, at the capacity that it had each time; zero if the fabric cannot tell.
+    pub fn busy_seconds(&mut self, link: LinkId) -> f64 {
+        let (counted, busy) = self.last_change.get(&link).copied().unwrap_or_default();
+        let since = self.fabric.bytes_on(link).unwrap_or_default() - counted;
+        if self.is_failed(link) {
+            busy
+        } else {
+            busy + since.as_f64() * self.efficiency / self.capacities[link.index()]
+        }
     }
 
     pub fn is_failed(&self, link: LinkId) -> bool {

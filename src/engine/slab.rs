@@ -1,22 +1,25 @@
 //! Storage whose slots are reused, so that memory follows what is in progress.
 
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 use std::ops::{Index, IndexMut};
 
 #[derive(Debug)]
 pub struct Slab<T> {
     slots: Vec<Option<T>>,
-    free: Vec<usize>,
+    /// The lowest is taken first, so what is inserted together lies in order in memory, here and in every table by slot.
+    free: BinaryHeap<Reverse<usize>>,
 }
 
 impl<T> Default for Slab<T> {
     fn default() -> Self {
-        Self { slots: Vec::new(), free: Vec::new() }
+        Self { slots: Vec::new(), free: BinaryHeap::new() }
     }
 }
 
 impl<T> Slab<T> {
     pub fn insert(&mut self, value: T) -> usize {
-        let slot = self.free.pop().unwrap_or_else(|| {
+        let slot = self.free.pop().map(|Reverse(slot)| slot).unwrap_or_else(|| {
             self.slots.push(None);
             self.slots.len() - 1
         });
@@ -25,7 +28,7 @@ impl<T> Slab<T> {
     }
 
     pub fn remove(&mut self, slot: usize) -> T {
-        self.free.push(slot);
+        self.free.push(Reverse(slot));
         self.slots[slot].take().expect("a slot is removed once")
     }
 

@@ -103,6 +103,11 @@ pub trait Fabric {
     /// What each link has carried so far.
     fn link_bytes(&mut self, into: &mut [Bytes]) -> Result<()>;
 
+    /// What one link has carried so far; `None` if this fabric cannot tell at next to no cost.
+    fn bytes_on(&mut self, _link: LinkId) -> Option<Bytes> {
+        None
+    }
+
     /// What waits at each link now; `false` if this fabric has no queues to read.
     fn queue_bytes(&mut self, _into: &mut [Bytes]) -> Result<bool> {
         Ok(false)

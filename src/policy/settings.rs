@@ -24,6 +24,8 @@ pub struct Settings {
     pub interval: Option<Time>,
     /// What ending makes the scheduler run.
     pub reschedule: Reschedule,
+    /// Schedulers and placers see each flow's size wrong by up to this share, either way.
+    pub size_error: f64,
     /// Decides which task runs where, and when.
     pub dispatcher: String,
     /// Forecasts each host's load; `last` if the dispatcher needs forecasts, and else none.
@@ -51,6 +53,7 @@ impl Default for Settings {
             scheduler: "fair".into(),
             interval: None,
             reschedule: Reschedule::default(),
+            size_error: 0.0,
             dispatcher: "locality".into(),
             forecaster: None,
             horizon: 1,
@@ -69,6 +72,7 @@ impl Settings {
 
     fn validate(&self) -> Result<()> {
         forecast::check_horizon(self.horizon, "horizon")?;
+        settings::require_share(self.size_error, "size_error")?;
         require(self.interval != Some(Time::ZERO), "interval", "must be above zero; leave it out for no interval")
     }
 }
