@@ -1,6 +1,6 @@
 //! The active side of a workload: whatever starts transfers and reacts when they end.
 
-use super::{Experiment, Workload, World};
+use super::{Experiment, Workload, World, tasks};
 use crate::model::random::{self, Stream};
 use crate::model::{Result, Time};
 use crate::policy::Slot;
@@ -38,6 +38,8 @@ pub struct Opening<'a> {
     pub workload: &'a Workload,
     /// What the run will approximate or leave out, for the summary.
     pub notes: &'a mut Vec<String>,
+    /// What the workloads that have tasks share.
+    pub tasks: &'a mut tasks::Shared,
 }
 
 impl Opening<'_> {

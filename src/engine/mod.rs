@@ -16,6 +16,7 @@ mod sampler;
 mod slab;
 mod slots;
 mod steering;
+mod tasks;
 mod traffic;
 mod transfers;
 mod workloads;

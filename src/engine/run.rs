@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::hosts::Surroundings;
 use super::network::Network;
 use super::slots::Slots;
 use super::steering::Steering;
@@ -60,15 +61,27 @@ impl<'a> Engine<'a> {
     pub fn new(experiment: &'a Experiment) -> Result<Self> {
         let mut notes = experiment.topology.notes().to_vec();
         let mut drivers = Vec::new();
+        let mut tasks = super::tasks::Shared::default();
         for workload in &experiment.workloads {
-            let driver = workload.kind.open(&mut Opening { experiment, workload, notes: &mut notes });
+            let driver =
+                workload.kind.open(&mut Opening { experiment, workload, notes: &mut notes, tasks: &mut tasks });
             drivers.push(driver.map_err(|error| error.at_key(&workload.name).at_key("workload"))?);
+        }
+        if !drivers.is_empty() {
+            drivers.extend(tasks.energy_report(experiment));
         }
         Self::with_drivers(experiment, drivers, notes)
     }
 
     /// With other traffic in place of the experiment's workloads.
-    pub fn with_drivers(experiment: &'a Experiment, drivers: Vec<Box<dyn Driver>>, notes: Vec<String>) -> Result<Self> {
+    pub fn with_drivers(
+        experiment: &'a Experiment,
+        mut drivers: Vec<Box<dyn Driver>>,
+        notes: Vec<String>,
+    ) -> Result<Self> {
+        if !drivers.is_empty() {
+            drivers.extend(Surroundings::driver(experiment));
+        }
         let settings = &experiment.policies.settings;
         let context = experiment.policy_context("scheduler".into());
         let steering =
@@ -183,6 +196,7 @@ impl Running<'_> {
             }
             let until = self.next_time().min(stop_at).min(limits::MAX_TIME);
             self.world.now = self.world.network.fabric.advance(until, &mut ended)?;
+            self.world.slots.meter.advance_to(self.world.now);
             ended.drain(..).try_for_each(|end| self.world.flow_ended(&end))?;
         }
         self.finish(complete)

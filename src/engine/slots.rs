@@ -3,6 +3,7 @@
 use rand::seq::SliceRandom;
 
 use super::Hosts;
+use super::tasks::Meter;
 use crate::model::random::Stream;
 use crate::model::{HostId, RackId};
 use crate::topology::Topology;
@@ -12,12 +13,13 @@ pub struct Slots {
     free: Vec<u32>,
     others: Vec<u32>,
     random: Stream,
+    pub meter: Meter,
 }
 
 impl Slots {
     pub fn new(topology: &Topology, hosts: &Hosts, random: Stream) -> Self {
         let free: Vec<u32> = topology.hosts().map(|host| hosts.get(host).slots).collect();
-        Self { others: vec![0; free.len()], free, random }
+        Self { others: vec![0; free.len()], meter: Meter::new(free.len()), free, random }
     }
 
     pub fn free(&self, host: HostId) -> u32 {
@@ -30,12 +32,14 @@ impl Slots {
         let free = &mut self.free[host.index()];
         let had_one = *free > 0;
         *free -= u32::from(had_one);
+        self.meter.add(host, had_one.into());
         had_one
     }
 
     /// Gives back a slot that was taken.
     pub fn release(&mut self, host: HostId) {
         self.free[host.index()] += 1;
+        self.meter.add(host, -1);
     }
 
     /// Other tenants come or go until `wanted` slots of `rack` are free, each on a different host where possible.

@@ -2,9 +2,10 @@
 
 use toml::Table;
 
-use super::{Driver, Opening, arrivals};
+use super::{Driver, Opening, arrivals, tasks};
 use crate::model::Result;
 use crate::model::settings::{self, kinds};
+use crate::workload::jobs::{graph, queries, reductions};
 use crate::workload::{all_to_all, coflows, constant_rate, flows, incast, permutation, poisson, ring_allreduce, trace};
 
 kinds! {
@@ -28,6 +29,12 @@ kinds! {
         "coflows" => Coflows(coflows::Settings),
         /// UDP cross traffic.
         "constant-rate" => ConstantRate(constant_rate::Settings),
+        /// A graph of tasks from a file.
+        "tasks" => Tasks(graph::Settings),
+        /// Analytics jobs that map, shuffle and reduce.
+        "queries" => Queries(queries::Settings),
+        /// A batch of coflows for reducers to process.
+        "reductions" => Reductions(reductions::Settings),
     }
 }
 
@@ -43,6 +50,9 @@ impl WorkloadKind {
             Self::Poisson(source) => arrivals::open(source, opening),
             Self::Coflows(source) => arrivals::open(source, opening),
             Self::ConstantRate(source) => arrivals::open(source, opening),
+            Self::Tasks(source) => tasks::open(source, opening),
+            Self::Queries(source) => tasks::open(source, opening),
+            Self::Reductions(source) => tasks::open(source, opening),
         }
     }
 }

@@ -16,6 +16,7 @@ pub(crate) mod permutation;
 pub(crate) mod poisson;
 mod process;
 pub(crate) mod ring_allreduce;
+pub(crate) mod series;
 mod source;
 #[cfg(test)]
 mod testing;

@@ -1,0 +1,92 @@
+//! The `[hosts.NAME]` tables: what each host has, and what other work takes of it.
+
+mod background;
+mod loads;
+mod surroundings;
+
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use loads::{Loads, left_by};
+pub use surroundings::Surroundings;
+
+use self::background::{Background, BackgroundSettings};
+use crate::model::settings::{require, require_positive};
+use crate::model::{Bytes, HostId, Power, Result};
+use crate::topology::{Selector, Topology};
+
+/// What some hosts have. Where tables overlap, the later one holds for each key that it sets.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct HostSettings {
+    /// Which hosts.
+    pub on: Selector,
+    /// How many tasks or VMs each can hold at once; 1 if no table says.
+    pub slots: Option<u32>,
+    /// How many cores each has, for tasks that ask for `cores`.
+    cpu: Option<f64>,
+    /// How much memory each has, for tasks that ask for `memory_bytes`.
+    memory: Option<Bytes>,
+    /// The speed of all its slots together, for tasks whose work is in GFLOP.
+    gflops: Option<f64>,
+    /// What each draws with every slot in use.
+    busy_power: Option<Power>,
+    /// What each draws with none in use; 0W if no table says.
+    idle_power: Option<Power>,
+    /// Other work, which takes its share of each resource first.
+    background: Option<BackgroundSettings>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Host {
+    pub slots: u32,
+    pub cores: Option<f64>,
+    pub memory: Option<Bytes>,
+    pub gflops: Option<f64>,
+    pub busy_watts: Option<f64>,
+    pub idle_watts: f64,
+    background: Option<Arc<Background>>,
+}
+
+#[derive(Debug)]
+pub struct Hosts(Vec<Host>);
+
+impl Hosts {
+    pub fn new(topology: &Topology) -> Self {
+        Self(vec![Host { slots: 1, ..Host::default() }; topology.host_count()])
+    }
+
+    pub fn apply(&mut self, settings: &HostSettings, topology: &Topology) -> Result<()> {
+        settings.cpu.map_or(Ok(()), |cores| require_positive(cores, "cpu"))?;
+        require(settings.memory != Some(Bytes::ZERO), "memory", "must be above zero")?;
+        settings.gflops.map_or(Ok(()), |gflops| require_positive(gflops, "gflops"))?;
+        let background = settings.background.as_ref().map(BackgroundSettings::resolve).transpose();
+        let background = background.map_err(|error| error.at_key("background"))?.map(Arc::new);
+        for id in settings.on.hosts(topology).map_err(|error| error.at_key("on"))? {
+            let host = &mut self.0[id.index()];
+            *host = Host {
+                slots: settings.slots.unwrap_or(host.slots),
+                cores: settings.cpu.or(host.cores),
+                memory: settings.memory.or(host.memory),
+                gflops: settings.gflops.or(host.gflops),
+                busy_watts: settings.busy_power.map(Power::watts).or(host.busy_watts),
+                idle_watts: settings.idle_power.map_or(host.idle_watts, Power::watts),
+                background: background.clone().or(host.background.take()),
+            };
+            let (name, key) = (topology.name(id.node()), settings.idle_power.map_or("busy_power", |_| "idle_power"));
+            let is_sound = host.busy_watts.is_none_or(|busy| busy >= host.idle_watts);
+            require(is_sound, key, format_args!("{name} would draw more when idle than when busy"))?;
+        }
+        Ok(())
+    }
+
+    pub fn get(&self, host: HostId) -> &Host {
+        &self.0[host.index()]
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (HostId, &Host)> {
+        self.0.iter().enumerate().map(|(index, host)| (HostId::new(index), host))
+    }
+}
