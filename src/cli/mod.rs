@@ -3,6 +3,7 @@
 mod check;
 mod common;
 mod compare;
+mod completions;
 #[cfg(target_os = "linux")]
 mod doctor;
 mod example;
@@ -11,6 +12,7 @@ mod lab;
 mod probe;
 mod progress;
 mod run;
+mod schema;
 mod validate;
 
 use std::process::ExitCode;
@@ -44,6 +46,8 @@ enum Command {
     Lab(lab::Args),
     #[cfg(target_os = "linux")]
     Doctor(doctor::Args),
+    Schema(schema::Args),
+    Completions(completions::Args),
 }
 
 impl Command {
@@ -59,6 +63,8 @@ impl Command {
             Self::Lab(args) => args.execute(registry),
             #[cfg(target_os = "linux")]
             Self::Doctor(args) => args.execute(),
+            Self::Schema(args) => args.execute(&registry),
+            Self::Completions(args) => args.execute(command(&registry)),
         }
     }
 }

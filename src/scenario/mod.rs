@@ -1,6 +1,7 @@
 //! From a TOML file and `--set` overrides to a checked [`Scenario`].
 
 mod document;
+mod schema;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -10,7 +11,8 @@ use crate::model::source::Source;
 use crate::model::{Error, Mode, Result, text};
 use crate::policy::Registry;
 use crate::topology::Topology;
-pub(crate) use document::Document;
+use document::Document;
+pub(crate) use schema::schema;
 
 /// A network, its traffic and its policies, checked and ready to [`Run`](crate::Run).
 #[derive(Clone, Debug)]

@@ -2,6 +2,7 @@
 
 mod compare;
 mod errors;
+mod help;
 mod inputs;
 mod run;
 mod support;
