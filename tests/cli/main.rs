@@ -4,6 +4,7 @@ mod compare;
 mod errors;
 mod help;
 mod inputs;
+mod layers;
 mod run;
 mod support;
 mod validate;

@@ -28,7 +28,8 @@ fn ends(sandbox: &Sandbox) -> Vec<f64> {
 fn two_racks_matches_exact_max_min() {
     let sandbox = Sandbox::new();
     assert!(two_racks_errors(&sandbox, "flow")[11] < 0.001);
-    assert!(two_racks_errors(&sandbox, "packet")[6] < 0.02);
+    let errors = two_racks_errors(&sandbox, "packet");
+    assert!(f64::midpoint(errors[5], errors[6]) <= 0.02, "{errors:?}");
 }
 
 #[test]
