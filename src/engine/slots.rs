@@ -12,6 +12,8 @@ use crate::topology::Topology;
 pub struct Slots {
     free: Vec<u32>,
     others: Vec<u32>,
+    /// Held for a moment, by the VMs of a probe.
+    borrowed: Vec<u32>,
     random: Stream,
     pub meter: Meter,
 }
@@ -19,7 +21,8 @@ pub struct Slots {
 impl Slots {
     pub fn new(topology: &Topology, hosts: &Hosts, random: Stream) -> Self {
         let free: Vec<u32> = topology.hosts().map(|host| hosts.get(host).slots).collect();
-        Self { others: vec![0; free.len()], meter: Meter::new(free.len()), free, random }
+        let none = vec![0; free.len()];
+        Self { others: none.clone(), borrowed: none, meter: Meter::new(free.len()), free, random }
     }
 
     pub fn free(&self, host: HostId) -> u32 {
@@ -40,6 +43,23 @@ impl Slots {
     pub fn release(&mut self, host: HostId) {
         self.free[host.index()] += 1;
         self.meter.add(host, -1);
+    }
+
+    /// As [`Slots::take`], for so short a time that others had better wait than give up.
+    #[must_use]
+    pub fn borrow(&mut self, host: HostId) -> bool {
+        let had_one = self.take(host);
+        self.borrowed[host.index()] += u32::from(had_one);
+        had_one
+    }
+
+    pub fn give_back(&mut self, host: HostId) {
+        self.borrowed[host.index()] -= 1;
+        self.release(host);
+    }
+
+    pub fn borrowed(&self, host: HostId) -> u32 {
+        self.borrowed[host.index()]
     }
 
     /// Other tenants come or go until `wanted` slots of `rack` are free, each on a different host where possible.

@@ -1,0 +1,43 @@
+//! What a tenant did and paid, for the summary.
+
+use serde::Serialize;
+
+use crate::engine::World;
+use crate::model::{Bytes, Error, Result};
+
+#[derive(Debug, Default, Serialize)]
+pub struct Bill {
+    pub count: usize,
+    pub moves: u64,
+    pub moved_vms: u64,
+    pub failed_moves: u64,
+    pub state_bytes: u64,
+    pub probes: u64,
+    pub probe_bytes: u64,
+    pub inference_steps: u64,
+    pub worker_vm_s: f64,
+    pub probe_vm_s: f64,
+    pub master_vm_s: f64,
+    total_vm_s: f64,
+    /// The probes' VM-seconds over the workers'.
+    probe_share: Option<f64>,
+}
+
+impl Bill {
+    pub fn report(mut self, world: &mut World) -> Result<()> {
+        self.total_vm_s = self.worker_vm_s + self.probe_vm_s + self.master_vm_s;
+        self.probe_share = (self.worker_vm_s > 0.0).then(|| self.probe_vm_s / self.worker_vm_s);
+        let Self { count, moves, moved_vms, failed_moves, probes, .. } = self;
+        let text = format!(
+            "VMs: {count}; moves: {moves} ({moved_vms} VMs), and {failed_moves} that failed; probes: {probes} ({:.1})\n\
+             VM-seconds: {:.0} = workers {:.0} + probes {:.0} + master {:.0}",
+            Bytes::new(self.probe_bytes),
+            self.total_vm_s,
+            self.worker_vm_s,
+            self.probe_vm_s,
+            self.master_vm_s,
+        );
+        world.report("vms", serde_json::to_value(self).map_err(Error::failed)?, text);
+        Ok(())
+    }
+}

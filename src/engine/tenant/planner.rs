@@ -1,0 +1,90 @@
+//! Puts what the controller knows before its placer, and checks what comes back.
+
+use std::sync::Arc;
+
+use super::app::App;
+use super::migration::{Migration, Step};
+use super::sampler::Sampler;
+use crate::model::{HostId, Rate};
+use crate::policy::anneal::{Demand, Situation, VmPlacer};
+use crate::policy::probe::{Capacities, Map, MigrationSettings};
+
+pub struct Planner {
+    pub map: Arc<Map>,
+    pub placer: Box<dyn VmPlacer>,
+    pub migration: MigrationSettings,
+}
+
+impl Planner {
+    pub fn place(&mut self, app: &App, capacities: &Capacities, free: &[u32]) -> Vec<HostId> {
+        let demands: Vec<Demand> = demands(app, |_| 1.0).collect();
+        let Self { map, placer, migration } = self;
+        placer.place(&Situation { map, capacities, migration, vms: app.vms.len(), demands: &demands, free })
+    }
+
+    /// A move of the running VMs that gains enough, if the placer finds one.
+    pub fn improve(
+        &mut self,
+        app: &App,
+        sampler: &Sampler,
+        capacities: &Capacities,
+        free: &[u32],
+    ) -> Option<Migration> {
+        let Self { map, placer, migration } = self;
+        let running: Vec<usize> = (0..app.vms.len()).filter(|&vm| app.vms[vm].is_running()).collect();
+        let hosts: Vec<HostId> = running.iter().map(|&vm| app.vms[vm].host).collect();
+        let utilization = |pair: usize| {
+            let (src, dst) = app.hosts_of(&app.exchanges[pair].pair);
+            sampler.throughput(app, pair).map_or(1.0, |rate| (rate / capacities.path(map, src, dst)).min(1.0))
+        };
+        let position = |vm| running.partition_point(|&other| other < vm);
+        let demands = demands(app, utilization).map(|d| Demand { src: position(d.src), dst: position(d.dst), ..d });
+        let demands: Vec<Demand> = demands.collect();
+        if demands.is_empty() {
+            return None;
+        }
+        let situation = Situation { map, capacities, migration, vms: running.len(), demands: &demands, free };
+        let proposal = placer.improve(&situation, &hosts).filter(|proposal| proposal.gain() >= migration.min_gain)?;
+        let steps = running.iter().zip(hosts.iter().zip(&proposal.hosts));
+        let steps =
+            steps.map(|(&vm, (&from, &to))| Step { vm, from, to }).filter(|step| step.from != step.to).collect();
+        let (bottleneck, change) = explain(&situation, &running, &hosts, &proposal.hosts)?;
+        let reason = format!("the cost falls by {:.0}%: {change}", 100.0 * proposal.gain());
+        Some(Migration { steps, proposal, bottleneck, reason })
+    }
+}
+
+/// `utilization` is asked for by the pair's position.
+fn demands(app: &App, utilization: impl Fn(usize) -> f64) -> impl Iterator<Item = Demand> {
+    let demands = app.exchanges.iter().enumerate().filter(|(_, exchange)| app.left(exchange).count() > 0);
+    demands.map(move |(index, exchange)| Demand {
+        src: exchange.pair.src,
+        dst: exchange.pair.dst,
+        bytes: app.left(exchange).as_f64(),
+        top_rate: exchange.pair.top_rate.map_or(f64::INFINITY, Rate::bytes_per_sec),
+        utilization: utilization(index),
+    })
+}
+
+/// Of the pairs that move, takes the one whose time falls most. Returns the narrowest link on its old path, and words.
+fn explain(situation: &Situation, vms: &[usize], old: &[HostId], new: &[HostId]) -> Option<(Option<String>, String)> {
+    let Situation { map, capacities, demands, .. } = *situation;
+    let capacity = |demand: &Demand, hosts: &[HostId]| capacities.path(map, hosts[demand.src], hosts[demand.dst]);
+    let saving = |demand: &Demand| demand.bytes / capacity(demand, old) - demand.bytes / capacity(demand, new);
+    let moving = demands.iter().filter(|demand| [demand.src, demand.dst].iter().any(|&vm| old[vm] != new[vm]));
+    let pair = moving.max_by(|a, b| saving(a).total_cmp(&saving(b)))?;
+    let links = map.between(old[pair.src], old[pair.dst]);
+    let narrowest = links.min_by(|&a, &b| capacities.single[a].total_cmp(&capacities.single[b]));
+    let bottleneck = narrowest.map(|link| map.links[link].name.clone());
+    let [before, after] = [old, new].map(|hosts| Rate::from_bytes_per_sec(capacity(pair, hosts)));
+    let (src, dst) = (vms[pair.src], vms[pair.dst]);
+    let change = match &bottleneck {
+        _ if after <= before => "its own flows crowd each other less".into(),
+        Some(link) if new[pair.src] == new[pair.dst] => {
+            format!("VM {src} reaches VM {dst} at {before:.1} through {link} and will share its host")
+        }
+        Some(link) => format!("VM {src} reaches VM {dst} at {before:.1} through {link} and expects {after:.1}"),
+        None => format!("VM {src} and VM {dst} share a host"),
+    };
+    Some((bottleneck, change))
+}
