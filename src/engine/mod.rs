@@ -17,6 +17,7 @@ mod slab;
 mod slots;
 mod steering;
 mod tasks;
+mod tenant;
 mod traffic;
 mod transfers;
 mod workloads;

@@ -2,11 +2,13 @@
 
 use toml::Table;
 
-use super::{Driver, Opening, arrivals, tasks};
+use super::{Driver, Opening, arrivals, tasks, tenant};
 use crate::model::Result;
 use crate::model::settings::{self, kinds};
 use crate::workload::jobs::{graph, queries, reductions};
-use crate::workload::{all_to_all, coflows, constant_rate, flows, incast, permutation, poisson, ring_allreduce, trace};
+use crate::workload::{
+    all_to_all, coflows, constant_rate, flows, incast, permutation, poisson, ring_allreduce, trace, vms,
+};
 
 kinds! {
     /// What is sent.
@@ -35,6 +37,8 @@ kinds! {
         "queries" => Queries(queries::Settings),
         /// A batch of coflows for reducers to process.
         "reductions" => Reductions(reductions::Settings),
+        /// A tenant's VMs, which exchange data and may move.
+        "vms" => Vms(vms::Settings),
     }
 }
 
@@ -53,6 +57,7 @@ impl WorkloadKind {
             Self::Tasks(source) => tasks::open(source, opening),
             Self::Queries(source) => tasks::open(source, opening),
             Self::Reductions(source) => tasks::open(source, opening),
+            Self::Vms(settings) => tenant::open(settings, opening),
         }
     }
 }

@@ -1,8 +1,10 @@
 //! Policies read a [`View`] and return decisions; the engine checks and applies them.
 
+pub(crate) mod anneal;
 pub(crate) mod dispatch;
 pub(crate) mod forecast;
 pub(crate) mod place;
+pub(crate) mod probe;
 mod registry;
 pub(crate) mod schedule;
 mod settings;

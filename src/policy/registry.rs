@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use toml::Table;
 
-use super::{Dispatcher, Placer, Scheduler, dispatch, forecast, place, schedule};
+use super::{Dispatcher, Placer, Scheduler, anneal, dispatch, forecast, place, schedule};
 use crate::model::random::{self, Stream};
 use crate::model::{Error, Result, settings};
 use crate::topology::Topology;
@@ -85,6 +85,7 @@ impl Default for Registry {
         place::register(&mut registry);
         dispatch::register(&mut registry);
         forecast::register(&mut registry);
+        anneal::register(&mut registry);
         registry
     }
 }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use toml::{Table, Value};
 
 use super::dispatch::LateBinding;
+use super::probe::{Capacity, InferSettings, MigrationSettings, ProbeSettings};
 use super::{Context, Registry, Slot, forecast};
 use crate::model::settings::{self, require};
 use crate::model::{Error, Result, Time};
@@ -34,6 +35,13 @@ pub struct Settings {
     pub horizon: usize,
     /// Watches a host before a task starts there: `true` if it was lately a bottleneck, or `"always"`.
     pub late_binding: LateBinding,
+    /// What a tenant of VMs takes the links' capacities to be.
+    pub capacity: Capacity,
+    /// Whether VMs move after they are placed.
+    pub rebalance: bool,
+    pub probe: ProbeSettings,
+    pub infer: InferSettings,
+    pub migration: MigrationSettings,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -58,6 +66,11 @@ impl Default for Settings {
             forecaster: None,
             horizon: 1,
             late_binding: LateBinding::Flagged(false),
+            capacity: Capacity::default(),
+            rebalance: false,
+            probe: ProbeSettings::default(),
+            infer: InferSettings::default(),
+            migration: MigrationSettings::default(),
         }
     }
 }
@@ -73,6 +86,9 @@ impl Settings {
     fn validate(&self) -> Result<()> {
         forecast::check_horizon(self.horizon, "horizon")?;
         settings::require_share(self.size_error, "size_error")?;
+        self.probe.validate().map_err(|error| error.at_key("probe"))?;
+        self.infer.validate().map_err(|error| error.at_key("infer"))?;
+        self.migration.validate().map_err(|error| error.at_key("migration"))?;
         require(self.interval != Some(Time::ZERO), "interval", "must be above zero; leave it out for no interval")
     }
 }

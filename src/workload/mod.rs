@@ -21,6 +21,7 @@ mod source;
 #[cfg(test)]
 mod testing;
 pub(crate) mod trace;
+pub(crate) mod vms;
 
 pub use arrivals::{Arrivals, Coflow, Extent, Payload, Transfer};
 pub use source::{Context, Source};
