@@ -1,0 +1,235 @@
+//! The lists that make up a cluster. Each is a CSV file, or a TOML list whose keys are the same as the columns.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::path::{Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::de::value::SeqAccessDeserializer;
+use serde::{Deserialize, Deserializer, Serialize, de};
+
+use crate::model::text::{Document, Field, Row, Table};
+use crate::model::{Error, Result};
+
+/// The name of a CSV file, or the entries themselves.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(untagged)]
+pub enum List<T> {
+    File(PathBuf),
+    Inline(Vec<T>),
+}
+
+pub trait Entry: Clone {
+    const REQUIRED: &[&str];
+    const OPTIONAL: &[&str];
+
+    fn read(row: &Row) -> Result<Self>;
+}
+
+impl<T: Entry> List<T> {
+    /// Hands each entry to `take`, and places its errors. Returns notes on the columns that are not used.
+    ///
+    /// A file is looked for in `folder`; with none, files are refused.
+    pub fn each(&self, folder: Option<&Path>, mut take: impl FnMut(T) -> Result<()>) -> Result<Vec<String>> {
+        match (self, folder) {
+            (Self::Inline(entries), _) => {
+                let mut numbered = entries.iter().cloned().enumerate();
+                numbered.try_for_each(|(index, entry)| take(entry).map_err(|error| error.at_key(index)))?;
+                Ok(Vec::new())
+            }
+            (Self::File(name), Some(folder)) => {
+                let table = Table::new(Document::read(&folder.join(name))?, T::REQUIRED, T::OPTIONAL)?;
+                for row in table.rows() {
+                    let row = row?;
+                    take(T::read(&row)?).map_err(|error| row.locate(error))?;
+                }
+                Ok(table.unused_columns().collect())
+            }
+            (Self::File(_), None) => Err(Error::input("a cluster inside a scenario cannot name a CSV file")
+                .with_help("list the entries here, or move the cluster to a file and give that as `path`")),
+        }
+    }
+}
+
+/// `untagged` would lose the key that an error concerns.
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for List<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Either<T>(PhantomData<T>);
+
+        impl<'de, T: Deserialize<'de>> de::Visitor<'de> for Either<T> {
+            type Value = List<T>;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("the name of a CSV file, or a list of tables")
+            }
+
+            fn visit_str<E: de::Error>(self, name: &str) -> Result<List<T>, E> {
+                Ok(List::File(name.into()))
+            }
+
+            fn visit_seq<A: de::SeqAccess<'de>>(self, entries: A) -> Result<List<T>, A::Error> {
+                Vec::deserialize(SeqAccessDeserializer::new(entries)).map(List::Inline)
+            }
+        }
+
+        deserializer.deserialize_any(Either(PhantomData))
+    }
+}
+
+const MACHINE: &str = "machine|host|node|name";
+const CORES: &str = "cores|cpu|cpus";
+const MEMORY: &str = "memory_gib";
+
+fn name(row: &Row, column: &str) -> Result<String> {
+    Ok(row.get(column)?.text().into())
+}
+
+fn optional_name(row: &Row, column: &str) -> Option<String> {
+    row.optional(column).map(|field| field.text().into())
+}
+
+fn count(field: Field) -> Result<u32> {
+    field.whole()?.try_into().map_err(|_| field.error("is too large"))
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct MachineEntry {
+    /// Its name.
+    pub machine: String,
+    /// Its rack; give one for every machine or for none.
+    pub rack: Option<String>,
+    pub cores: f64,
+    pub memory_gib: f64,
+}
+
+impl Entry for MachineEntry {
+    const REQUIRED: &[&str] = &[MACHINE, CORES, MEMORY];
+    const OPTIONAL: &[&str] = &["rack"];
+
+    fn read(row: &Row) -> Result<Self> {
+        Ok(Self {
+            machine: name(row, "machine")?,
+            rack: optional_name(row, "rack"),
+            cores: row.get("cores")?.positive()?,
+            memory_gib: row.get("memory_gib")?.positive()?,
+        })
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct VmEntry {
+    /// Its name.
+    pub vm: String,
+    /// The machine that it runs on.
+    pub machine: String,
+    pub cores: f64,
+    pub memory_gib: f64,
+}
+
+impl Entry for VmEntry {
+    const REQUIRED: &[&str] = &["vm|name", "machine|host", CORES, MEMORY];
+    const OPTIONAL: &[&str] = &[];
+
+    fn read(row: &Row) -> Result<Self> {
+        Ok(Self {
+            vm: name(row, "vm")?,
+            machine: name(row, "machine")?,
+            cores: row.get("cores")?.positive()?,
+            memory_gib: row.get("memory_gib")?.positive()?,
+        })
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ServiceEntry {
+    /// Its name.
+    pub service: String,
+    /// If left out, services that exchange traffic make one application.
+    pub application: Option<String>,
+    /// How many containers it has; 1 if left out.
+    pub replicas: Option<u32>,
+    /// What each replica asks for.
+    pub cores: f64,
+    /// What each replica asks for.
+    pub memory_gib: f64,
+    /// The machines and racks that may hold it; all if left out.
+    pub allowed: Option<Vec<String>>,
+    /// In place of `constraints.max_per_machine`.
+    pub max_per_machine: Option<u32>,
+    /// In place of `constraints.min_racks`.
+    pub min_racks: Option<u32>,
+}
+
+impl Entry for ServiceEntry {
+    const REQUIRED: &[&str] = &["service|name", CORES, MEMORY];
+    const OPTIONAL: &[&str] =
+        &["application|app", "replicas", "allowed|allowed_machines|machines", "max_per_machine", "min_racks"];
+
+    fn read(row: &Row) -> Result<Self> {
+        let optional_count = |column| row.optional(column).map(count).transpose();
+        let names = |field: Field| {
+            let names = field.text().split([' ', '|', ',', ';']).filter(|name| !name.is_empty());
+            names.map(String::from).collect()
+        };
+        Ok(Self {
+            service: name(row, "service")?,
+            application: optional_name(row, "application"),
+            replicas: optional_count("replicas")?,
+            cores: row.get("cores")?.non_negative()?,
+            memory_gib: row.get("memory_gib")?.non_negative()?,
+            allowed: row.optional("allowed").filter(|field| field.text() != "*").map(names),
+            max_per_machine: optional_count("max_per_machine")?,
+            min_racks: optional_count("min_racks")?,
+        })
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TrafficEntry {
+    /// The service that sends.
+    pub from: String,
+    /// The service that receives.
+    pub to: String,
+    /// Over all their replicas.
+    pub mbit_per_s: f64,
+}
+
+impl Entry for TrafficEntry {
+    const REQUIRED: &[&str] = &["from|src|source", "to|dst|destination", "mbit_per_s|mbit_s"];
+    const OPTIONAL: &[&str] = &[];
+
+    fn read(row: &Row) -> Result<Self> {
+        Ok(Self { from: name(row, "from")?, to: name(row, "to")?, mbit_per_s: row.get("mbit_per_s")?.non_negative()? })
+    }
+}
+
+/// Where one container is.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct HostEntry {
+    pub container: String,
+    /// Needed only for a container whose name the cluster does not know.
+    pub service: Option<String>,
+    /// A machine or a VM.
+    pub host: String,
+    /// Which of the machine's VMs.
+    pub vm: Option<String>,
+}
+
+impl Entry for HostEntry {
+    const REQUIRED: &[&str] = &["container", "host|machine|node"];
+    const OPTIONAL: &[&str] = &["service", "vm"];
+
+    fn read(row: &Row) -> Result<Self> {
+        Ok(Self {
+            container: name(row, "container")?,
+            service: optional_name(row, "service"),
+            host: name(row, "host")?,
+            vm: optional_name(row, "vm"),
+        })
+    }
+}
