@@ -9,6 +9,7 @@ mod doctor;
 mod example;
 #[cfg(target_os = "linux")]
 mod lab;
+mod place;
 mod probe;
 mod progress;
 mod run;
@@ -42,6 +43,7 @@ enum Command {
     Compare(compare::Args),
     Validate(validate::Args),
     Probe(probe::Args),
+    Place(place::Args),
     #[cfg(target_os = "linux")]
     Lab(lab::Args),
     #[cfg(target_os = "linux")]
@@ -55,6 +57,7 @@ impl Command {
         match self {
             Self::Run(args) => args.execute(registry),
             Self::Check(args) => args.execute(registry),
+            Self::Place(args) => args.execute(registry),
             Self::Example(args) => args.execute(),
             Self::Compare(args) => args.execute(registry),
             Self::Validate(args) => args.execute(registry),

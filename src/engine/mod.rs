@@ -13,6 +13,7 @@ mod record;
 mod replay;
 mod run;
 mod sampler;
+mod services;
 mod slab;
 mod slots;
 mod steering;

@@ -31,6 +31,8 @@ kinds! {
         "coflows" => Coflows(coflows::Settings),
         /// UDP cross traffic.
         "constant-rate" => ConstantRate(constant_rate::Settings),
+        /// Calls between services whose containers are placed by their traffic.
+        "services" => Services(crate::workload::services::Settings),
         /// A graph of tasks from a file.
         "tasks" => Tasks(graph::Settings),
         /// Analytics jobs that map, shuffle and reduce.
@@ -47,6 +49,7 @@ impl WorkloadKind {
         match self {
             Self::CoflowTrace(source) => arrivals::open(source, opening),
             Self::Flows(source) => arrivals::open(source, opening),
+            Self::Services(settings) => super::services::open(settings, opening),
             Self::Incast(source) => arrivals::open(source, opening),
             Self::Permutation(source) => arrivals::open(source, opening),
             Self::AllToAll(source) => arrivals::open(source, opening),

@@ -83,6 +83,7 @@ impl Default for Registry {
         let mut registry = Self { entries: Vec::new() };
         schedule::register(&mut registry);
         place::register(&mut registry);
+        super::containers::register(&mut registry);
         dispatch::register(&mut registry);
         forecast::register(&mut registry);
         anneal::register(&mut registry);

@@ -2,6 +2,7 @@
 
 pub(crate) mod all_to_all;
 mod arrivals;
+pub(crate) mod cluster;
 pub(crate) mod coflows;
 pub(crate) mod constant_rate;
 #[cfg(test)]
@@ -17,6 +18,7 @@ pub(crate) mod poisson;
 mod process;
 pub(crate) mod ring_allreduce;
 pub(crate) mod series;
+pub(crate) mod services;
 mod source;
 #[cfg(test)]
 mod testing;
