@@ -29,6 +29,14 @@ pub struct Options {
     pub from: Time,
 }
 
+impl Options {
+    /// The keys are what the user calls the two settings.
+    pub fn check(&self, step_key: &str, scale_key: &str) -> Result<()> {
+        require(self.step != Some(Time::ZERO), step_key, "must be above zero")?;
+        self.full_scale.map_or(Ok(()), |scale| require_positive(scale, scale_key))
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Series {
     /// The machine, or else the file's name.
@@ -55,9 +63,7 @@ struct Samples {
 }
 
 pub fn read(path: &Path, options: Options) -> Result<Vec<Series>> {
-    require(options.step != Some(Time::ZERO), "step", "must be above zero")?;
-    options.full_scale.map_or(Ok(()), |scale| require_positive(scale, "full_scale"))?;
-    let document = Document::read(path).map_err(|error| error.at_key("path"))?;
+    let document = Document::read(path)?;
     let is_alibaba = document.text().lines().take(50).any(|line| line.trim_start_matches(['"', ' ']).starts_with("m_"));
     let (all, options) = if is_alibaba {
         let (step, full_scale) = (options.step.or(Some(ALIBABA_STEP)), options.full_scale.or(Some(100.0)));

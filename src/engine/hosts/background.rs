@@ -125,7 +125,8 @@ impl Replay {
     fn read(&self) -> Result<Vec<Series>> {
         let options =
             series::Options { resource: self.resource, step: None, full_scale: self.full_scale, from: Time::ZERO };
-        let mut all = series::read(&self.path, options)?;
+        options.check("step", "full_scale")?;
+        let mut all = series::read(&self.path, options).map_err(|error| error.at_key("path"))?;
         all.retain(|series| !series.points.is_empty());
         if all.is_empty() { Err(Error::input("the file has no valid values").in_file(&self.path)) } else { Ok(all) }
     }

@@ -1,5 +1,7 @@
 //! Forecasters say what a host's load will be.
 
+mod arima;
+mod hmm;
 mod scored;
 
 use serde::de::DeserializeOwned;
@@ -9,6 +11,7 @@ use serde_json::Value;
 pub use scored::{Scored, Scores, check_horizon};
 
 use super::{NoSettings, Registry, Slot};
+use crate::model::settings::require;
 use crate::model::{Error, Result};
 
 /// The forecaster that the others are measured against.
@@ -92,6 +95,15 @@ impl Model for Last {
     }
 }
 
+fn check_window(window: usize) -> Result<()> {
+    require((20..=100_000).contains(&window), "window", "must be from 20 to 100000 steps")
+}
+
 pub fn register(registry: &mut Registry) {
     registry.add(LAST, "the last value", |_: NoSettings, _| Models::boxed(Last::default(), false));
+    registry.add("arima", "an ARIMA model of each metric", |settings: arima::Settings, _| settings.build());
+    registry.add("hmm", "a hidden Markov model, refitted by Baum-Welch", |settings: hmm::Settings, _| settings.build());
+    registry.add("sliding-hmm", "a hidden Markov model, updated at every step", |settings: hmm::SlidingSettings, _| {
+        settings.build()
+    });
 }
