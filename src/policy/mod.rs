@@ -1,9 +1,9 @@
 //! Policies read a [`View`] and return decisions; the engine checks and applies them.
 
 pub(crate) mod anneal;
+pub(crate) mod containers;
 pub(crate) mod dispatch;
 pub(crate) mod forecast;
-pub(crate) mod containers;
 pub(crate) mod place;
 pub(crate) mod probe;
 mod registry;
