@@ -112,24 +112,25 @@ pub trait Arrivals {
 
 /// Coflows that wait for nothing, from an iterator that yields them in order of arrival.
 pub fn in_order(extent: Extent, coflows: impl Iterator<Item = Coflow> + 'static) -> Box<dyn Arrivals> {
-    Box::new(InOrder { extent, coflows: coflows.peekable() })
+    Box::new(InOrder { extent, coflows: coflows.map(|coflow| (coflow.arrival(), coflow)).peekable() })
 }
 
-struct InOrder<I: Iterator<Item = Coflow>> {
+struct InOrder<I: Iterator<Item = (Time, Coflow)>> {
     extent: Extent,
+    /// Each with its arrival, which is slow to find for a wide coflow and is asked for at every event.
     coflows: Peekable<I>,
 }
 
-impl<I: Iterator<Item = Coflow>> Arrivals for InOrder<I> {
+impl<I: Iterator<Item = (Time, Coflow)>> Arrivals for InOrder<I> {
     fn extent(&self) -> Extent {
         self.extent
     }
 
     fn next_arrival(&mut self) -> Option<Time> {
-        self.coflows.peek().map(Coflow::arrival)
+        self.coflows.peek().map(|&(arrival, _)| arrival)
     }
 
     fn take(&mut self) -> Option<Coflow> {
-        self.coflows.next()
+        self.coflows.next().map(|(_, coflow)| coflow)
     }
 }

@@ -8,6 +8,7 @@ use crate::topology::Selector;
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(inline)]
 pub struct Exchange {
     /// The hosts that take part.
     #[serde(default = "Selector::all")]
