@@ -34,8 +34,16 @@ pub struct Exchange {
     /// While it is sending.
     pub flow: Option<FlowId>,
     pub done: bool,
-    /// When it last started or went on after a pause.
-    pub running_since: Time,
+    /// When it last started or went on after a pause; `NEVER` while it is not free to send.
+    running_since: Time,
+    ran_before: Time,
+}
+
+impl Exchange {
+    /// For how long it has been free to send.
+    pub fn run_time(&self, now: Time) -> Time {
+        self.ran_before + (now - self.running_since)
+    }
 }
 
 pub struct App {
@@ -43,6 +51,8 @@ pub struct App {
     pub vms: Vec<Vm>,
     pub exchanges: Vec<Exchange>,
     pub meter: Meter,
+    /// The stage that started last.
+    pub stage: u64,
     /// The positions of the pairs of each stage that has not started.
     stages: BTreeMap<u64, Vec<usize>>,
     sending: usize,
@@ -60,9 +70,10 @@ impl App {
                 vms[vm].unfinished += 1;
             }
         }
-        let exchange = |pair| Exchange { pair, flow: None, done: false, running_since: Time::NEVER };
+        let exchange =
+            |pair| Exchange { pair, flow: None, done: false, running_since: Time::NEVER, ran_before: Time::ZERO };
         let exchanges = matrix.pairs.into_iter().map(exchange).collect();
-        Self { name, vms, exchanges, meter: Meter::new(links), stages, sending: 0, worker_seconds: 0.0 }
+        Self { name, vms, exchanges, meter: Meter::new(links), stage: 0, stages, sending: 0, worker_seconds: 0.0 }
     }
 
     pub fn is_done(&self) -> bool {
@@ -108,7 +119,7 @@ impl App {
             return Ok(());
         }
         let Some((stage, pairs)) = self.stages.pop_first() else { return Ok(()) };
-        self.sending = pairs.len();
+        (self.stage, self.sending) = (stage, pairs.len());
         let coflow = world.open_coflow(stage.to_string(), 1.0);
         for index in pairs {
             let flow = world.add_transfer(coflow, self.transfer(index, world.now()))?;
@@ -134,6 +145,7 @@ impl App {
         let exchange = &mut self.exchanges[index];
         let Some(flow) = exchange.flow else { return Ok(()) };
         let held = self.vms[exchange.pair.src].paused || self.vms[exchange.pair.dst].paused;
+        exchange.ran_before = exchange.run_time(world.now());
         exchange.running_since = if held { Time::NEVER } else { world.now() };
         world.hold_transfer(flow, held)
     }

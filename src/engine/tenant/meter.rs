@@ -3,51 +3,111 @@
 
 use std::collections::BTreeMap;
 
+use smallvec::SmallVec;
+
 use crate::engine::World;
-use crate::model::{Bytes, FlowId, LinkId, Result, Route};
+use crate::model::{Bytes, FlowId, LinkId, Result, Route, Time};
+
+/// A link on which another flow is this many times as fast is not what holds a flow back, however full it is.
+/// In a fair network any factor above 1 would do; TCP is only roughly fair.
+const FAR_FASTER: f64 = 2.5;
+
+struct Gauge {
+    route: Route,
+    delivered: Bytes,
+    /// Tells apart flows that had the same id.
+    serial: u64,
+}
 
 pub struct Meter {
-    /// Each flow's path, and what it had delivered when it was last read.
-    gauges: BTreeMap<FlowId, (Route, Bytes)>,
+    gauges: BTreeMap<FlowId, Gauge>,
+    watched: u64,
+    /// The payload that has crossed each link.
     carried: Vec<f64>,
+}
+
+/// The meter's counts at one time.
+#[derive(Default)]
+pub struct Mark {
+    pub at: Time,
+    delivered: BTreeMap<u64, Bytes>,
+    carried: Vec<f64>,
+}
+
+/// What has happened since a mark.
+pub struct Window<'a> {
+    meter: &'a Meter,
+    mark: &'a Mark,
+    /// The most that any one flow put on each link.
+    most: Vec<f64>,
 }
 
 impl Meter {
     pub fn new(links: usize) -> Self {
-        Self { gauges: BTreeMap::new(), carried: vec![0.0; links] }
+        Self { gauges: BTreeMap::new(), watched: 0, carried: vec![0.0; links] }
     }
 
     pub fn watch(&mut self, world: &World, flow: FlowId) {
-        self.gauges.insert(flow, (world.route(flow).into(), Bytes::ZERO));
+        self.watched += 1;
+        self.gauges
+            .insert(flow, Gauge { route: world.route(flow).into(), delivered: Bytes::ZERO, serial: self.watched });
     }
 
     /// The flow has ended, having delivered `total`.
     pub fn close(&mut self, flow: FlowId, total: Bytes) {
-        if let Some((route, read)) = self.gauges.remove(&flow) {
-            route.iter().for_each(|link| self.carried[link.index()] += (total - read).as_f64());
+        if let Some(gauge) = self.gauges.remove(&flow) {
+            gauge.route.iter().for_each(|link| self.carried[link.index()] += (total - gauge.delivered).as_f64());
         }
     }
 
     /// Brings every count up to now, and then learns of paths that have changed.
     pub fn read(&mut self, world: &mut World) -> Result<()> {
         let flows: Vec<FlowId> = self.gauges.keys().copied().collect();
-        for ((&flow, (route, read)), total) in self.gauges.iter_mut().zip(world.delivered(&flows)?) {
-            route.iter().for_each(|link| self.carried[link.index()] += (total - *read).as_f64());
-            (*route, *read) = (world.route(flow).into(), total);
+        for ((&flow, gauge), total) in self.gauges.iter_mut().zip(world.delivered(&flows)?) {
+            gauge.route.iter().for_each(|link| self.carried[link.index()] += (total - gauge.delivered).as_f64());
+            (gauge.route, gauge.delivered) = (world.route(flow).into(), total);
         }
         Ok(())
     }
 
     pub fn delivered(&self, flow: FlowId) -> Bytes {
-        self.gauges.get(&flow).map_or(Bytes::ZERO, |&(_, read)| read)
+        self.gauges.get(&flow).map_or(Bytes::ZERO, |gauge| gauge.delivered)
     }
 
-    /// The payload that has crossed each link, by [`LinkId::index`].
-    pub fn carried(&self) -> &[f64] {
-        &self.carried
+    /// The counts as they were last read, which was `at`.
+    pub fn mark(&self, at: Time) -> Mark {
+        let delivered = self.gauges.values().map(|gauge| (gauge.serial, gauge.delivered)).collect();
+        Mark { at, delivered, carried: self.carried.clone() }
     }
 
-    pub fn carried_on(&self, link: LinkId) -> f64 {
-        self.carried[link.index()]
+    pub fn since<'a>(&'a self, mark: &'a Mark) -> Window<'a> {
+        let mut most = vec![0.0; self.carried.len()];
+        for gauge in self.gauges.values() {
+            let bytes = mark.gained(gauge);
+            gauge.route.iter().for_each(|link| most[link.index()] = bytes.max(most[link.index()]));
+        }
+        Window { meter: self, mark, most }
+    }
+}
+
+impl Mark {
+    fn gained(&self, gauge: &Gauge) -> f64 {
+        (gauge.delivered - self.delivered.get(&gauge.serial).copied().unwrap_or_default()).as_f64()
+    }
+}
+
+impl Window<'_> {
+    pub fn delivered(&self, flow: FlowId) -> f64 {
+        self.meter.gauges.get(&flow).map_or(0.0, |gauge| self.mark.gained(gauge))
+    }
+
+    /// The links that may have held `flow` back, each with the tenant's whole load on it over `seconds`: an empty
+    /// list if it has no path, and `None` if no link of its path explains its rate.
+    pub fn suspects(&self, flow: FlowId, seconds: f64) -> Option<SmallVec<[(LinkId, f64); 6]>> {
+        let (route, own) = (&self.meter.gauges.get(&flow)?.route, self.delivered(flow));
+        let links = route.iter().filter(|link| self.most[link.index()] <= FAR_FASTER * own);
+        let load = |link: LinkId| (self.meter.carried[link.index()] - self.mark.carried[link.index()]) / seconds;
+        let suspects: SmallVec<_> = links.map(|&link| (link, load(link))).collect();
+        (route.is_empty() || !suspects.is_empty()).then_some(suspects)
     }
 }

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use super::app::App;
+use super::app::{App, Exchange};
 use super::migration::{Migration, Step};
 use super::sampler::Sampler;
-use crate::model::{HostId, Rate};
-use crate::policy::anneal::{Demand, Situation, VmPlacer};
+use crate::model::{Bytes, HostId, Rate};
+use crate::policy::anneal::{Demand, Situation, VmPlacer, gain};
 use crate::policy::probe::{Capacities, Map, MigrationSettings};
 
 pub struct Planner {
@@ -17,7 +17,7 @@ pub struct Planner {
 
 impl Planner {
     pub fn place(&mut self, app: &App, capacities: &Capacities, free: &[u32]) -> Vec<HostId> {
-        let demands: Vec<Demand> = demands(app, |_| 1.0).collect();
+        let demands: Vec<Demand> = app.exchanges.iter().map(|exchange| demand(exchange, exchange.pair.size)).collect();
         let Self { map, placer, migration } = self;
         placer.place(&Situation { map, capacities, migration, vms: app.vms.len(), demands: &demands, free })
     }
@@ -33,18 +33,31 @@ impl Planner {
         let Self { map, placer, migration } = self;
         let running: Vec<usize> = (0..app.vms.len()).filter(|&vm| app.vms[vm].is_running()).collect();
         let hosts: Vec<HostId> = running.iter().map(|&vm| app.vms[vm].host).collect();
-        let utilization = |pair: usize| {
-            let (src, dst) = app.hosts_of(&app.exchanges[pair].pair);
-            sampler.throughput(app, pair).map_or(1.0, |rate| (rate / capacities.path(map, src, dst)).min(1.0))
+        let among_running = |bytes: &dyn Fn(&Exchange) -> Bytes| -> Vec<Demand> {
+            let demands = app.exchanges.iter().enumerate().filter_map(|(index, exchange)| {
+                let [src, dst] = [exchange.pair.src, exchange.pair.dst].map(|vm| running.binary_search(&vm).ok());
+                let (src, dst) = (src?, dst?);
+                let capacity = capacities.path(map, hosts[src], hosts[dst]);
+                let utilization = sampler.throughput(app, index).map_or(1.0, |rate| (rate / capacity).min(1.0));
+                Some(Demand { src, dst, utilization, ..demand(exchange, bytes(exchange)) })
+            });
+            demands.filter(|demand| demand.bytes > 0.0).collect()
         };
-        let position = |vm| running.partition_point(|&other| other < vm);
-        let demands = demands(app, utilization).map(|d| Demand { src: position(d.src), dst: position(d.dst), ..d });
-        let demands: Vec<Demand> = demands.collect();
+        let demands = among_running(&|exchange| app.left(exchange));
         if demands.is_empty() {
             return None;
         }
         let situation = Situation { map, capacities, migration, vms: running.len(), demands: &demands, free };
         let proposal = placer.improve(&situation, &hosts).filter(|proposal| proposal.gain() >= migration.min_gain)?;
+        if migration.settle {
+            let whole = among_running(&|exchange| {
+                if exchange.pair.stage < app.stage { Bytes::ZERO } else { exchange.pair.size }
+            });
+            let whole = Situation { demands: &whole, ..situation };
+            if gain(placer.cost(&whole, &hosts), placer.cost(&whole, &proposal.hosts)) < migration.min_gain {
+                return None;
+            }
+        }
         let steps = running.iter().zip(hosts.iter().zip(&proposal.hosts));
         let steps =
             steps.map(|(&vm, (&from, &to))| Step { vm, from, to }).filter(|step| step.from != step.to).collect();
@@ -54,16 +67,9 @@ impl Planner {
     }
 }
 
-/// `utilization` is asked for by the pair's position.
-fn demands(app: &App, utilization: impl Fn(usize) -> f64) -> impl Iterator<Item = Demand> {
-    let demands = app.exchanges.iter().enumerate().filter(|(_, exchange)| app.left(exchange).count() > 0);
-    demands.map(move |(index, exchange)| Demand {
-        src: exchange.pair.src,
-        dst: exchange.pair.dst,
-        bytes: app.left(exchange).as_f64(),
-        top_rate: exchange.pair.top_rate.map_or(f64::INFINITY, Rate::bytes_per_sec),
-        utilization: utilization(index),
-    })
+fn demand(Exchange { pair, .. }: &Exchange, bytes: Bytes) -> Demand {
+    let top_rate = pair.top_rate.map_or(f64::INFINITY, Rate::bytes_per_sec);
+    Demand { src: pair.src, dst: pair.dst, bytes: bytes.as_f64(), top_rate, utilization: 1.0 }
 }
 
 /// Of the pairs that move, takes the one whose time falls most. Returns the narrowest link on its old path, and words.

@@ -3,9 +3,11 @@
 use smallvec::SmallVec;
 
 use super::app::App;
+use super::meter::Mark;
 use super::tables::{PROBES, whereabouts};
 use crate::engine::World;
-use crate::model::{Bytes, FlowId, HostId, LinkId, RackId, Rate, Result, Time};
+use crate::engine::flood::Flood;
+use crate::model::{Bytes, HostId, Rate, Result, Time};
 use crate::policy::probe::{Purpose, Sighting};
 
 #[derive(Clone, Copy, Debug)]
@@ -30,86 +32,96 @@ pub fn open_ends(world: &mut World, app: &App) -> Vec<SmallVec<[End; 2]>> {
     ends
 }
 
-struct Flood {
+struct Probe {
     purpose: Purpose,
     ends: [End; 2],
-    flow: FlowId,
+    flood: Flood,
     start: Time,
-    /// Its links, each with the meter's count at the start.
-    counts: SmallVec<[(LinkId, f64); 6]>,
+    /// The end of its warm-up.
+    mark: Mark,
 }
 
-/// The floods in progress, oldest first, and the bill for those that are over.
+/// The probes in progress, and the bill for those that are over.
 #[derive(Default)]
 pub struct Probes {
-    floods: std::collections::VecDeque<Flood>,
+    running: Vec<Probe>,
     pub count: u64,
     pub bytes: Bytes,
     pub vm_seconds: f64,
 }
 
 impl Probes {
-    pub fn oldest_start(&self) -> Time {
-        self.floods.front().map_or(Time::NEVER, |flood| flood.start)
+    pub fn due(&self) -> Time {
+        self.running.iter().map(|probe| probe.flood.due()).min().unwrap_or(Time::NEVER)
     }
 
     /// The slots that its temporary VMs hold.
     pub fn borrowed(&self) -> impl Iterator<Item = HostId> {
-        self.floods.iter().flat_map(|flood| flood.ends).filter(|end| end.worker.is_none()).map(|end| end.host)
+        self.running.iter().flat_map(|probe| probe.ends).filter(|end| end.worker.is_none()).map(|end| end.host)
     }
 
-    /// `open` is what [`open_ends`] gives now, and has ends for both racks.
+    /// `ends` are from what [`open_ends`] gives now.
     pub fn start(
         &mut self,
         world: &mut World,
         app: &mut App,
-        (purpose, from, to): (Purpose, RackId, RackId),
-        open: &[SmallVec<[End; 2]>],
+        purpose: Purpose,
+        ends: [End; 2],
+        length: Time,
     ) -> Result<()> {
-        let ends = [open[from.index()][0], open[to.index()][usize::from(from == to)]];
         for end in ends {
             match end.worker {
                 Some(vm) => app.set_paused(world, vm, true)?,
                 None => assert!(world.slots().borrow(end.host), "an open end has a free slot"),
             }
         }
-        app.meter.read(world)?;
-        let flow = world.start_probe(ends[0].host, ends[1].host)?;
-        app.meter.watch(world, flow);
-        let counts = world.route(flow).iter().map(|&link| (link, app.meter.carried_on(link))).collect();
-        self.floods.push_back(Flood { purpose, ends, flow, start: world.now(), counts });
+        let (flood, start) = (Flood::start(world, ends[0].host, ends[1].host, length)?, world.now());
+        app.meter.watch(world, flood.flow());
+        self.running.push(Probe { purpose, ends, flood, start, mark: Mark::default() });
         Ok(())
     }
 
-    /// Ends the oldest flood if it has lasted `length`, and returns what it saw.
-    pub fn finish_due(
+    /// Ends a probe that has run its time, if there is one, and returns what it saw.
+    pub fn finish_due(&mut self, world: &mut World, app: &mut App) -> Result<Option<(Purpose, Sighting)>> {
+        while let Some(due) = self.running.iter().position(|probe| probe.flood.due() <= world.now()) {
+            app.meter.read(world)?;
+            let probe = &mut self.running[due];
+            let Some(reading) = probe.flood.poll(world)? else {
+                probe.mark = app.meter.mark(world.now());
+                continue;
+            };
+            let probe = self.running.remove(due);
+            let span = (world.now() - probe.mark.at).secs();
+            let crossed = app.meter.since(&probe.mark).suspects(probe.flood.flow(), span);
+            self.settle(world, app, &probe, reading.delivered, Some(reading.rate))?;
+            if let Some(crossed) = crossed {
+                let [src, dst] = probe.ends.map(|end| end.host);
+                return Ok(Some((probe.purpose, Sighting { src, dst, crossed, flat_out: true })));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Ends every probe without a reading.
+    pub fn cancel(&mut self, world: &mut World, app: &mut App) -> Result<()> {
+        for probe in std::mem::take(&mut self.running) {
+            let bytes = world.stop_transfer(probe.flood.flow())?;
+            self.settle(world, app, &probe, bytes, None)?;
+        }
+        Ok(())
+    }
+
+    /// Frees the ends of a probe whose flow has stopped, and charges for it.
+    fn settle(
         &mut self,
         world: &mut World,
         app: &mut App,
-        length: Time,
-    ) -> Result<Option<(Purpose, Sighting)>> {
-        let Some(flood) = self.floods.pop_front_if(|flood| flood.start + length <= world.now()) else {
-            return Ok(None);
-        };
-        app.meter.read(world)?;
-        let span = (world.now() - flood.start).secs();
-        let crossed = flood.counts.iter().map(|&(link, before)| (link, (app.meter.carried_on(link) - before) / span));
-        let [src, dst] = flood.ends.map(|end| end.host);
-        let sighting = Sighting { src, dst, crossed: crossed.collect(), flat_out: true };
-        let rate = Rate::from_bytes_per_sec(app.meter.delivered(flood.flow).as_f64() / span);
-        self.stop(world, app, &flood, Some(rate))?;
-        Ok(Some((flood.purpose, sighting)))
-    }
-
-    /// Ends every flood without a reading.
-    pub fn cancel(&mut self, world: &mut World, app: &mut App) -> Result<()> {
-        std::mem::take(&mut self.floods).iter().try_for_each(|flood| self.stop(world, app, flood, None))
-    }
-
-    fn stop(&mut self, world: &mut World, app: &mut App, flood: &Flood, rate: Option<Rate>) -> Result<()> {
-        let bytes = world.stop_transfer(flood.flow)?;
-        app.meter.close(flood.flow, bytes);
-        for end in flood.ends {
+        probe: &Probe,
+        bytes: Bytes,
+        rate: Option<Rate>,
+    ) -> Result<()> {
+        app.meter.close(probe.flood.flow(), bytes);
+        for end in probe.ends {
             match end.worker {
                 Some(vm) => app.set_paused(world, vm, false)?,
                 None => world.slots().give_back(end.host),
@@ -117,11 +129,11 @@ impl Probes {
         }
         self.count += 1;
         self.bytes += bytes;
-        self.vm_seconds += 2.0 * (world.now() - flood.start).secs();
-        let [(src, src_rack), (dst, dst_rack)] = flood.ends.map(|end| whereabouts(world.topology(), end.host));
-        let names = [&*app.name, flood.purpose.name(), &src, &dst, &src_rack, &dst_rack].map(Into::into);
-        let workers = flood.ends.map(|end| end.worker.into());
-        let numbers = [flood.start.into(), world.now().into(), bytes.into(), rate.into()];
+        self.vm_seconds += 2.0 * (world.now() - probe.start).secs();
+        let [(src, src_rack), (dst, dst_rack)] = probe.ends.map(|end| whereabouts(world.topology(), end.host));
+        let names = [&*app.name, probe.purpose.name(), &src, &dst, &src_rack, &dst_rack].map(Into::into);
+        let workers = probe.ends.map(|end| end.worker.into());
+        let numbers = [probe.start.into(), world.now().into(), bytes.into(), rate.into()];
         world.record_row(&PROBES, &[&names[..], &workers, &numbers].concat())
     }
 }

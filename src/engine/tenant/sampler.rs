@@ -1,20 +1,22 @@
 //! Samples each pair's throughput and bytes left: the controller's data matrix.
 
 use super::app::App;
+use super::meter::Mark;
 use super::tables::PAIRS;
 use crate::engine::World;
-use crate::model::{Bytes, LinkId, Rate, Result, Time};
+use crate::model::{Rate, Result, Time};
 use crate::policy::probe::Sighting;
 
 /// A pair that comes this near its top rate may have been held back by it.
 const NEAR_TOP: f64 = 0.8;
+/// A pair that was free to send for less of a sample than this shows only what its path can carry at least.
+const MOSTLY: f64 = 0.75;
 
 #[derive(Default)]
 pub struct Sampler {
-    /// When the present sample began, with each pair's bytes left and each link's count at that time.
-    since: Time,
-    left: Vec<Bytes>,
-    carried: Vec<f64>,
+    /// The start of the present sample, and each pair's run time then.
+    mark: Mark,
+    run_times: Vec<Time>,
     /// Each pair's filtered bytes a second; empty until the VMs have been sampled where they are now.
     throughputs: Vec<f64>,
 }
@@ -29,13 +31,12 @@ impl Sampler {
     }
 
     fn begin(&mut self, app: &App, now: Time) {
-        self.since = now;
-        self.left = app.exchanges.iter().map(|exchange| app.left(exchange)).collect();
-        self.carried = app.meter.carried().to_vec();
+        self.mark = app.meter.mark(now);
+        self.run_times = app.exchanges.iter().map(|exchange| exchange.run_time(now)).collect();
     }
 
     pub fn since(&self) -> Time {
-        self.since
+        self.mark.at
     }
 
     pub fn has_sampled(&self) -> bool {
@@ -50,12 +51,15 @@ impl Sampler {
     /// Ends a sample and begins the next. Returns what the pairs that crossed the network say of it.
     pub fn sample(&mut self, world: &mut World, app: &mut App, smoothing: f64) -> Result<Vec<Sighting>> {
         app.meter.read(world)?;
-        let span = (world.now() - self.since).secs();
+        let (span, window) = ((world.now() - self.mark.at).secs(), app.meter.since(&self.mark));
         let mut sightings = Vec::new();
         self.throughputs.resize(app.exchanges.len(), 0.0);
         for (index, exchange) in app.exchanges.iter().enumerate().filter(|(_, exchange)| !exchange.done) {
             let (pair, left) = (&exchange.pair, app.left(exchange));
-            let rate = (self.left[index] - left).as_f64() / span;
+            let ran = (exchange.run_time(world.now()) - self.run_times[index]).secs();
+            let mostly_ran = ran >= MOSTLY * span;
+            let span = if mostly_ran { ran } else { span };
+            let rate = exchange.flow.map_or(0.0, |flow| window.delivered(flow) / span);
             let filtered = &mut self.throughputs[index];
             *filtered = if *filtered > 0.0 { smoothing * *filtered + (1.0 - smoothing) * rate } else { rate };
             let (now, name, throughput) = (world.now(), app.name.as_str(), Rate::from_bytes_per_sec(*filtered));
@@ -71,11 +75,10 @@ impl Sampler {
             world.record_row(&PAIRS, &cells)?;
 
             let (src, dst) = app.hosts_of(pair);
-            let Some(flow) = exchange.flow.filter(|_| src != dst) else { continue };
-            let load = |&link: &LinkId| (link, (app.meter.carried_on(link) - self.carried[link.index()]) / span);
+            let crossed = exchange.flow.filter(|_| src != dst).and_then(|flow| window.suspects(flow, span));
             let below_top = pair.top_rate.is_none_or(|top| rate < NEAR_TOP * top.bytes_per_sec());
-            let flat_out = below_top && exchange.running_since <= self.since;
-            sightings.push(Sighting { src, dst, crossed: world.route(flow).iter().map(load).collect(), flat_out });
+            let flat_out = below_top && mostly_ran;
+            sightings.extend(crossed.map(|crossed| Sighting { src, dst, crossed, flat_out }));
         }
         self.begin(app, world.now());
         Ok(sightings)

@@ -46,12 +46,12 @@ impl Survey {
     }
 
     pub fn next_wake(&self) -> Time {
-        self.next_probe.min(self.next_round).min(self.probes.oldest_start() + self.settings.length)
+        self.next_probe.min(self.next_round).min(self.probes.due())
     }
 
     /// Reads the probes that have run their time.
     pub fn collect(&mut self, world: &mut World, app: &mut App) -> Result<()> {
-        while let Some((purpose, sighting)) = self.probes.finish_due(world, app, self.settings.length)? {
+        while let Some((purpose, sighting)) = self.probes.finish_due(world, app)? {
             let [from, to] = [sighting.src, sighting.dst].map(|host| self.map.topology.rack_of(host));
             // A probe inside a rack says nothing of the way out of it.
             if from != to {
@@ -94,8 +94,9 @@ impl Survey {
         // The first call only starts the stream.
         if allowed && self.next_probe > Time::ZERO {
             let open = probes::open_ends(world, app);
-            if let Some(target) = self.explorer.next(world.now(), |rack| open[rack.index()].len()) {
-                self.probes.start(world, app, target, &open)?;
+            if let Some((purpose, from, to)) = self.explorer.next(world.now(), |rack| open[rack.index()].len()) {
+                let ends = [open[from.index()][0], open[to.index()][usize::from(from == to)]];
+                self.probes.start(world, app, purpose, ends, self.settings.length)?;
             }
         }
         let per_second = self.settings.rate / 60.0 * vms as f64 / self.all_slots;

@@ -22,6 +22,11 @@ pub trait VmPlacer {
         None
     }
 
+    /// What it would cost to be on `hosts` already.
+    fn cost(&self, _situation: &Situation, _hosts: &[HostId]) -> f64 {
+        0.0
+    }
+
     /// Whether it looks at the links at all. If not, its tenant neither measures nor moves.
     fn weighs_links(&self) -> bool {
         false
@@ -64,10 +69,14 @@ pub struct Proposal {
 }
 
 impl Proposal {
-    /// The share by which the cost falls. A linear cost can be negative.
     pub fn gain(&self) -> f64 {
-        (self.cost_before - self.cost_after) / self.cost_before.abs().max(f64::MIN_POSITIVE)
+        gain(self.cost_before, self.cost_after)
     }
+}
+
+/// The share by which a cost falls. A linear cost can be negative.
+pub fn gain(before: f64, after: f64) -> f64 {
+    (before - after) / before.abs().max(f64::MIN_POSITIVE)
 }
 
 pub fn register(registry: &mut Registry) {

@@ -116,6 +116,10 @@ impl VmPlacer for Anneal {
         (cost_after < cost_before).then_some(Proposal { hosts: walk.hosts, cost_before, cost_after })
     }
 
+    fn cost(&self, situation: &Situation, hosts: &[HostId]) -> f64 {
+        Scorer::new(situation, &self.settings, None).score(hosts).cost
+    }
+
     fn weighs_links(&self) -> bool {
         true
     }

@@ -18,8 +18,8 @@ const LEAST_USE: f64 = 0.001;
 pub struct Sighting {
     pub src: HostId,
     pub dst: HostId,
-    /// Each link that it crossed, with the bytes a second that all of the tenant's flows put on it. Empty if the two
-    /// hosts are cut off from each other.
+    /// Each link that may have held it back, with the bytes a second that all of the tenant's flows put on it. Empty if
+    /// the two hosts are cut off from each other.
     pub crossed: SmallVec<[(LinkId, f64); 6]>,
     /// It sent as fast as it could, so one of those links was full.
     pub flat_out: bool,

@@ -89,6 +89,8 @@ impl InferSettings {
 pub struct MigrationSettings {
     /// The share by which the cost must fall, the move's own cost included.
     pub min_gain: f64,
+    /// A move must also gain that much for the stage as a whole, so that VMs do not chase its last bytes around.
+    pub settle: bool,
     /// How long a VM stands still once its state has arrived.
     pub pause: Time,
     /// What is sent from a VM's old host to its new one while it stands still.
@@ -103,6 +105,7 @@ impl Default for MigrationSettings {
     fn default() -> Self {
         Self {
             min_gain: 0.05,
+            settle: true,
             pause: Time::from_secs(1),
             state: Bytes::ZERO,
             claim_delay: Time::from_millis(100),
