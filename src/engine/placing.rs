@@ -8,7 +8,7 @@ use crate::policy::{Endpoint, Placer, Request, RequestFlow};
 use crate::workload::{Coflow, Payload};
 
 pub fn place(placer: &mut dyn Placer, coflow: &mut Coflow, world: &mut World) -> Result<()> {
-    let Some(request) = request(coflow) else { return Ok(()) };
+    let Some(request) = request(coflow, world) else { return Ok(()) };
     let placement = placer.place(&world.view()?, &request)?;
     let host_count = world.topology().host_count();
     for (side, hosts, wanted) in [
@@ -25,12 +25,12 @@ pub fn place(placer: &mut dyn Placer, coflow: &mut Coflow, world: &mut World) ->
 }
 
 /// `None` for cross traffic, which stays where it is.
-fn request(coflow: &Coflow) -> Option<Request> {
+fn request(coflow: &Coflow, world: &World) -> Option<Request> {
     let mut request = Request { weight: coflow.weight, ..Request::default() };
     let (mut senders, mut receivers) = (FxHashMap::default(), FxHashMap::default());
     for transfer in &coflow.transfers {
         let Payload::Sized(size) = transfer.payload else { return None };
-        let bytes = size.as_f64();
+        let bytes = size.as_f64() * f64::from(world.traffic.misjudgement(world.driver, transfer.index));
         let sender = endpoint(&mut request.senders, &mut senders, transfer.src, bytes);
         let receiver = endpoint(&mut request.receivers, &mut receivers, transfer.dst, bytes);
         request.flows.push(RequestFlow { sender, receiver, bytes });

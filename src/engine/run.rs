@@ -144,7 +144,7 @@ impl<'a> Engine<'a> {
                 experiment.transport.efficiency(),
                 experiment.seed,
             ),
-            traffic: Default::default(),
+            traffic: self.steering.traffic(experiment.seed),
             transfers: Default::default(),
             timers: Default::default(),
             slots: Slots::new(&experiment.topology, &experiment.hosts, random::stream(experiment.seed, "slots")),

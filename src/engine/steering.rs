@@ -1,8 +1,12 @@
 //! When the scheduler runs, and how its decisions reach the fabric.
 
 use super::World;
-use crate::model::{Error, Limit, Result, Time, Treatment};
-use crate::policy::{Plan, Reschedule, Scheduler, Settings};
+use super::traffic::Traffic;
+use crate::model::{Error, Result, Time, Treatment};
+use crate::policy::{Coflow, Plan, Reschedule, Scheduler, Settings, View};
+
+/// A scheduler that asks for the present again and again must not stop the clock.
+const SHORTEST_SLEEP: Time = Time::from_micros(1);
 
 /// What has happened since the scheduler last ran.
 #[derive(Clone, Copy, Debug, Default)]
@@ -14,20 +18,27 @@ pub struct Changes {
 
 pub struct Steering {
     scheduler: Box<dyn Scheduler>,
-    interval: Option<Time>,
-    at_flow_ends: bool,
+    settings: Settings,
     plan: Plan,
+    last_run: Time,
     tick: Time,
+    /// The earliest that a coflow can pass one of the plan's marks.
+    next_look: Time,
 }
 
 impl Steering {
     pub fn new(scheduler: Box<dyn Scheduler>, settings: &Settings) -> Self {
-        let at_flow_ends = settings.reschedule == Reschedule::Flow;
-        Self { scheduler, interval: settings.interval, at_flow_ends, plan: Plan::default(), tick: Time::NEVER }
+        let (settings, plan) = (settings.clone(), Plan::default());
+        Self { scheduler, settings, plan, last_run: Time::ZERO, tick: Time::NEVER, next_look: Time::NEVER }
     }
 
     pub fn uses_classes(&self) -> bool {
         self.scheduler.uses_classes()
+    }
+
+    /// No coflows yet, shown as this run's policies are to see them.
+    pub fn traffic(&self, seed: u64) -> Traffic {
+        Traffic::new(self.scheduler.order(), self.settings.size_error, seed)
     }
 
     /// How a flow is treated until the scheduler has seen it.
@@ -41,45 +52,77 @@ impl Steering {
     }
 
     pub fn next_run(&self) -> Time {
-        self.asked_for().min(self.tick)
+        self.asked_for().min(self.tick).min(self.next_look)
     }
 
     pub fn run_if_due(&mut self, world: &mut World) -> Result<()> {
-        let changes = std::mem::take(&mut world.changes);
-        let freed = changes.flow_ended && (self.at_flow_ends || world.traffic.all_paused());
-        if self.scheduler.is_passive() || !(changes.major || freed || self.next_run() <= world.now()) {
+        let (changes, now) = (std::mem::take(&mut world.changes), world.now());
+        if self.scheduler.is_passive() {
             return Ok(());
         }
-        self.plan.changes.clear();
-        self.plan.wake = None;
+        let freed = changes.flow_ended && (self.settings.reschedule == Reschedule::Flow || world.traffic.is_idling());
+        let is_due = changes.major || freed || self.asked_for().min(self.tick) <= now;
+        if !is_due && self.next_look > now {
+            return Ok(());
+        }
         let view = world.view()?;
-        let (now, idle) = (view.now(), view.coflows().is_empty());
-        self.scheduler.schedule(&view, &mut self.plan)?;
-        self.tick = self.interval.filter(|_| !idle).map_or(Time::NEVER, |interval| now + interval);
-        // A scheduler that asks for the present again and again must not stop the clock.
-        self.plan.wake = self.plan.wake.map(|wake| wake.max(now + Time::from_micros(1)));
+        if !is_due && self.marked(&view).all(|(_, to_go)| to_go >= 0.0) {
+            self.next_look = self.earliest_passing(&view);
+            return Ok(());
+        }
+        self.run(&view)?;
         self.apply(world)
     }
 
+    fn run(&mut self, view: &View) -> Result<()> {
+        let now = view.now();
+        self.plan.changes.clear();
+        self.plan.marks.clear();
+        self.plan.wake = None;
+        self.scheduler.schedule(view, &mut self.plan)?;
+        self.plan.wake = self.plan.wake.map(|wake| wake.max(now + SHORTEST_SLEEP));
+        self.tick = self.settings.interval.filter(|_| !view.coflows().is_empty()).map_or(Time::NEVER, |span| now + span);
+        self.last_run = now;
+        self.next_look = self.earliest_passing(view);
+        self.check()
+    }
+
+    /// Each coflow that has a mark, and the bytes that it has to go.
+    fn marked<'a>(&self, view: &View<'a>) -> impl Iterator<Item = (&'a Coflow, f64)> {
+        self.plan.marks.iter().filter_map(|&(serial, mark)| {
+            let coflow = view.coflows()[view.coflows().binary_search_by_key(&serial, |coflow| coflow.serial()).ok()?];
+            Some((coflow, mark - coflow.sent()))
+        })
+    }
+
+    fn earliest_passing(&self, view: &View) -> Time {
+        let soonest = |(coflow, to_go): (&Coflow, f64)| {
+            let first_links = coflow.table.routes.iter().map(|route| view.capacities()[route[0].index()]);
+            let top_speeds = first_links.enumerate().map(|(position, capacity)| coflow.table.limit(position).min(capacity));
+            // Each flow's count is rounded to a whole byte.
+            (to_go + coflow.flows().len() as f64) / top_speeds.sum::<f64>()
+        };
+        let soonest = self.marked(view).map(soonest).fold(f64::INFINITY, f64::min);
+        // Flows far below their caps must not be looked at without end.
+        let patience = SHORTEST_SLEEP.max((view.now() - self.last_run) * 1e-3);
+        view.now() + Time::from_secs_f64(soonest).max(patience)
+    }
+
+    fn check(&self) -> Result<()> {
+        if self.plan.uses_classes && !self.uses_classes() {
+            return Err(Error::failed("the scheduler set a class, but its `uses_classes` says that it sets none"));
+        }
+        let bad_cap = self.plan.bad_cap.map(|cap| format!("the scheduler set a cap of {} bit/s", cap.bits_per_sec()));
+        bad_cap.map_or(Ok(()), |message| Err(Error::failed(message)))
+    }
+
     fn apply(&mut self, world: &mut World) -> Result<()> {
-        let uses_classes = self.uses_classes();
-        for (flow, treatment) in &mut self.plan.changes {
-            check(*treatment, uses_classes)?;
-            world.traffic.treat(*flow, *treatment);
-            *treatment = world.transfers[flow.index()].restrict(*treatment);
+        world.traffic.note_plan();
+        if world.traffic.any_restricted {
+            for (flow, treatment) in &mut self.plan.changes {
+                *treatment = world.transfers[flow.index()].restrict(*treatment);
+            }
         }
         world.network.fabric.steer(&self.plan.changes)
-    }
-}
-
-fn check(treatment: Treatment, uses_classes: bool) -> Result<()> {
-    if treatment.class > 0 && !uses_classes {
-        return Err(Error::failed("the scheduler set a class, but its `uses_classes` says that it sets none"));
-    }
-    match treatment.limit {
-        Limit::Cap(cap) if !(cap.bytes_per_sec() > 0.0 && cap.bytes_per_sec().is_finite()) => {
-            Err(Error::failed(format!("the scheduler set a cap of {} bit/s", cap.bits_per_sec())))
-        }
-        _ => Ok(()),
     }
 }

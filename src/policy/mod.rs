@@ -16,6 +16,6 @@ pub use dispatch::{Dispatcher, Locality, Round, Task, Worker};
 pub use place::{Endpoint, Placement, Placer, Request, RequestFlow};
 pub(crate) use registry::Slot;
 pub use registry::{Context, NoSettings, PolicySettings, Registry};
-pub use schedule::{Plan, Scheduler};
+pub use schedule::{Order, Plan, Scheduler};
 pub(crate) use settings::{Policies, Reschedule, Settings};
 pub use view::{Coflow, Flow, LinkLoad, View};

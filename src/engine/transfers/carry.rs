@@ -4,7 +4,7 @@ use super::{Carrier, Transfer};
 use crate::engine::World;
 use crate::fabric::Load;
 use crate::model::{Bytes, Error, FlowId, Result, Time, Treatment};
-use crate::policy::Flow;
+use crate::policy::view::NewFlow;
 use crate::workload::Payload;
 
 impl Transfer {
@@ -59,9 +59,17 @@ impl World<'_> {
         match (transfer.carrier, transfer.load()) {
             (Carrier::Fabric, Load::Sized(left)) => {
                 let (spec, treatment) = (transfer.spec, self.first_treatment);
-                let route = transfer.route.clone();
-                let seen = Flow { id: flow, src: spec.src, dst: spec.dst, route, left: left.as_f64(), treatment };
-                self.traffic.attach(transfer.coflow, seen);
+                let driver = self.traffic.group(transfer.coflow).driver;
+                let seen = NewFlow {
+                    id: flow,
+                    hosts: (spec.src, spec.dst),
+                    route: &transfer.route,
+                    size: left.as_f64(),
+                    misjudged_by: self.traffic.misjudgement(driver, spec.index),
+                    treatment,
+                };
+                self.traffic.attach(transfer.coflow, &seen, &mut self.network);
+                self.traffic.any_restricted |= transfer.held || spec.top_rate.is_some();
                 self.changes.major = true;
                 self.network.fabric.start(flow, transfer.restrict(treatment))?;
             }
@@ -88,8 +96,10 @@ impl World<'_> {
         if transfer.is_sized() && transfer.started {
             transfer.due = Time::NEVER;
             if transfer.carrier == Carrier::Fabric {
-                self.traffic.detach(flow, delivered);
+                self.traffic.detach(flow, delivered, &mut self.network);
                 self.changes.major = true;
+            } else {
+                self.traffic.count_local(transfer.coflow, delivered);
             }
         }
         transfer.banked += delivered;
@@ -121,7 +131,7 @@ impl World<'_> {
             } else if let Some(route) = self.network.router.route(transfer.spec.src, transfer.spec.dst, transfer.id) {
                 self.network.fabric.reroute(flow, &route)?;
                 if transfer.started && transfer.is_sized() {
-                    self.traffic.flow(flow).route = route.clone();
+                    self.traffic.reroute(flow, &route, &mut self.network);
                 }
                 transfer.route = route;
             }

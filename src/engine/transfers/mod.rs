@@ -141,7 +141,8 @@ impl World<'_> {
             self.disconnect(flow)?;
             return self.reconnect(flow);
         }
-        let wanted = if transfer.is_sized() { self.traffic.flow(flow).treatment } else { Treatment::UNLIMITED };
+        self.traffic.any_restricted = true;
+        let wanted = if transfer.is_sized() { self.traffic.treatment(flow) } else { Treatment::UNLIMITED };
         self.network.fabric.steer(&[(flow, transfer.restrict(wanted))])
     }
 

@@ -107,9 +107,8 @@ impl Fluid {
         }
     }
 
-    fn wire_bytes(&self) -> impl Iterator<Item = Bytes> {
-        let overhead = self.transport.efficiency().recip();
-        self.network.carried().map(move |payload| Bytes::new((payload * overhead + 0.5) as u64))
+    fn wire_bytes(&self, link: LinkId) -> Bytes {
+        Bytes::new((self.network.carried(link) / self.transport.efficiency() + 0.5) as u64)
     }
 }
 
@@ -209,12 +208,16 @@ impl Fabric for Fluid {
     }
 
     fn link_bytes(&mut self, into: &mut [Bytes]) -> Result<()> {
-        into.iter_mut().zip(self.wire_bytes()).for_each(|(count, bytes)| *count = bytes);
+        into.iter_mut().zip(self.topology.link_ids()).for_each(|(count, link)| *count = self.wire_bytes(link));
         Ok(())
     }
 
+    fn bytes_on(&mut self, link: LinkId) -> Option<Bytes> {
+        Some(self.wire_bytes(link))
+    }
+
     fn finish(self: Box<Self>) -> Result<Report> {
-        let links = self.wire_bytes().map(|bytes| LinkReport { bytes, ..LinkReport::default() }).collect();
+        let links = self.topology.link_ids().map(|link| LinkReport { bytes: self.wire_bytes(link), ..LinkReport::default() }).collect();
         Ok(Report { links, ..Report::default() })
     }
 }

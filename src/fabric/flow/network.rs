@@ -44,12 +44,11 @@ impl Network {
         }
     }
 
-    /// The payload that each link has carried.
-    pub fn carried(&self) -> impl Iterator<Item = f64> {
+    /// The payload that a link has carried.
+    pub fn carried(&self, link: LinkId) -> f64 {
         let port = |id: Option<PortId>| id.map(|id| &self.ports[id as usize]);
-        self.links.iter().map(move |link| {
-            std::iter::successors(port(link.top), |above| port(above.below)).map(|port| port.carried(self.now)).sum()
-        })
+        let tiers = std::iter::successors(port(self.links[link.index()].top), |above| port(above.below));
+        tiers.map(|port| port.carried(self.now)).sum()
     }
 
     #[inline]

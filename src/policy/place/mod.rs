@@ -1,5 +1,9 @@
 //! Placers choose the hosts of a coflow's senders and receivers when it arrives.
 
+mod draft;
+mod least_delay;
+mod neat;
+mod random;
 mod two_d;
 
 use super::{NoSettings, Registry, Slot, View};
@@ -86,5 +90,10 @@ impl Placer for Given {
 
 pub fn register(registry: &mut Registry) {
     registry.add_placer("given", "keeps the workload's hosts", |_: NoSettings, _| Ok(Given));
+    registry.add_placer("random", "any distinct hosts", |_: NoSettings, context| Ok(random::Random(context.random("random"))));
+    registry.add_placer("neat", "largest flows first, by estimated completion times", |_: NoSettings, _| Ok(neat::Neat));
+    registry.add_placer("least-delay", "where all coflows together are delayed least", |_: NoSettings, context| {
+        Ok(least_delay::LeastDelay::new(context.topology()))
+    });
     registry.add_placer("2d", "heaviest endpoints on the least loaded hosts", |_: NoSettings, _| Ok(two_d::TwoD));
 }

@@ -1,9 +1,16 @@
 //! Schedulers decide each flow's treatment.
 
-mod varys;
+mod aalo;
+mod free;
+mod max_min;
+mod order;
+pub(super) mod paced;
+mod sincronia;
 
-use super::{Flow, NoSettings, Registry, Slot, View};
-use crate::model::{FlowId, Result, Time, Treatment};
+pub use order::{Order, Outline};
+
+use super::{Coflow, Flow, NoSettings, Registry, Slot, View};
+use crate::model::{FlowId, Limit, Rate, Result, Time, Treatment};
 
 /// Decides how fast each flow may go. It runs whenever a coflow arrives or ends, or the network changes.
 pub trait Scheduler {
@@ -13,6 +20,11 @@ pub trait Scheduler {
     /// Whether it ever puts a flow in a class other than the first. Ports without classes are faster.
     fn uses_classes(&self) -> bool {
         false
+    }
+
+    /// Which coflows it serves first, for placers that look ahead.
+    fn order(&self) -> Order {
+        Order::Bottleneck
     }
 
     /// Whether it leaves every flow unlimited, so that it need never run.
@@ -30,21 +42,37 @@ impl Slot for dyn Scheduler {
 #[derive(Debug, Default)]
 pub struct Plan {
     pub(crate) changes: Vec<(FlowId, Treatment)>,
+    pub(crate) uses_classes: bool,
+    /// A cap that is no positive rate.
+    pub(crate) bad_cap: Option<Rate>,
     pub(crate) wake: Option<Time>,
+    /// Coflows by serial, each with the sent bytes that it must not pass unnoticed.
+    pub(crate) marks: Vec<(u64, f64)>,
 }
 
 impl Plan {
     /// Sets how `flow` is treated from now on. Call it at most once for each flow in a run.
     #[inline]
-    pub fn treat(&mut self, flow: &Flow, treatment: Treatment) {
-        if flow.treatment != treatment {
-            self.changes.push((flow.id, treatment));
+    pub fn treat(&mut self, flow: Flow, treatment: Treatment) {
+        self.uses_classes |= treatment.class > 0;
+        if let Limit::Cap(cap) = treatment.limit
+            && !(cap.bytes_per_sec() > 0.0 && cap.bytes_per_sec() < f64::INFINITY)
+        {
+            self.bad_cap = Some(cap);
+        }
+        if flow.table.treat(flow.position, treatment) {
+            self.changes.push((flow.id(), treatment));
         }
     }
 
     /// Asks to run again at `time`, unless something makes it run sooner.
     pub fn wake_at(&mut self, time: Time) {
         self.wake = Some(self.wake.map_or(time, |earlier| earlier.min(time)));
+    }
+
+    /// Asks to run again once `coflow` has sent more than `bytes`.
+    pub(crate) fn wake_when_sent(&mut self, coflow: &Coflow, bytes: f64) {
+        self.marks.push((coflow.serial, bytes));
     }
 }
 
@@ -56,6 +84,10 @@ impl Scheduler for Fair {
         Ok(())
     }
 
+    fn order(&self) -> Order {
+        Order::Shared
+    }
+
     fn is_passive(&self) -> bool {
         true
     }
@@ -63,5 +95,15 @@ impl Scheduler for Fair {
 
 pub fn register(registry: &mut Registry) {
     registry.add_scheduler("fair", "no control: flows share links", |_: NoSettings, _| Ok(Fair));
-    registry.add_scheduler("varys", "smallest bottleneck first", |_: NoSettings, _| Ok(varys::Varys::default()));
+    for (name, summary, order) in [
+        ("varys", "smallest bottleneck first", Order::Bottleneck),
+        ("fifo", "earliest arrival first", Order::Arrival),
+        ("scf", "shortest coflow first, by its largest flow", Order::LargestFlow),
+        ("ncf", "narrowest coflow first", Order::Width),
+        ("lcf", "lightest coflow first, by its remaining bytes", Order::Remaining),
+    ] {
+        registry.add_scheduler(name, summary, move |settings, _| Ok(paced::Paced::new(order, settings)));
+    }
+    registry.add_scheduler("aalo", "least sent first; knows no sizes", |settings, _| Ok(aalo::Aalo::new(settings)));
+    registry.add_scheduler("sincronia", "a weighted order, kept by priority classes", |_: NoSettings, _| Ok(sincronia::Sincronia));
 }

@@ -1,6 +1,13 @@
 //! What a controller can observe of the traffic in progress.
 
-use crate::model::{FlowId, HostId, LinkId, Route, Time, Treatment};
+mod flows;
+
+pub use flows::Flow;
+use flows::FlowTable;
+pub(crate) use flows::NewFlow;
+
+use super::schedule::{Order, Outline};
+use crate::model::{LinkId, Time};
 use crate::topology::Topology;
 
 /// The network and its coflows at one instant. Amounts are payload bytes.
@@ -10,6 +17,8 @@ pub struct View<'a> {
     pub(crate) topology: &'a Topology,
     pub(crate) capacities: &'a [f64],
     pub(crate) coflows: Vec<&'a Coflow>,
+    /// The scheduler's.
+    pub(crate) order: Order,
 }
 
 impl<'a> View<'a> {
@@ -40,10 +49,12 @@ pub struct Coflow {
     pub(crate) serial: u64,
     pub(crate) arrival: Time,
     pub(crate) weight: f64,
-    pub(crate) flows: Vec<Flow>,
+    pub(crate) table: FlowTable,
     pub(crate) loads: Vec<LinkLoad>,
     pub(crate) bottleneck: f64,
     pub(crate) sent: f64,
+    pub(crate) left: f64,
+    pub(crate) largest_flow: f64,
 }
 
 impl Coflow {
@@ -63,8 +74,9 @@ impl Coflow {
     }
 
     /// Its unfinished flows, in input order.
-    pub fn flows(&self) -> &[Flow] {
-        &self.flows
+    #[inline]
+    pub fn flows(&self) -> impl ExactSizeIterator<Item = Flow<'_>> + Clone {
+        self.table.flows()
     }
 
     /// What it has left on each link that it uses.
@@ -81,6 +93,16 @@ impl Coflow {
     pub fn sent(&self) -> f64 {
         self.sent
     }
+
+    /// The bytes that its unfinished flows have left.
+    pub fn left(&self) -> f64 {
+        self.left
+    }
+
+    pub(crate) fn outline(&self) -> Outline {
+        let Self { serial, bottleneck, largest_flow, left, sent, .. } = *self;
+        Outline { serial, bottleneck, width: self.table.ids.len(), largest_flow, left, sent }
+    }
 }
 
 /// What one coflow has left on one link.
@@ -91,44 +113,4 @@ pub struct LinkLoad {
     pub link: LinkId,
     /// The bytes not yet delivered.
     pub left: f64,
-}
-
-/// A flow in progress.
-#[derive(Clone, Debug)]
-pub struct Flow {
-    pub(crate) id: FlowId,
-    pub(crate) src: HostId,
-    pub(crate) dst: HostId,
-    pub(crate) route: Route,
-    pub(crate) left: f64,
-    pub(crate) treatment: Treatment,
-}
-
-impl Flow {
-    /// Its slot, which a later flow may use again.
-    pub fn id(&self) -> FlowId {
-        self.id
-    }
-
-    /// The sender.
-    pub fn src(&self) -> HostId {
-        self.src
-    }
-
-    /// The receiver.
-    pub fn dst(&self) -> HostId {
-        self.dst
-    }
-
-    /// The links that it crosses.
-    #[inline]
-    pub fn route(&self) -> &[LinkId] {
-        &self.route
-    }
-
-    /// The bytes not yet delivered.
-    #[inline]
-    pub fn left(&self) -> f64 {
-        self.left
-    }
 }

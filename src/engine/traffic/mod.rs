@@ -1,0 +1,219 @@
+//! The coflows in progress: what policies see of each, and what its result will say.
+
+mod progress;
+mod shape;
+mod stalls;
+
+use std::sync::Arc;
+
+use progress::{Progress, Scratch};
+use shape::Shape;
+use stalls::Stalls;
+
+use super::CoflowRecord;
+use super::network::Network;
+use super::slab::Slab;
+use crate::model::{Bytes, FlowId, LinkId, Result, Time, Treatment, random};
+use crate::policy::schedule::Order;
+use crate::policy::view::NewFlow;
+use crate::policy::{Coflow, View};
+
+/// A coflow that has been opened and has not ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct CoflowKey(u32);
+
+#[derive(Debug, Default)]
+pub struct Group {
+    pub serial: u64,
+    pub label: Arc<str>,
+    pub driver: usize,
+    pub weight: f64,
+    pub is_job: bool,
+    /// More transfers may be added.
+    pub open: bool,
+    pub unfinished: usize,
+    /// A transfer was given up, so the coflow never finishes.
+    pub abandoned: bool,
+    pub arrival: Option<Time>,
+    pub last_end: Time,
+    shape: Shape,
+    progress: Progress,
+}
+
+impl Group {
+    pub fn is_over(&self) -> bool {
+        !self.open && self.unfinished == 0
+    }
+
+    /// Counts a transfer into the coflow's shape and bound.
+    pub fn count(&mut self, size: Bytes, route: &[LinkId], alone: Time) {
+        self.shape.count(size, route, alone);
+    }
+
+    /// `None` if it held only cross traffic and probes.
+    pub fn record(&self, network: &Network) -> Option<CoflowRecord> {
+        let shape = &self.shape;
+        (shape.width > 0).then(|| CoflowRecord {
+            serial: self.serial,
+            label: self.label.clone(),
+            workload: self.driver,
+            weight: self.weight,
+            arrival: self.arrival.unwrap_or_default(),
+            end: (self.is_over() && !self.abandoned).then_some(self.last_end),
+            bound: shape.bound(network),
+            width: shape.width,
+            size: shape.size,
+            length: shape.length,
+            skew: shape.skew(),
+            bottleneck: shape.bottleneck(network),
+        })
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Traffic {
+    groups: Slab<Group>,
+    opened: u64,
+    arrived: u64,
+    /// By flow id: its coflow, and its position there.
+    places: Vec<(CoflowKey, u32)>,
+    attached: usize,
+    moving: usize,
+    /// Some flow's application may send more slowly than the scheduler allows.
+    pub any_restricted: bool,
+    stalls: Stalls,
+    scratch: Scratch,
+    order: Order,
+    size_error: f64,
+    error_seed: u64,
+}
+
+impl Traffic {
+    /// `order` is the scheduler's. Policies see each size wrong by up to the share `size_error`.
+    pub fn new(order: Order, size_error: f64, seed: u64) -> Self {
+        Self { order, size_error, error_seed: random::derive(seed, "size_error"), ..Self::default() }
+    }
+
+    /// What policies see the size of a workload's transfer multiplied by. It is the same under every policy.
+    pub fn misjudgement(&self, driver: usize, index: u64) -> f32 {
+        let draw = random::mix(random::mix(self.error_seed, driver as u64), index) as f64 / u64::MAX as f64;
+        (1.0 + self.size_error * (2.0 * draw - 1.0)) as f32
+    }
+
+    pub fn open(&mut self, label: Arc<str>, weight: f64, driver: usize) -> CoflowKey {
+        self.opened += 1;
+        let group = Group { serial: self.opened - 1, label, driver, weight, open: true, ..Group::default() };
+        CoflowKey(self.groups.insert(group) as u32)
+    }
+
+    #[inline]
+    pub fn group(&mut self, key: CoflowKey) -> &mut Group {
+        &mut self.groups[key.0 as usize]
+    }
+
+    pub fn remove(&mut self, key: CoflowKey) -> Group {
+        self.groups.remove(key.0 as usize)
+    }
+
+    pub fn keys(&self) -> Vec<CoflowKey> {
+        self.groups.iter().map(|(slot, _)| CoflowKey(slot as u32)).collect()
+    }
+
+    /// Notes that one of the coflow's transfers starts.
+    pub fn arrive(&mut self, key: CoflowKey, now: Time) {
+        let group = &mut self.groups[key.0 as usize];
+        if group.arrival.is_none() {
+            group.arrival = Some(now);
+            let seen = &mut group.progress.seen;
+            (seen.arrival, seen.serial, seen.weight) = (now, self.arrived, group.weight);
+            self.arrived += 1;
+        }
+    }
+
+    /// Shows policies a flow that the fabric has started.
+    pub fn attach(&mut self, key: CoflowKey, flow: &NewFlow, network: &mut Network) {
+        let Group { shape, progress, .. } = &mut self.groups[key.0 as usize];
+        shape.enter(flow.route, network);
+        self.places.resize(self.places.len().max(flow.id.index() + 1), (key, 0));
+        self.places[flow.id.index()] = (key, progress.attach(flow) as u32);
+        self.attached += 1;
+        self.moving += usize::from(flow.treatment != Treatment::PAUSED);
+    }
+
+    /// Hides a flow that has ended or stopped, having delivered `delivered` since it was attached.
+    pub fn detach(&mut self, id: FlowId, delivered: Bytes, network: &mut Network) {
+        let (key, position) = self.place(id);
+        let Group { shape, progress, .. } = &mut self.groups[key.0 as usize];
+        let was_moving = progress.seen.table.limit(position) > 0.0;
+        progress.detach(position, delivered);
+        let route = progress.seen.table.routes.get(position);
+        shape.leave(route, network);
+        self.attached -= 1;
+        self.moving -= usize::from(was_moving);
+        self.stalls.note_end(progress, if was_moving { route } else { &[] });
+    }
+
+    /// Counts as sent what a coflow has moved within a host.
+    pub fn count_local(&mut self, key: CoflowKey, delivered: Bytes) {
+        self.group(key).progress.bank(delivered);
+    }
+
+    pub fn reroute(&mut self, id: FlowId, route: &[LinkId], network: &mut Network) {
+        let (key, position) = self.place(id);
+        let Group { shape, progress, .. } = self.group(key);
+        shape.enter(route, network);
+        shape.leave(progress.seen.table.routes.get(position), network);
+        progress.reroute(position, route);
+    }
+
+    /// What the scheduler allows an attached flow.
+    pub fn treatment(&mut self, id: FlowId) -> Treatment {
+        let (key, position) = self.place(id);
+        self.group(key).progress.seen.table.treatment(position)
+    }
+
+    fn place(&self, id: FlowId) -> (CoflowKey, usize) {
+        let (key, position) = self.places[id.index()];
+        (key, position as usize)
+    }
+
+    /// Takes stock after the scheduler has run.
+    pub fn note_plan(&mut self) {
+        let mut any_stalled = false;
+        self.moving = 0;
+        for key in self.keys() {
+            let progress = &mut self.groups[key.0 as usize].progress;
+            progress.note_plan();
+            self.moving += progress.seen.table.moving();
+            any_stalled |= progress.is_stalled();
+        }
+        self.stalls.restart(any_stalled);
+    }
+
+    /// Whether flows that have ended leave some coflow with only paused flows, on links that nothing else uses.
+    pub fn is_idling(&mut self) -> bool {
+        static STALL: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| std::env::var("NOSTALL").is_err());
+        self.all_paused() || *STALL && self.stalls.any_could_send(|| self.groups.iter().map(|(_, group)| &group.progress))
+    }
+
+    /// Whether flows wait and the scheduler lets none of them send.
+    pub fn all_paused(&self) -> bool {
+        self.attached > 0 && self.moving == 0
+    }
+
+    /// Brings every coflow up to date with the fabric, and shows them.
+    pub fn view<'a>(&'a mut self, network: &'a mut Network, now: Time) -> Result<View<'a>> {
+        self.scratch.left_on.resize(network.capacities().len(), 0.0);
+        for key in self.keys() {
+            let progress = &mut self.groups[key.0 as usize].progress;
+            progress.compact(|id, position| self.places[id.index()].1 = position as u32);
+            progress.refresh(network.fabric.as_mut(), &mut self.scratch)?;
+            let times = progress.seen.loads.iter().map(|load| load.left / network.capacities()[load.link.index()]);
+            progress.seen.bottleneck = times.fold(0.0, f64::max);
+        }
+        let seen = self.groups.iter().map(|(_, group)| &group.progress.seen);
+        let mut coflows: Vec<&Coflow> = seen.filter(|seen| seen.flows().len() > 0).collect();
+        coflows.sort_by_key(|coflow| coflow.serial);
+        Ok(View { now, topology: &network.topology, capacities: network.capacities(), coflows, order: self.order })
+    }
+}

@@ -1,0 +1,73 @@
+//! Aalo: coflows that have sent less go first, so it needs no sizes.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::free::Free;
+use super::max_min::MaxMin;
+use super::{Order, Plan, Scheduler};
+use crate::model::{Rate, Result, Treatment};
+use crate::policy::View;
+
+/// A coflow's queue is how many of these its sent bytes exceed.
+const THRESHOLDS: [f64; 9] = [1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
+
+pub fn queue(sent: f64) -> usize {
+    THRESHOLDS.partition_point(|&threshold| sent > threshold)
+}
+
+/// The most that a coflow in `queue` can have sent.
+pub fn ceiling(queue: usize) -> f64 {
+    THRESHOLDS.get(queue).copied().unwrap_or(f64::INFINITY)
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(rename = "Aalo")]
+pub struct Settings {
+    /// When a coflow that has crossed a threshold moves to the next queue.
+    pub demote: Demote,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Demote {
+    /// At once: the crossing makes the scheduler run.
+    #[default]
+    AtThreshold,
+    /// When the scheduler next runs for another reason.
+    AtReschedule,
+}
+
+pub struct Aalo {
+    demote: Demote,
+    free: Free,
+    max_min: MaxMin,
+}
+
+impl Aalo {
+    pub fn new(settings: Settings) -> Self {
+        Self { demote: settings.demote, free: Free::default(), max_min: MaxMin::default() }
+    }
+}
+
+impl Scheduler for Aalo {
+    fn schedule(&mut self, view: &View, plan: &mut Plan) -> Result<()> {
+        let mut coflows = view.coflows().to_vec();
+        coflows.sort_by_key(|coflow| queue(coflow.sent()));
+        self.free.reset(view);
+        for coflow in coflows {
+            for (flow, &rate) in coflow.flows().zip(self.max_min.share(coflow, &mut self.free)) {
+                plan.treat(flow, Treatment::capped(Rate::from_bytes_per_sec(rate)));
+            }
+            if self.demote == Demote::AtThreshold {
+                plan.wake_when_sent(coflow, ceiling(queue(coflow.sent())));
+            }
+        }
+        Ok(())
+    }
+
+    fn order(&self) -> Order {
+        Order::LeastSent
+    }
+}
