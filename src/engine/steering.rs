@@ -81,7 +81,8 @@ impl Steering {
         self.plan.wake = None;
         self.scheduler.schedule(view, &mut self.plan)?;
         self.plan.wake = self.plan.wake.map(|wake| wake.max(now + SHORTEST_SLEEP));
-        self.tick = self.settings.interval.filter(|_| !view.coflows().is_empty()).map_or(Time::NEVER, |span| now + span);
+        self.tick =
+            self.settings.interval.filter(|_| !view.coflows().is_empty()).map_or(Time::NEVER, |span| now + span);
         self.last_run = now;
         self.next_look = self.earliest_passing(view);
         self.check()
@@ -98,7 +99,8 @@ impl Steering {
     fn earliest_passing(&self, view: &View) -> Time {
         let soonest = |(coflow, to_go): (&Coflow, f64)| {
             let first_links = coflow.table.routes.iter().map(|route| view.capacities()[route[0].index()]);
-            let top_speeds = first_links.enumerate().map(|(position, capacity)| coflow.table.limit(position).min(capacity));
+            let top_speeds =
+                first_links.enumerate().map(|(position, capacity)| coflow.table.limit(position).min(capacity));
             // Each flow's count is rounded to a whole byte.
             (to_go + coflow.flows().len() as f64) / top_speeds.sum::<f64>()
         };

@@ -1,5 +1,6 @@
 //! Tests of the `rackem` command, in the two simulated modes.
 
+mod coflows;
 mod compare;
 mod errors;
 mod help;

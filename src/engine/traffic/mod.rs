@@ -2,13 +2,12 @@
 
 mod progress;
 mod shape;
-mod stalls;
 
 use std::sync::Arc;
 
 use progress::{Progress, Scratch};
+use rustc_hash::FxHashSet;
 use shape::Shape;
-use stalls::Stalls;
 
 use super::CoflowRecord;
 use super::network::Network;
@@ -81,7 +80,8 @@ pub struct Traffic {
     moving: usize,
     /// Some flow's application may send more slowly than the scheduler allows.
     pub any_restricted: bool,
-    stalls: Stalls,
+    /// Coflows whose last moving flow has just left them.
+    stalled: Vec<CoflowKey>,
     scratch: Scratch,
     order: Order,
     size_error: f64,
@@ -146,11 +146,12 @@ impl Traffic {
         let Group { shape, progress, .. } = &mut self.groups[key.0 as usize];
         let was_moving = progress.seen.table.limit(position) > 0.0;
         progress.detach(position, delivered);
-        let route = progress.seen.table.routes.get(position);
-        shape.leave(route, network);
+        shape.leave(progress.seen.table.routes.get(position), network);
         self.attached -= 1;
         self.moving -= usize::from(was_moving);
-        self.stalls.note_end(progress, if was_moving { route } else { &[] });
+        if was_moving && progress.is_stalled() {
+            self.stalled.push(key);
+        }
     }
 
     /// Counts as sent what a coflow has moved within a host.
@@ -179,21 +180,25 @@ impl Traffic {
 
     /// Takes stock after the scheduler has run.
     pub fn note_plan(&mut self) {
-        let mut any_stalled = false;
+        self.stalled.clear();
         self.moving = 0;
         for key in self.keys() {
             let progress = &mut self.groups[key.0 as usize].progress;
             progress.note_plan();
             self.moving += progress.seen.table.moving();
-            any_stalled |= progress.is_stalled();
         }
-        self.stalls.restart(any_stalled);
     }
 
-    /// Whether flows that have ended leave some coflow with only paused flows, on links that nothing else uses.
+    /// Whether nothing moves at all, or a coflow's own ends have left it only paused flows, on links that no other needs.
     pub fn is_idling(&mut self) -> bool {
-        static STALL: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| std::env::var("NOSTALL").is_err());
-        self.all_paused() || *STALL && self.stalls.any_could_send(|| self.groups.iter().map(|(_, group)| &group.progress))
+        let stalled = std::mem::take(&mut self.stalled);
+        let has_idle_links = |group: &Group| {
+            let wanted: FxHashSet<&LinkId> = group.progress.routes().flatten().collect();
+            let others = self.groups.iter().filter(|(_, other)| other.serial != group.serial);
+            let mut in_use = others.flat_map(|(_, other)| other.progress.routes()).flatten();
+            !in_use.any(|link| wanted.contains(link))
+        };
+        self.all_paused() || stalled.iter().filter_map(|key| self.groups.get(key.0 as usize)).any(has_idle_links)
     }
 
     /// Whether flows wait and the scheduler lets none of them send.

@@ -72,7 +72,10 @@ impl Shape {
 
     /// The coflow's time alone on the network.
     pub fn bound(&self, network: &Network) -> Time {
-        self.links.iter().map(|(&link, used)| network.nominal(link).time_for(used.size)).fold(self.slowest_alone, Time::max)
+        self.links
+            .iter()
+            .map(|(&link, used)| network.nominal(link).time_for(used.size))
+            .fold(self.slowest_alone, Time::max)
     }
 
     /// The link that was busy longest while the coflow needed it; of equals, the one that it needed longest itself.

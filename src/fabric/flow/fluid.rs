@@ -217,7 +217,11 @@ impl Fabric for Fluid {
     }
 
     fn finish(self: Box<Self>) -> Result<Report> {
-        let links = self.topology.link_ids().map(|link| LinkReport { bytes: self.wire_bytes(link), ..LinkReport::default() }).collect();
+        let links = self
+            .topology
+            .link_ids()
+            .map(|link| LinkReport { bytes: self.wire_bytes(link), ..LinkReport::default() })
+            .collect();
         Ok(Report { links, ..Report::default() })
     }
 }

@@ -53,7 +53,8 @@ impl Request {
 pub fn host_loads<'a>(view: &'a View, coflow: &'a Coflow) -> impl Iterator<Item = (Side, usize, f64)> + 'a {
     coflow.loads().iter().flat_map(|load| {
         let link = view.topology().link(load.link);
-        let at_hosts = Side::BOTH.into_iter().zip([link.from, link.to]).filter(|&(_, node)| view.topology().is_host(node));
+        let at_hosts =
+            Side::BOTH.into_iter().zip([link.from, link.to]).filter(|&(_, node)| view.topology().is_host(node));
         at_hosts.map(|(side, node)| (side, node.index(), load.left))
     })
 }

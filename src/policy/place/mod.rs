@@ -90,8 +90,11 @@ impl Placer for Given {
 
 pub fn register(registry: &mut Registry) {
     registry.add_placer("given", "keeps the workload's hosts", |_: NoSettings, _| Ok(Given));
-    registry.add_placer("random", "any distinct hosts", |_: NoSettings, context| Ok(random::Random(context.random("random"))));
-    registry.add_placer("neat", "largest flows first, by estimated completion times", |_: NoSettings, _| Ok(neat::Neat));
+    registry.add_placer("random", "any distinct hosts", |_: NoSettings, context| {
+        Ok(random::Random(context.random("random")))
+    });
+    registry
+        .add_placer("neat", "largest flows first, by estimated completion times", |_: NoSettings, _| Ok(neat::Neat));
     registry.add_placer("least-delay", "where all coflows together are delayed least", |_: NoSettings, context| {
         Ok(least_delay::LeastDelay::new(context.topology()))
     });

@@ -18,7 +18,11 @@ impl Placer for TwoD {
         for (side, backlog) in Side::BOTH.into_iter().zip(backlogs) {
             let mut hosts: Vec<usize> = draft.vacant(side).collect();
             hosts.sort_by(|&a, &b| backlog[a].total_cmp(&backlog[b]));
-            request.heaviest_first(request.ends(side)).into_iter().zip(hosts).for_each(|(end, host)| draft.put(end, host));
+            request
+                .heaviest_first(request.ends(side))
+                .into_iter()
+                .zip(hosts)
+                .for_each(|(end, host)| draft.put(end, host));
         }
         Ok(draft.finish())
     }

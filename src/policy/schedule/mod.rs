@@ -105,5 +105,7 @@ pub fn register(registry: &mut Registry) {
         registry.add_scheduler(name, summary, move |settings, _| Ok(paced::Paced::new(order, settings)));
     }
     registry.add_scheduler("aalo", "least sent first; knows no sizes", |settings, _| Ok(aalo::Aalo::new(settings)));
-    registry.add_scheduler("sincronia", "a weighted order, kept by priority classes", |_: NoSettings, _| Ok(sincronia::Sincronia));
+    registry.add_scheduler("sincronia", "a weighted order, kept by priority classes", |_: NoSettings, _| {
+        Ok(sincronia::Sincronia)
+    });
 }

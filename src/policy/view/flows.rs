@@ -119,7 +119,8 @@ impl FlowTable {
             Limit::Cap(cap) => cap.bytes_per_sec(),
             Limit::Paused => 0.0,
         };
-        let (old_limit, old_class) = (self.limits[position].replace(limit), self.classes[position].replace(treatment.class));
+        let (old_limit, old_class) =
+            (self.limits[position].replace(limit), self.classes[position].replace(treatment.class));
         if (limit > 0.0) != (old_limit > 0.0) {
             self.moving.set(if limit > 0.0 { self.moving() + 1 } else { self.moving() - 1 });
         }
@@ -195,15 +196,24 @@ mod tests {
 
     #[test]
     fn flows_keep_their_order_and_routes_as_others_come_and_go() {
-        let route = |flow: usize| (0..[2, 1, 4, 2, 6, 3, 2][flow]).map(|hop| LinkId::new(10 * flow + hop)).collect::<Vec<_>>();
+        let route =
+            |flow: usize| (0..[2, 1, 4, 2, 6, 3, 2][flow]).map(|hop| LinkId::new(10 * flow + hop)).collect::<Vec<_>>();
         let mut table = FlowTable::default();
         for flow in 0..7 {
             let (id, hosts, size) = (FlowId::new(flow), (HostId::new(flow), HostId::new(9)), flow as f64);
-            table.push(&NewFlow { id, hosts, route: &route(flow), size, misjudged_by: 1.0, treatment: Treatment::PAUSED });
+            table.push(&NewFlow {
+                id,
+                hosts,
+                route: &route(flow),
+                size,
+                misjudged_by: 1.0,
+                treatment: Treatment::PAUSED,
+            });
         }
         assert!(table.treat(5, Treatment::UNLIMITED.in_class(3)) && !table.treat(5, Treatment::UNLIMITED.in_class(3)));
         table.remove(&[0, 2, 3, 6]);
-        let seen: Vec<_> = table.flows().map(|flow| (flow.id().index(), flow.src().index(), flow.route().to_vec())).collect();
+        let seen: Vec<_> =
+            table.flows().map(|flow| (flow.id().index(), flow.src().index(), flow.route().to_vec())).collect();
         assert_eq!(seen, [1, 4, 5].map(|flow| (flow, flow, route(flow))));
         assert_eq!((table.moving(), table.treatment(2)), (1, Treatment::UNLIMITED.in_class(3)));
     }

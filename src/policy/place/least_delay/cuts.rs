@@ -23,7 +23,12 @@ pub struct Cuts {
 
 impl Cuts {
     pub fn new(topology: &Topology) -> Self {
-        let mut cuts = Self { host_count: topology.host_count(), group_count: 0, levels: Vec::new(), leaves: vec![None; topology.links().len()] };
+        let mut cuts = Self {
+            host_count: topology.host_count(),
+            group_count: 0,
+            levels: Vec::new(),
+            leaves: vec![None; topology.links().len()],
+        };
         let mut is_inside = vec![false; topology.node_count()];
         let hosts = topology.hosts().map(|host| (host.node(), host.index()));
         cuts.add_level(topology, hosts.collect(), (0..topology.host_count()).collect(), &mut is_inside);
@@ -39,7 +44,13 @@ impl Cuts {
     }
 
     /// `tops` are the highest nodes of each group. Their links to nodes of no lower level lead out of it.
-    fn add_level(&mut self, topology: &Topology, tops: Vec<(NodeId, usize)>, groups: Vec<usize>, is_inside: &mut [bool]) {
+    fn add_level(
+        &mut self,
+        topology: &Topology,
+        tops: Vec<(NodeId, usize)>,
+        groups: Vec<usize>,
+        is_inside: &mut [bool],
+    ) {
         let count = groups.iter().max().map_or(0, |last| last + 1);
         if count < 2 && !self.levels.is_empty() {
             return;

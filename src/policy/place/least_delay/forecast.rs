@@ -5,19 +5,18 @@
 //! the last, and it gives a search a slope to follow.
 
 use super::cuts::{Cut, Cuts};
-use super::knob;
 use crate::policy::View;
 use crate::policy::schedule::Outline;
 
 /// The norm is 2 to this power.
-fn squarings() -> u32 { static K: std::sync::LazyLock<f64> = std::sync::LazyLock::new(|| knob("SQ", 3.0)); *K as u32 }
+const SQUARINGS: u32 = 2;
 
 fn power(x: f64) -> f64 {
-    (0..squarings()).fold(x, |x, _| x * x)
+    (0..SQUARINGS).fold(x, |x, _| x * x)
 }
 
 fn root(x: f64) -> f64 {
-    (0..squarings()).fold(x, |x, _| x.sqrt())
+    (0..SQUARINGS).fold(x, |x, _| x.sqrt())
 }
 
 /// One coflow's end.
@@ -43,7 +42,7 @@ impl Finish {
         // A difference of roots would lose a small change to rounding.
         let is_small = ratio.abs() < 1e-3;
         let delay = if is_small {
-            self.time * ratio / f64::from(1 << squarings())
+            self.time * ratio / f64::from(1 << SQUARINGS)
         } else {
             root((self.powers + change).max(0.0)) - self.time
         };
@@ -143,8 +142,10 @@ impl Forecast {
     /// Prices each coflow's delay by its slope in `outcome`, a whole placement, which counts for `share`.
     pub fn learn_prices(&mut self, outcome: &Self, share: f64) {
         let learners = self.rivals.iter_mut().chain([&mut self.newcomer]);
-        for (finish, seen) in learners.zip(outcome.rivals.iter().chain([&outcome.newcomer])).filter(|(_, seen)| seen.powers > 0.0) {
-            let slope = seen.weight * seen.time / seen.powers / f64::from(1 << squarings());
+        for (finish, seen) in
+            learners.zip(outcome.rivals.iter().chain([&outcome.newcomer])).filter(|(_, seen)| seen.powers > 0.0)
+        {
+            let slope = seen.weight * seen.time / seen.powers / f64::from(1 << SQUARINGS);
             finish.price = Some(finish.price.map_or(slope, |price| price.powf(1.0 - share) * slope.powf(share)));
         }
     }

@@ -13,7 +13,8 @@ use crate::policy::View;
 use crate::policy::schedule::Outline;
 use crate::topology::Topology;
 
-pub fn knob(name: &str, default: f64) -> f64 { std::env::var(name).map_or(default, |v| v.parse().unwrap()) }
+/// How many times a coflow is placed afresh, each time with better prices.
+const ROUNDS: u32 = 4;
 
 pub struct LeastDelay {
     cuts: Cuts,
@@ -73,7 +74,7 @@ impl Attempt<'_> {
     /// The best of several whole placements, starting from none.
     fn best(mut self, ends: &[End], topology: &Topology) -> Self {
         let mut attempts = Vec::from_iter(self.in_one_rack(ends, topology));
-        for round in 1..=knob("ROUNDS", 4.0) as u32 {
+        for round in 1..=ROUNDS {
             let mut attempt = self.clone();
             ends.iter().for_each(|&end| attempt.place(end, None));
             self.forecast.learn_prices(&attempt.forecast, f64::from(round).recip());

@@ -1,0 +1,65 @@
+#!/usr/bin/env python3
+"""CPU time and memory of flow mode: the Facebook trace, ten of it end to end, and many short flows."""
+
+from __future__ import annotations
+
+import argparse
+import tempfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from common import CASES, data, overrides, print_table, rackem
+
+SWITCH = CASES / "coflows" / "switch.toml"
+# Long enough for one copy of the trace to drain before the next begins.
+PERIOD_MS = 7_200_000
+SHORT_FLOWS = """
+mode = "flow"
+topology = { kind = "fat-tree", k = 16, rate = "10Gbit/s" }
+workload.web = { kind = "poisson", load = 0.4, size = "100kB", count = 1000000 }
+"""
+
+
+def repeated(trace: Path, copies: int) -> str:
+    """A trace that is `copies` of another, one after the other."""
+    head, *lines = trace.read_text(encoding="utf-8").strip().splitlines()
+    coflows = [line.split(maxsplit=2) for line in lines]
+    body = [
+        f"{copy * len(coflows) + number} {copy * PERIOD_MS + int(arrival)} {rest}"
+        for copy in range(copies)
+        for number, (_, arrival, rest) in enumerate(coflows, 1)
+    ]
+    return "\n".join([f"{head.split()[0]} {len(body)}", *body, ""])
+
+
+def row(name: str, scenario: Path, settings: Mapping[str, object], repeats: int) -> list[str]:
+    """The fastest of several runs."""
+    run = min((rackem("run", scenario, *overrides(settings)) for _ in range(repeats)), key=lambda run: run.cpu_s)
+    flows, mean = run.json["flows"]["finished"], run.json["coflows"]["mean_s"]
+    return [name, f"{flows:,}", f"{mean:.4g}", f"{run.cpu_s:.2f}", f"{run.peak_mb:.0f}"]
+
+
+def results(folder: Path, repeats: int, tenfold: list[str]) -> Iterator[list[str]]:
+    trace, longer = data("coflow-benchmark/FB2010-1Hr-150-0.txt"), folder / "longer.txt"
+    longer.write_text(repeated(trace, 10), encoding="utf-8")
+    for scheduler in ("varys", "fair"):
+        policy = {"policy.scheduler": scheduler}
+        yield row(f"The trace, `{scheduler}`", SWITCH, {"workload.trace.path": trace, **policy}, repeats)
+        if scheduler in tenfold:
+            yield row(f"Ten times the trace, `{scheduler}`", SWITCH, {"workload.trace.path": longer, **policy}, 1)
+    (folder / "short.toml").write_text(SHORT_FLOWS, encoding="utf-8")
+    yield row("100 kB flows at 40% load on 1,024 hosts, `fair`", folder / "short.toml", {}, 1)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--repeats", type=int, default=3, help="runs of the trace, of which the fastest counts")
+    parser.add_argument("--tenfold", nargs="*", default=["varys", "fair"], help="schedulers to run on ten traces")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        header = ["Run", "Flows", "Mean coflow time, s", "CPU, s", "Peak memory, MB"]
+        print_table(header, results(Path(folder), arguments.repeats, arguments.tenfold))
+
+
+if __name__ == "__main__":
+    main()
