@@ -7,6 +7,7 @@ mod completions;
 #[cfg(target_os = "linux")]
 mod doctor;
 mod example;
+mod forecast;
 #[cfg(target_os = "linux")]
 mod lab;
 mod place;
@@ -43,6 +44,7 @@ enum Command {
     Compare(compare::Args),
     Validate(validate::Args),
     Probe(probe::Args),
+    Forecast(forecast::Args),
     Place(place::Args),
     #[cfg(target_os = "linux")]
     Lab(lab::Args),
@@ -62,6 +64,7 @@ impl Command {
             Self::Compare(args) => args.execute(registry),
             Self::Validate(args) => args.execute(registry),
             Self::Probe(args) => args.execute(registry),
+            Self::Forecast(args) => args.execute(registry),
             #[cfg(target_os = "linux")]
             Self::Lab(args) => args.execute(registry),
             #[cfg(target_os = "linux")]

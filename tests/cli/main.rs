@@ -2,10 +2,13 @@
 
 mod coflows;
 mod compare;
+mod energy;
 mod errors;
+mod forecast;
 mod help;
 mod inputs;
 mod layers;
 mod run;
 mod support;
+mod tasks;
 mod validate;
