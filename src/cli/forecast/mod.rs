@@ -117,7 +117,11 @@ impl Args {
             );
         }
         all.retain(|series| self.series.is_empty() || self.series.iter().any(|wanted| selects(wanted, &series.name)));
-        Ok(all)
+        let mut names = std::collections::BTreeSet::new();
+        match all.iter().find(|series| self.save.is_some() && !names.insert(&series.name)) {
+            Some(twin) => Err(Error::input(format!("--save: two series are called `{}`; save them apart", twin.name))),
+            None => Ok(all),
+        }
     }
 }
 

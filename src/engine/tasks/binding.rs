@@ -27,15 +27,10 @@ pub struct Reservation {
 impl Cluster {
     pub fn dispatch(&mut self, world: &mut World) -> Result<()> {
         self.dispatcher_wake = Time::NEVER;
-        if self.waiting.is_empty() {
+        if self.waiting.tasks.is_empty() {
             return Ok(());
         }
-        // Other workloads and other tenants take slots too.
-        let mut free_slots = 0;
-        for worker in &mut self.workers {
-            worker.free_slots = world.slots.free(worker.id);
-            free_slots += u64::from(worker.free_slots);
-        }
+        let free_slots = self.count_free_slots(world);
         if free_slots == 0 {
             return Ok(());
         }
@@ -43,8 +38,8 @@ impl Cluster {
         let mut round = Round {
             now,
             topology: world.topology(),
-            waiting: &self.waiting,
-            new: &self.newly_waiting,
+            waiting: &self.waiting.tasks,
+            new: &self.waiting.new,
             hosts: &mut self.workers,
             free_slots,
             assigned: Vec::new(),
@@ -53,20 +48,30 @@ impl Cluster {
         };
         self.dispatcher.dispatch(&mut round)?;
         let Round { assigned, wake, .. } = round;
-        self.newly_waiting.clear();
+        self.waiting.new.clear();
         assigned.into_iter().try_for_each(|(task, host)| self.bind(world, task, host))?;
-        if !self.waiting.is_empty() {
+        if !self.waiting.tasks.is_empty() {
             // A dispatcher that asks for the present again and again must not stop the clock.
             self.dispatcher_wake = wake.max(now + Time::from_micros(1));
         }
         Ok(())
     }
 
+    /// Those that a waiting task could use. Other workloads and other tenants take slots too.
+    fn count_free_slots(&mut self, world: &World) -> u64 {
+        let (is_wanted, mut count) = (self.waiting.wanted_hosts(), 0);
+        for worker in &mut self.workers {
+            worker.free_slots = world.slots.free(worker.id);
+            count += if is_wanted(worker.id) { u64::from(worker.free_slots) } else { 0 };
+        }
+        count
+    }
+
     fn bind(&mut self, world: &mut World, task: u64, host: HostId) -> Result<()> {
         let taken = world.slots.take(host);
         debug_assert!(taken, "a round counts the free slots");
         self.bound += 1;
-        self.waiting.remove(&task);
+        self.waiting.remove(task);
         self.watch.counts(host).pending += 1;
         let distrusted = match self.late_binding {
             LateBinding::Flagged(on) => {

@@ -9,12 +9,13 @@ use super::fetching::Fetches;
 use super::jobs::Live;
 use super::processors::Processors;
 use super::results::Totals;
+use super::waiting::Waiting;
 use super::watch::Watch;
 use crate::engine::hosts::Loads;
 use crate::engine::{Experiment, Hosts, Opening, World};
 use crate::model::{Result, Time, random};
 use crate::policy::dispatch::LateBinding;
-use crate::policy::{self, Dispatcher, Worker};
+use crate::policy::{Dispatcher, Worker};
 use crate::workload::jobs::{Job, Jobs};
 
 /// How long tasks may wait with nothing happening before they are called stuck.
@@ -55,9 +56,7 @@ pub struct Cluster {
     pub hosts: Arc<Hosts>,
     /// By the id of their first task.
     pub jobs: BTreeMap<u64, Live>,
-    pub waiting: BTreeMap<u64, policy::Task>,
-    /// The tasks that the dispatcher has not seen.
-    pub newly_waiting: Vec<u64>,
+    pub waiting: Waiting,
     pub dispatcher: Box<dyn Dispatcher>,
     pub dispatcher_wake: Time,
     pub late_binding: LateBinding,
@@ -77,7 +76,7 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    pub fn new(experiment: &Experiment) -> Result<Self> {
+    pub fn new(experiment: &Experiment, notes: &mut Vec<String>) -> Result<Self> {
         let Experiment { policies, hosts, topology, .. } = experiment;
         let context = experiment.policy_context("dispatcher".into());
         let dispatcher: Box<dyn Dispatcher> =
@@ -91,12 +90,17 @@ impl Cluster {
             ..Worker::default()
         });
         let uses_forecasts = dispatcher.uses_forecasts();
+        if !uses_forecasts && policies.settings.late_binding != LateBinding::Flagged(false) {
+            notes.push(format!(
+                "`late_binding` is left out, since `{}` uses no forecasts.",
+                policies.settings.dispatcher
+            ));
+        }
         Ok(Self {
             sources: Vec::new(),
             hosts: hosts.clone(),
             jobs: BTreeMap::new(),
-            waiting: BTreeMap::new(),
-            newly_waiting: Vec::new(),
+            waiting: Waiting::new(topology.host_count()),
             dispatcher,
             dispatcher_wake: Time::NEVER,
             late_binding: if uses_forecasts { policies.settings.late_binding } else { LateBinding::Flagged(false) },
@@ -172,11 +176,11 @@ impl Cluster {
     }
 
     pub fn stuck_on(&self, source: usize) -> String {
-        let mut tasks = self.waiting.keys().map(|&id| self.find(id)).filter(|(live, _)| live.source == source);
+        let mut tasks = self.waiting.tasks.keys().map(|&id| self.find(id)).filter(|(live, _)| live.source == source);
         let Some((live, position)) = tasks.next() else {
             return "its tasks have not ended after 100 days, the longest run".into();
         };
-        let task = self.waiting.get(&(live.first_id + position as u64));
+        let task = self.waiting.tasks.get(&(live.first_id + position as u64));
         let has_room =
             self.workers.iter().any(|host| host.free_slots > 0 && task.is_some_and(|task| task.may_run_on(host.id)));
         let why = if has_room {

@@ -133,8 +133,7 @@ impl Cluster {
         let (live, position) = self.find_mut(id);
         live.states[position].ready.get_or_insert(now);
         let task = live.for_dispatcher(position, now);
-        self.waiting.insert(id, task);
-        self.newly_waiting.push(id);
+        self.waiting.add(task);
     }
 
     /// Starts the computation of a task that has all its input.

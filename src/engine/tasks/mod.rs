@@ -8,6 +8,7 @@ mod jobs;
 mod monitors;
 mod processors;
 mod results;
+mod waiting;
 mod watch;
 
 use std::cell::RefCell;
@@ -57,8 +58,8 @@ pub fn open(source: &impl JobSource, opening: &mut Opening) -> Result<Box<dyn Dr
         None => {
             opening
                 .notes
-                .push("computation and energy are modelled with timers; only the transfers use the network".into());
-            opening.tasks.0.insert(Rc::new(RefCell::new(Cluster::new(experiment)?))).clone()
+                .push("Computation and energy are modelled with timers; only the transfers use the network.".into());
+            opening.tasks.0.insert(Rc::new(RefCell::new(Cluster::new(experiment, opening.notes)?))).clone()
         }
     };
     let extent = jobs.extent;

@@ -8,12 +8,14 @@ use super::cluster::Cluster;
 use super::monitors::{Counts, MONITORS, Observation};
 use crate::engine::{Cell, Experiment, Table, World};
 use crate::infer::severity::digits;
-use crate::model::{Bytes, HostId, LinkId, Result, Time};
+use crate::model::{Bytes, HostId, LinkId, Result, Time, limits};
 use crate::policy::Worker;
 use crate::policy::forecast::{self, Scored, Scores};
 use crate::workload::jobs::{Resource, Shares};
 
 const INTERVAL: Time = Time::from_secs(1);
+/// A model that learns keeps some 400 kB for each host.
+const MOST_MODELLED_HOSTS: u64 = 20_000;
 const NETWORK: usize = Resource::Network as usize;
 
 static COLUMNS: LazyLock<Vec<&str>> = LazyLock::new(|| {
@@ -51,6 +53,11 @@ impl Watch {
     pub fn new(experiment: &Experiment, needs_forecasts: bool) -> Result<Self> {
         let (settings, context) = (&experiment.policies.settings, experiment.policy_context("forecaster".into()));
         let forecaster = settings.forecaster.clone().or(needs_forecasts.then(|| forecast::LAST.into()));
+        if forecaster.as_ref().is_some_and(|name| name != forecast::LAST) {
+            let count = experiment.hosts.iter().filter(|(_, host)| host.slots > 0).count() as f64;
+            limits::check(count, MOST_MODELLED_HOSTS, "hosts with a model")
+                .map_err(|error| error.at_root_key("policy.forecaster"))?;
+        }
         let hosts = experiment.hosts.iter().map(|(_, host)| {
             let name = forecaster.as_deref().filter(|_| host.slots > 0);
             let built = name.map(|name| experiment.policies.build(name, "policy.forecaster", &context)).transpose()?;

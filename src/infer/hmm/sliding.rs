@@ -23,7 +23,7 @@ pub struct Sliding {
     /// The window's counts, in units: of transitions, then of emissions.
     sums: Vec<u32>,
     /// What each step in the window added to `sums`, and where.
-    counted: VecDeque<Vec<(u16, u16)>>,
+    counted: VecDeque<Box<[(u16, u16)]>>,
     /// The steps that are not yet counted, each with the belief before it.
     recent: VecDeque<(Vec<f64>, Vec<u8>)>,
     belief: Vec<f64>,
@@ -65,7 +65,7 @@ impl Sliding {
         oldest.iter().for_each(|&(cell, units)| self.sums[usize::from(cell)] -= u32::from(units));
         self.refresh(&newest);
         self.refresh(&oldest);
-        self.counted.push_back(newest);
+        self.counted.push_back(newest.into());
     }
 
     fn count_oldest_recent(&mut self) -> Vec<(u16, u16)> {

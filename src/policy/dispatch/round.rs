@@ -81,7 +81,7 @@ impl<'a> Round<'a> {
         self.hosts
     }
 
-    /// How many slots are still free on all hosts together.
+    /// How many slots are still free on the hosts that the waiting tasks may use.
     pub fn free_slots(&self) -> u64 {
         self.free_slots
     }
@@ -130,12 +130,20 @@ impl<'a> Round<'a> {
         tasks: impl Iterator<Item = &'a Task>,
         mut choose: impl FnMut(&mut Self, &Task) -> Result<Option<HostId>>,
     ) -> Result<()> {
+        let mut full = FxHashSet::default();
         for task in tasks {
             if self.free_slots == 0 {
                 break;
             }
-            if let Some(host) = choose(self, task)? {
-                self.assign(task.id, host)?;
+            if full.contains(&task.allowed_key()) {
+                continue;
+            }
+            match choose(self, task)? {
+                Some(host) => self.assign(task.id, host)?,
+                None if task.allowed.is_some() && self.free_for(task, Locality::Anywhere).next().is_none() => {
+                    full.insert(task.allowed_key());
+                }
+                None => {}
             }
         }
         Ok(())
@@ -206,6 +214,11 @@ impl Task {
     /// The only hosts that may run it, in rising order; `None` if any may.
     pub fn allowed(&self) -> Option<&[HostId]> {
         self.allowed.as_deref()
+    }
+
+    /// The same for tasks that share their list of allowed hosts.
+    pub(crate) fn allowed_key(&self) -> Option<*const HostId> {
+        self.allowed().map(<[HostId]>::as_ptr)
     }
 
     pub(crate) fn may_run_on(&self, host: HostId) -> bool {
