@@ -11,6 +11,7 @@ use crate::results::terminal;
 
 /// Say what the testbed can do on this machine, and how to get what is lacking
 #[derive(clap::Args)]
+#[command(after_help = "Examples:\n  rackem doctor\n  rackem doctor --quick --json")]
 pub struct Args {
     /// Do not measure how much traffic the machine carries, which takes a few seconds
     #[arg(long)]

@@ -10,6 +10,7 @@
 mod address;
 mod capture;
 mod error;
+mod frames;
 mod lab;
 mod namespace;
 mod netlink;

@@ -82,8 +82,8 @@ pub struct Namespace {
 }
 
 impl Namespace {
-    /// Makes a namespace with IPv4 only, and leaves the calling thread in it.
-    pub fn new() -> Result<Self> {
+    /// Makes a namespace, and leaves the calling thread in it.
+    pub fn new(settings: &[Setting]) -> Result<Self> {
         match unshare(CloneFlags::CLONE_NEWNET) {
             Err(Errno::ENOSPC) => {
                 return Err(Error::failed("the limit on network namespaces is reached")
@@ -91,9 +91,24 @@ impl Namespace {
             }
             made => made.to("make a network namespace")?,
         }
-        set_if_known("ipv6/conf/default/disable_ipv6", "1")?;
+        settings.iter().try_for_each(Setting::apply)?;
         let file = File::open("/proc/thread-self/ns/net").to("hold a network namespace")?;
         Ok(Self { file, netlink: Netlink::open().to("open a netlink socket")? })
+    }
+
+    /// Makes one namespace for each list of settings, in order, on several threads.
+    pub fn many(settings: &[Vec<Setting>]) -> Result<Vec<Self>> {
+        let threads = std::thread::available_parallelism().map_or(1, usize::from).min(8);
+        let make = |part: &[Vec<Setting>]| part.iter().map(|settings| Self::new(settings)).collect::<Result<Vec<_>>>();
+        std::thread::scope(|scope| {
+            let parts = settings.chunks(settings.len().div_ceil(threads).max(1));
+            let makers: Vec<_> = parts.map(|part| scope.spawn(move || make(part))).collect();
+            let mut all = Vec::with_capacity(settings.len());
+            for maker in makers {
+                all.extend(maker.join().map_err(|_| Error::failed("a thread stopped unexpectedly"))??);
+            }
+            Ok(all)
+        })
     }
 
     /// Moves the calling thread here. Sockets stay in the namespace that they were made in.
@@ -106,17 +121,37 @@ impl Namespace {
     }
 }
 
-/// Changes a setting of the calling thread's namespace.
-pub fn set(name: &str, value: &str) -> Result<()> {
-    fs::write(format!("/proc/sys/net/{name}"), value).to(format_args!("set net/{name} in a namespace"))
-}
+/// A kernel setting of one namespace, by its path under /proc/sys/net.
+#[derive(Clone)]
+pub struct Setting(&'static str, String);
 
-/// Changes a setting that not every kernel has.
-pub fn set_if_known(name: &str, value: &str) -> Result<()> {
-    set(name, value).or_else(|error| match fs::exists(format!("/proc/sys/net/{name}")) {
-        Ok(false) => Ok(()),
-        _ => Err(error),
-    })
+impl Setting {
+    pub fn new(name: &'static str, value: impl ToString) -> Self {
+        Self(name, value.to_string())
+    }
+
+    /// What the calling thread's namespace has, if this kernel knows the setting.
+    fn current(&self) -> Option<String> {
+        fs::read_to_string(format!("/proc/sys/net/{}", self.0)).ok()
+    }
+
+    pub fn is_known(&self) -> bool {
+        self.current().is_some()
+    }
+
+    /// Whether applying it would change the calling thread's namespace.
+    pub fn matters(&self) -> bool {
+        self.current().is_some_and(|current| !current.split_whitespace().eq(self.1.split_whitespace()))
+    }
+
+    pub fn no_ipv6() -> Self {
+        Self::new("ipv6/conf/default/disable_ipv6", 1)
+    }
+
+    fn apply(&self) -> Result<()> {
+        let Self(name, value) = self;
+        fs::write(format!("/proc/sys/net/{name}"), value).to(format_args!("set net/{name} in a namespace"))
+    }
 }
 
 #[cfg(test)]

@@ -1,18 +1,28 @@
 //! Builds a plan: a namespace for each node, and a shaped veth pair for each cable.
 
 use std::io;
+use std::time::Duration;
 
 use socket2::{Domain, Socket, Type};
 
 use crate::address::{self, LOOPBACK_INDEX};
 use crate::error::{Context, Error, ErrorKind, Result};
-use crate::namespace::{self, Namespace, set};
+use crate::namespace::{self, Namespace, Setting};
 use crate::netlink::link::{self, End};
 use crate::netlink::route::{self, Prefix};
 use crate::netlink::{Netlink, Request};
-use crate::plan::{Link, Plan, Sizes, Tcp};
+use crate::plan::{Link, Plan, Sizes};
 use crate::port::{Counters, Port};
 use crate::relay::Relay;
+
+/// What a run or a lab asks for beyond the plan.
+pub struct Extras {
+    pub hosts: Vec<Setting>,
+    /// For a node that has several links, given its index.
+    pub junctions: fn(usize) -> Vec<Setting>,
+    /// How much unused time a shaper makes up for, to begin with.
+    pub burst: Duration,
+}
 
 pub struct Network {
     pub plan: Plan,
@@ -27,20 +37,16 @@ pub struct Network {
 }
 
 impl Network {
-    /// Builds the network with no routes. `prepare_node` is called inside each node's namespace.
-    pub fn build(plan: Plan, prepare_node: impl Fn(&Plan, usize) -> Result<()>) -> Result<Self> {
+    /// Builds the network with no routes. The calling thread must be in a new namespace.
+    pub fn build(plan: Plan, extra: Extras) -> Result<Self> {
         check_congestion(&plan.tcp.congestion)?;
         namespace::reserve_descriptors(plan.names.len())?;
-        let add_node = |node| {
-            let namespace = Namespace::new()?;
-            configure(&plan.tcp, node < plan.host_count)?;
-            prepare_node(&plan, node)?;
-            namespace.netlink.apply([link::bring_up(LOOPBACK_INDEX)]).to("bring up a loopback interface")?;
-            Ok(namespace)
-        };
-        let nodes = (0..plan.names.len()).map(add_node).collect::<Result<_>>()?;
+        let nodes = Namespace::many(&node_settings(&plan, &extra))?;
+        let wake = |node: &Namespace| node.netlink.apply([link::bring_up(LOOPBACK_INDEX)]);
+        nodes.iter().try_for_each(wake).to("bring up a loopback interface")?;
         let sizes = plan.sizes();
-        let ports = plan.links.iter().enumerate().map(|(index, link)| Port::new(index, link, sizes)).collect();
+        let ports =
+            plan.links.iter().enumerate().map(|(index, link)| Port::new(index, link, sizes, extra.burst)).collect();
         let (interface_names, relayed) = (plan.interface_names(), vec![false; plan.links.len() / 2]);
         let mut network = Self { plan, nodes, ports, interface_names, sizes, relay: None, relayed };
         (0..network.ports.len()).step_by(2).try_for_each(|link| network.lay_cable(link))?;
@@ -126,6 +132,13 @@ impl Network {
         shaped.and_then(|()| port.set_failed(netlink, rate <= 0.0)).to("change a link's rate")
     }
 
+    pub fn set_burst(&mut self, link: usize, burst: Duration) -> Result<()> {
+        let rate = self.plan.links[link].rate;
+        let (port, netlink) = self.port(link);
+        let changed = std::mem::replace(&mut port.burst, burst) != burst;
+        if changed && rate > 0.0 { port.set_rate(netlink, rate).to("change a link's burst") } else { Ok(()) }
+    }
+
     /// Gives a link new settings. Returns whether its cable had to be laid again, which loses the routes over it.
     pub fn change(&mut self, link: usize, settings: Link) -> Result<bool> {
         self.plan.links[link] = settings;
@@ -179,15 +192,27 @@ fn check_congestion(name: &str) -> Result<()> {
     Err(Error::new(ErrorKind::Input, format!("this kernel has no congestion control `{name}`")))
 }
 
-/// A new namespace copies some settings from the machine, so none that matters is left as found.
-fn configure(tcp: &Tcp, is_host: bool) -> Result<()> {
-    set("ipv4/ip_forward", "1")?;
-    set("ipv4/conf/all/rp_filter", "0")?;
-    set("ipv4/conf/default/rp_filter", "0")?;
-    if is_host {
-        set("ipv4/tcp_no_metrics_save", "1")?;
-        set("ipv4/tcp_sack", if tcp.sack { "1" } else { "0" })?;
-        set("ipv4/tcp_early_retrans", if tcp.tail_loss_probe { "3" } else { "0" })?;
-    }
-    Ok(())
+/// A new namespace copies some settings from the machine, so none that matters is taken for granted. Each write gets
+/// slower with the number of namespaces, so those that would change nothing are left out.
+fn node_settings(plan: &Plan, extra: &Extras) -> Vec<Vec<Setting>> {
+    let needed = |is_router: bool, own: &[Setting]| -> Vec<Setting> {
+        let common = [
+            Setting::no_ipv6(),
+            Setting::new("ipv4/ip_forward", u8::from(is_router)),
+            Setting::new("ipv4/conf/all/rp_filter", 0),
+            Setting::new("ipv4/conf/default/rp_filter", 0),
+        ];
+        common.iter().chain(own).filter(|setting| setting.matters()).cloned().collect()
+    };
+    let tcp = [
+        Setting::new("ipv4/tcp_no_metrics_save", 1),
+        Setting::new("ipv4/tcp_sack", u8::from(plan.tcp.sack)),
+        Setting::new("ipv4/tcp_early_retrans", if plan.tcp.tail_loss_probe { 3 } else { 0 }),
+    ];
+    let (host, router) = (needed(false, &[&tcp[..], &extra.hosts].concat()), needed(true, &[]));
+    let of_node = |(node, links): (usize, Vec<usize>)| {
+        let junction = if links.len() > 1 { (extra.junctions)(node) } else { Vec::new() };
+        [if node < plan.host_count { &host[..] } else { &router }, &junction].concat()
+    };
+    plan.links_by_node().into_iter().enumerate().map(of_node).collect()
 }

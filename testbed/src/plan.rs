@@ -70,8 +70,14 @@ impl Tcp {
 impl Link {
     /// Passing through the relay takes about this long by itself.
     pub const SHORTEST_DELAY: Duration = Duration::from_micros(100);
-    /// How much idle time a shaper makes up for. It must cover a late timer, and short flows gain it for nothing.
+    /// How much unused time a shaper makes up for. It cannot tell a late timer, which must be made up for, from idle
+    /// time, which short flows then gain for nothing.
     pub const BURST: Duration = Duration::from_millis(1);
+    /// The same while a run sees a queue at the link, so that the time was not idle. A virtual machine's timers are
+    /// often 3 ms late.
+    pub const BACKLOGGED_BURST: Duration = Duration::from_millis(10);
+    /// The same in a lab, where nothing watches the queues.
+    pub const LAB_BURST: Duration = Duration::from_millis(4);
 
     /// Whether this link's packets must pass through the relay.
     pub fn is_impaired(&self) -> bool {
@@ -103,13 +109,14 @@ impl Plan {
     pub const SPARE_FILES: u64 = 32;
 
     pub fn sizes(&self) -> Sizes {
-        const LONGEST_PACKET_S: f64 = 0.0005;
         const LARGEST_PACKET: f64 = 65_000.0;
-        let allowed = |link: &Link| (link.rate * LONGEST_PACKET_S).min(link.buffer.unwrap_or(u64::MAX) as f64 / 8.0);
+        // Where flows take turns, a packet's size decides less: it changes no flow's share of the link.
+        let longest_s = |link: &Link| if link.fair { 0.001 } else { 0.0005 };
+        let allowed = |link: &Link| (link.rate * longest_s(link)).min(link.buffer.unwrap_or(u64::MAX) as f64 / 8.0);
         let frame = self.tcp.frame();
         let segments = (self.links.iter().map(allowed).fold(LARGEST_PACKET, f64::min) as u32 / frame).max(1);
         let has_delay = self.links.iter().any(|link| !link.emulated_delay().is_zero());
-        let flow_buffer = if has_delay { u64::MAX } else { u64::from((segments * 10).max(40) * frame) };
+        let flow_buffer = if has_delay { u64::MAX } else { u64::from((segments * 6).max(40) * frame) };
         Sizes { segments, packet: segments * frame, flow_buffer }
     }
 

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::io;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -15,6 +16,7 @@ const PROTOCOL: Field = Field { offset: 8, mask: 0x00ff_0000 };
 const DESTINATION: Field = Field { offset: 16, mask: u32::MAX };
 /// The top three bits of the DSCP.
 const CLASS: Field = Field { offset: 0, mask: 0x00e0_0000 };
+const CLASSES: u8 = 8;
 /// The kernel numbers an interface's queues with 15 bits.
 const MOST_LEAVES: usize = 32_000;
 /// More than senders that are held back ever queue.
@@ -51,15 +53,32 @@ impl Room {
     }
 }
 
+/// The packets that share a queue: those of one class and, at a fair port, one flow.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Lane {
+    class: u8,
+    key: u16,
+}
+
+impl Lane {
+    /// Where its filter is in the table: the row, and the place in that row.
+    fn filter(self) -> (u8, u16) {
+        (self.key as u8, 1 + (self.key >> 8) * u16::from(CLASSES) + u16::from(self.class))
+    }
+}
+
 pub struct Port {
     interface: u32,
     fair: bool,
     failed: bool,
+    /// Takes effect with the next rate.
+    pub burst: Duration,
     room: Room,
-    /// The leaf of each class and, at a fair port, each flow. Flow ids are reused, so lanes are kept.
-    lanes: HashMap<(u8, usize), u16>,
-    /// How many filters each row of the table has.
-    rows: HashMap<u8, u16>,
+    /// The class of each leaf after the default one.
+    leaves: Vec<u8>,
+    lanes: HashMap<Lane, u16>,
+    /// The leaves of each class that no lane has now. Making a leaf gets slower with every one on the machine.
+    spare: [Vec<u16>; CLASSES as usize],
     /// What this port counted on interfaces that have been replaced.
     earlier: Counters,
 }
@@ -68,10 +87,10 @@ impl Port {
     /// How many queues a fair port in a lab has.
     pub const HASHED_LANES: u32 = 32;
 
-    pub fn new(index: usize, link: &Link, sizes: Sizes) -> Self {
-        let (lanes, rows, earlier) = Default::default();
+    pub fn new(index: usize, link: &Link, sizes: Sizes, burst: Duration) -> Self {
+        let (leaves, lanes, spare, earlier) = Default::default();
         let (interface, room) = (address::interface(index), Room::new(link, sizes));
-        Self { interface, fair: link.fair, failed: false, room, lanes, rows, earlier }
+        Self { interface, fair: link.fair, failed: false, burst, room, leaves, lanes, spare, earlier }
     }
 
     /// Shapes a new interface. This is far quicker while it is still down.
@@ -84,7 +103,7 @@ impl Port {
     /// Forgets the interface, which is about to be replaced, but for its counters.
     pub fn retire(&mut self, netlink: &Netlink) -> io::Result<()> {
         self.earlier = self.counters(netlink)?;
-        (self.lanes, self.rows) = Default::default();
+        (self.leaves, self.lanes, self.spare) = Default::default();
         Ok(())
     }
 
@@ -101,12 +120,12 @@ impl Port {
     }
 
     fn refresh(&self, netlink: &Netlink) -> io::Result<()> {
-        let lanes = self.lanes.iter().flat_map(|(&(class, _), &leaf)| self.leaf(leaf, class));
-        netlink.apply(lanes.chain(self.leaf(DEFAULT_LEAF, 0)))
+        let classes = [0].iter().chain(&self.leaves);
+        netlink.apply(classes.zip(DEFAULT_LEAF..).flat_map(|(&class, leaf)| self.leaf(leaf, class)))
     }
 
     pub fn set_rate(&self, netlink: &Netlink, rate: f64) -> io::Result<()> {
-        netlink.apply([tc::set_rate(self.interface, rate, Link::BURST)])
+        netlink.apply([tc::set_rate(self.interface, rate, self.burst)])
     }
 
     /// A failed port loses what it holds and all that comes.
@@ -121,26 +140,34 @@ impl Port {
 
     /// Makes sure that the data of `flow`, when in `class`, has the queue that it should.
     pub fn admit(&mut self, netlink: &Netlink, flow: usize, class: u8) -> io::Result<()> {
-        let lane = (class, if self.fair { flow } else { 0 });
+        let lane = Lane { class, key: if self.fair { flow as u16 } else { class.into() } };
         if (!self.fair && class == 0) || self.lanes.contains_key(&lane) {
             return Ok(());
         }
-        if self.lanes.is_empty() {
+        if self.leaves.is_empty() {
             let key = if self.fair { Field { mask: 0xff, ..DESTINATION } } else { CLASS };
             netlink.apply([tc::add_table(self.interface, 256), tc::add_lookup(self.interface, &[ANYTHING], key)])?;
         }
-        let in_class = (CLASS, type_of_service(class) << 16);
-        if self.fair {
-            let receiver = address::of_receiver(flow);
-            self.add_lane(netlink, lane, receiver.octets()[3], &[(DESTINATION, receiver.to_bits()), in_class])
-        } else {
-            self.add_lane(netlink, lane, class, &[in_class])
+        let matches = [(CLASS, type_of_service(class) << 16), (DESTINATION, address::of_receiver(flow).to_bits())];
+        self.add_lane(netlink, lane, if self.fair { &matches } else { &matches[..1] })
+    }
+
+    /// Frees the queues that `flow` had to itself.
+    pub fn dismiss(&mut self, netlink: &Netlink, flow: usize) -> io::Result<()> {
+        for lane in (0..CLASSES).map(|class| Lane { class, key: flow as u16 }) {
+            if self.fair
+                && let Some(leaf) = self.lanes.remove(&lane)
+            {
+                self.spare[usize::from(lane.class)].push(leaf);
+                netlink.apply([tc::remove_filter(self.interface, lane.filter())])?;
+            }
         }
+        Ok(())
     }
 
     /// At a fair port, spreads connections that nobody announces over a fixed set of queues, by the client's port.
     pub fn admit_anyone(&mut self, netlink: &Netlink) -> io::Result<()> {
-        if !self.fair {
+        if !self.fair || !self.lanes.is_empty() {
             return Ok(());
         }
         // Linux gives clients even ports from 32768.
@@ -153,18 +180,25 @@ impl Port {
                 tc::add_lookup(self.interface, &[protocol], ports(bits)),
             ])?;
         }
-        (0..Self::HASHED_LANES as u8).try_for_each(|row| self.add_lane(netlink, (0, row.into()), row, &[ANYTHING]))
+        (0..Self::HASHED_LANES as u16).try_for_each(|key| self.add_lane(netlink, Lane { class: 0, key }, &[ANYTHING]))
     }
 
-    fn add_lane(&mut self, netlink: &Netlink, lane: (u8, usize), row: u8, matches: &[(Field, u32)]) -> io::Result<()> {
-        if self.lanes.len() >= MOST_LEAVES {
+    fn add_lane(&mut self, netlink: &Netlink, lane: Lane, matches: &[(Field, u32)]) -> io::Result<()> {
+        let leaf = match self.spare[usize::from(lane.class)].pop() {
+            Some(leaf) => leaf,
+            None => self.add_leaf(netlink, lane.class)?,
+        };
+        self.lanes.insert(lane, leaf);
+        netlink.apply([tc::add_filter(self.interface, lane.filter(), matches, leaf)])
+    }
+
+    fn add_leaf(&mut self, netlink: &Netlink, class: u8) -> io::Result<u16> {
+        if self.leaves.len() >= MOST_LEAVES {
             return Err(io::Error::other(format!("a port holds at most {MOST_LEAVES} queues")));
         }
-        let leaf = DEFAULT_LEAF + 1 + self.lanes.len() as u16;
-        self.lanes.insert(lane, leaf);
-        let place = *self.rows.entry(row).and_modify(|count| *count += 1).or_insert(1);
-        let filter = tc::add_filter(self.interface, (row, place), matches, leaf);
-        netlink.apply(self.leaf(leaf, lane.0).into_iter().chain([filter]))
+        self.leaves.push(class);
+        let leaf = DEFAULT_LEAF + self.leaves.len() as u16;
+        netlink.apply(self.leaf(leaf, class)).map(|()| leaf)
     }
 
     pub fn counters(&self, netlink: &Netlink) -> io::Result<Counters> {

@@ -102,13 +102,7 @@ impl Channel {
 
     /// Whether a message arrives within `patience`. A signal ends the wait early.
     pub fn is_ready(&self, patience: Duration) -> io::Result<bool> {
-        if !self.reader.buffer().is_empty() {
-            return Ok(true);
-        }
-        match ppoll(&mut [PollFd::new(self.socket().as_fd(), PollFlags::POLLIN)], Some(patience.into()), None) {
-            Err(Errno::EINTR) => Ok(false),
-            ready => Ok(ready? > 0),
-        }
+        Ok(!self.reader.buffer().is_empty() || sys::await_input(self.socket(), Some(patience))?)
     }
 }
 

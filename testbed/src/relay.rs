@@ -2,27 +2,26 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::io::{self, IoSliceMut};
-use std::os::fd::{AsFd, AsRawFd};
+use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
-use nix::errno::Errno;
-use nix::poll::{PollFd, PollFlags, ppoll};
-use nix::sys::socket::{LinkAddr, MsgFlags, recvmsg};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use socket2::Socket;
 
 use crate::error::{Context, Result};
-use crate::namespace::Namespace;
+use crate::frames::{self, Arrival};
+use crate::namespace::{Namespace, Setting};
 use crate::netlink::link::{self, End};
 use crate::plan::{Link, Plan};
 use crate::{address, sys};
 
 /// Before each frame, the kernel's note on checksums and segmentation. With it, large packets cross whole.
 const OFFLOAD_HEADER: usize = 10;
+/// About how long a thread takes to wake. It sleeps this much less, and spins for what remains.
+const WAKING: Duration = Duration::from_micros(60);
 /// A frame that is sent this long after its time counts as late.
 const TOLERANCE: Duration = Duration::from_millis(1);
 
@@ -50,9 +49,9 @@ pub struct Relay {
 
 impl Relay {
     pub fn start(plan: &Plan) -> Result<Self> {
-        let namespace = Namespace::new()?;
+        let namespace = Namespace::new(Some(Setting::no_ipv6()).filter(Setting::is_known).as_slice())?;
         // One socket serves every cable: the kernel takes tens of milliseconds to close each.
-        let socket = sys::packet_socket(0, libc::ETH_P_IP).to("open a packet socket")?;
+        let socket = frames::open(0, libc::ETH_P_IP).to("open a packet socket")?;
         sys::set_option(&socket, libc::SOL_PACKET, sys::PACKET_VNET_HDR, 1).to("set up a packet socket")?;
         let links = plan.links.iter().map(|_| Impairment::default()).collect();
         let shared = Arc::new(Shared { socket, links, carried: 0.into(), late: 0.into(), missed: 0.into() });
@@ -62,6 +61,7 @@ impl Relay {
             spares_handshakes: !plan.tcp.timed_handshake,
             held: BinaryHeap::new(),
             count: 0,
+            last_due: vec![Instant::now(); plan.links.len()],
         };
         std::thread::Builder::new().name("relay".into()).spawn(move || carrier.run()).to("start a thread")?;
         Ok(Self { namespace, shared })
@@ -111,6 +111,7 @@ struct Carrier {
     spares_handshakes: bool,
     held: BinaryHeap<Reverse<Held>>,
     count: u64,
+    last_due: Vec<Instant>,
 }
 
 impl Carrier {
@@ -122,37 +123,36 @@ impl Carrier {
             let received = self.receive(&mut buffer);
             self.send_due();
             if !received {
-                let wait = self.held.peek().map(|next| next.0.due.saturating_duration_since(Instant::now()).into());
+                let wait = self.held.peek().map(|next| next.0.due.saturating_duration_since(Instant::now() + WAKING));
                 // However the wait ends, the loop looks again.
-                let _ = ppoll(&mut [PollFd::new(self.shared.socket.as_fd(), PollFlags::POLLIN)], wait, None);
+                let _ = sys::await_input(&self.shared.socket, wait);
             }
         }
     }
 
     /// Takes one frame, unless none waits.
     fn receive(&mut self, buffer: &mut [u8]) -> bool {
-        let parts = &mut [IoSliceMut::new(buffer)];
-        match recvmsg::<LinkAddr>(self.shared.socket.as_raw_fd(), parts, None, MsgFlags::MSG_DONTWAIT) {
-            Ok(message) => {
-                let length = message.bytes;
-                if let Some(link) = message.address.and_then(|from| address::link_at_relay(from.ifindex() as u32)) {
-                    self.hold(link, &buffer[..length]);
-                }
-            }
-            Err(Errno::EAGAIN) => return false,
+        match frames::receive(&self.shared.socket, buffer) {
+            Ok(Some(arrival)) => self.hold(&arrival, &buffer[..arrival.length]),
+            Ok(None) => return false,
             Err(_) => drop(self.shared.missed.fetch_add(1, Relaxed)),
         }
         true
     }
 
-    fn hold(&mut self, link: usize, frame: &[u8]) {
+    fn hold(&mut self, arrival: &Arrival, frame: &[u8]) {
+        let Some(link) = address::link_at_relay(arrival.interface) else { return };
         let impairment = &self.shared.links[link];
         let unlucky = self.random.random::<u64>() < impairment.loss_threshold.load(Relaxed);
         if unlucky && !(self.spares_handshakes && is_handshake(&frame[OFFLOAD_HEADER..])) {
             impairment.lost.fetch_add(1, Relaxed);
             return;
         }
-        let due = Instant::now() + Duration::from_nanos(impairment.delay_ns.load(Relaxed));
+        // The time that this thread took to wake counts towards the delay, but no frame may overtake another.
+        let waited = UNIX_EPOCH.elapsed().unwrap_or_default().saturating_sub(arrival.time).min(Duration::from_secs(1));
+        let due = Instant::now() + Duration::from_nanos(impairment.delay_ns.load(Relaxed)) - waited;
+        let due = due.max(self.last_due[link]);
+        self.last_due[link] = due;
         self.count += 1;
         self.held.push(Reverse(Held { due, order: self.count, link, frame: frame.to_vec() }));
     }

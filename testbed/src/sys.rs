@@ -1,14 +1,16 @@
-//! The system calls that have no safe wrapper.
+//! System calls, above all those that have no safe wrapper. All of the crate's `unsafe` is here.
 
 use std::io;
 use std::mem::MaybeUninit;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
+use std::time::Duration;
 
 use libc::c_int;
 use nix::errno::Errno;
-use socket2::{Domain, SockAddr, SockAddrStorage, Socket, Type};
+use nix::poll::{PollFd, PollFlags, ppoll};
+use socket2::{SockAddr, SockAddrStorage, Socket};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
@@ -74,13 +76,12 @@ pub fn packet_address(interface: u32, protocol: c_int) -> SockAddr {
     unsafe { SockAddr::new(storage, size_of::<libc::sockaddr_ll>() as libc::socklen_t) }
 }
 
-/// A socket for whole frames, in the calling thread's namespace, with as much room as the machine allows.
-pub fn packet_socket(interface: u32, protocol: c_int) -> io::Result<Socket> {
-    let socket = Socket::new(Domain::PACKET, Type::RAW, None)?;
-    socket.set_recv_buffer_size(64 << 20)?;
-    socket.set_send_buffer_size(64 << 20)?;
-    socket.bind(&packet_address(interface, protocol))?;
-    Ok(socket)
+/// Whether `socket` has something to read within `patience`. A signal ends the wait early.
+pub fn await_input(socket: impl AsFd, patience: Option<Duration>) -> io::Result<bool> {
+    match ppoll(&mut [PollFd::new(socket.as_fd(), PollFlags::POLLIN)], patience.map(Into::into), None) {
+        Err(Errno::EINTR) => Ok(false),
+        ready => Ok(ready? > 0),
+    }
 }
 
 /// Makes `command` start in a session of its own, with no terminal.

@@ -24,19 +24,22 @@ fn leaves_nothing(size: &str, run: impl FnOnce(&User)) {
     assert_eq!(machine(), before);
 }
 
+/// The worker's control thread stays in the namespace of the last receiver that it has set up.
+fn has_delivered(worker: u32) -> bool {
+    let threads = fs::read_dir(format!("/proc/{worker}/task")).into_iter().flatten().flatten();
+    let control = threads.filter(|thread| fs::read(thread.path().join("comm")).is_ok_and(|name| name == b"control\n"));
+    let devices: String = control.flat_map(|thread| fs::read_to_string(thread.path().join("net/dev"))).collect();
+    let mut received = devices.lines().filter_map(|line| line.trim().strip_prefix("eth0:")?.split_whitespace().next());
+    received.any(|bytes| bytes.parse::<u64>().unwrap() > 100_000)
+}
+
 /// Starts a run as a terminal would, and returns it and its worker once payload is moving.
 fn start(user: &User) -> (Child, u32) {
     let before = machine();
     let mut command = user.shell("exec rackem run scenario.toml --out out");
     let run = command.process_group(0).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
     let worker = || user.processes().into_iter().find(|&pid| pid != run.id());
-    let has_sent = |pid: u32| {
-        let devices = fs::read_to_string(format!("/proc/{pid}/net/dev")).unwrap_or_default();
-        let received =
-            devices.lines().filter_map(|line| line.trim().strip_prefix("eth")?.split_whitespace().nth(1)?.parse().ok());
-        received.into_iter().any(|bytes: u64| bytes > 100_000)
-    };
-    eventually("the worker carries traffic", || worker().is_some_and(has_sent));
+    eventually("the worker carries traffic", || worker().is_some_and(has_delivered));
     assert_eq!(machine(), before);
     let worker = worker().unwrap();
     (run, worker)
@@ -50,7 +53,7 @@ fn after_success() {
 }
 
 fn after_an_error() {
-    leaves_nothing("1GB", |user| {
+    leaves_nothing("20MB", |user| {
         let (run, worker) = start(user);
         signal("KILL", worker);
         let output = run.wait_with_output().unwrap();
@@ -60,7 +63,7 @@ fn after_an_error() {
 }
 
 fn after_ctrl_c_with_the_results_so_far() {
-    leaves_nothing("1GB", |user| {
+    leaves_nothing("20MB", |user| {
         let (mut run, _) = start(user);
         signal("INT", format!("-{}", run.id()));
         assert_eq!(run.wait().unwrap().code(), Some(1));
@@ -70,7 +73,7 @@ fn after_ctrl_c_with_the_results_so_far() {
 }
 
 fn after_sigkill() {
-    leaves_nothing("1GB", |user| {
+    leaves_nothing("20MB", |user| {
         let (mut run, _) = start(user);
         run.kill().unwrap();
         run.wait().unwrap();

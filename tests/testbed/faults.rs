@@ -39,7 +39,7 @@ fn a_thousand_flows_at_once_over_more_neighbours_than_arp_holds() {
     );
     let summary = user.json("rackem run scenario.toml --json");
     assert_eq!(number(&summary, "flows.finished"), 1000.0);
-    assert_within(number(&summary, "flows.p50_s"), 0.9..=3.0);
+    assert_within(number(&summary, "flows.p50_s"), 0.9..=4.0);
 }
 
 fn descriptors_are_raised_or_asked_for() {

@@ -144,7 +144,7 @@ fn exec(lab: &Lab, node: &str, command: &[OsString]) -> Result<()> {
     let description = lab.describe()?;
     let shell = std::env::var_os("SHELL").unwrap_or_else(|| "/bin/sh".into());
     let (program, arguments) = command.split_first().unwrap_or((&shell, &[]));
-    Err(lab.exec(&description, find_node(&description, node)?, program, arguments).into())
+    Err(lab.exec(find_node(&description, node)?, node, program, arguments).into())
 }
 
 fn down(names: &[String], all: bool) -> Result<()> {

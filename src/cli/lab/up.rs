@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use rackem_testbed::{Lab, Link, Plan};
+use rackem_testbed::Lab;
 use serde::Serialize;
 
 use super::Listing;
@@ -41,11 +41,13 @@ impl Args {
         let scenario = self.load(registry)?;
         let Experiment { topology, transport, seed, .. } = scenario.experiment.clone();
         let setup = Setup { topology, transport, seed, uses_classes: false, captures: Vec::new() };
-        let mut approximations = testbed::review(&setup).map_err(|error| scenario.locate(error))?;
+        let mut approximations =
+            testbed::review_for(&setup, testbed::Use::Lab).map_err(|error| scenario.locate(error))?;
         let mut plan = testbed::plan(&setup);
         plan.tcp.timed_handshake = true;
-        approximations.retain(|note| !note.contains("fair port"));
-        approximations.extend(notes(&plan, &scenario));
+        if !scenario.experiment.events.is_empty() {
+            approximations.push("a lab plays no events; change its links with `rackem lab link`".into());
+        }
 
         let path = &self.scenario.scenario;
         let name = self.name.unwrap_or_else(|| path.file_stem().unwrap_or_default().display().to_string());
@@ -71,16 +73,6 @@ impl Args {
         }
         self.scenario.load(registry, Some(Mode::Testbed))
     }
-}
-
-/// How a lab differs from a run.
-fn notes(plan: &Plan, scenario: &Scenario) -> impl Iterator<Item = String> {
-    let fair = plan.links.iter().any(|link: &Link| link.fair).then(|| {
-        format!("a fair port has {} queues, and connections that fall in one share its turn", Lab::FAIR_QUEUES)
-    });
-    let events = (!scenario.experiment.events.is_empty())
-        .then(|| "a lab plays no events; change its links with `rackem lab link`".to_owned());
-    fair.into_iter().chain(events)
 }
 
 impl std::fmt::Display for Started {

@@ -37,10 +37,12 @@ fn excess(part: Duration, whole: Duration, limit: f64) -> Option<f64> {
 pub fn judge(findings: &Findings, lag: &Lag, topology: &Topology) -> Fidelity {
     let mean_wait = findings.unready.div_f64(findings.started.max(1) as f64);
     let reasons = [
-        excess(findings.saturated, findings.active, 25.0)
-            .map(|percent| format!("every CPU was busy for {percent:.0}% of the time that flows ran")),
-        excess(findings.late, findings.active, 3.0)
-            .map(|percent| format!("timers were late, leaving sockets unserved for {percent:.0}% of that time")),
+        excess(findings.overworked, findings.active, 15.0).map(|percent| {
+            format!("the CPU that drives the sockets could do no more for {percent:.0}% of the time that flows ran")
+        }),
+        excess(findings.late, findings.active, 3.0).map(|percent| {
+            format!("timers were late, leaving sockets unserved for {percent:.0}% of the time that flows ran")
+        }),
         slow_link(&findings.links, topology),
         excess(lag.behind.into(), lag.total.into(), 5.0)
             .map(|percent| format!("the engine and its policies were behind the clock for {percent:.0}% of the run")),
@@ -53,7 +55,10 @@ pub fn judge(findings: &Findings, lag: &Lag, topology: &Topology) -> Fidelity {
             .then(|| format!("the thread that delays packets fell behind and lost {}", findings.relay_missed)),
         (findings.capture_missed > 0).then(|| format!("the captures lack {} packets", findings.capture_missed)),
     ];
-    let reasons: Vec<String> = reasons.into_iter().flatten().collect();
+    let mut reasons: Vec<String> = reasons.into_iter().flatten().collect();
+    // Busy CPUs explain harm, but other programs can keep them busy and do none.
+    let saturated = excess(findings.saturated, findings.active, 25.0).filter(|_| !reasons.is_empty());
+    reasons.extend(saturated.map(|percent| format!("every CPU was busy for {percent:.0}% of the time that flows ran")));
     Fidelity { ok: reasons.is_empty(), reasons }
 }
 
@@ -61,9 +66,55 @@ pub fn judge(findings: &Findings, lag: &Lag, topology: &Topology) -> Fidelity {
 fn slow_link(links: &[LinkFindings], topology: &Topology) -> Option<String> {
     let shares = links.iter().enumerate().filter_map(|(index, link)| {
         let share = link.backlogged_sent / link.backlogged_allowed;
-        (share < 0.95 && link.backlogged.mul_f64(1.0 - share) > HICCUP).then_some((share, index))
+        (share < 0.97 && link.backlogged.mul_f64(1.0 - share) > HICCUP).then_some((share, index))
     });
     let (share, link) = shares.min_by(|a, b| a.0.total_cmp(&b.0))?;
     let name = topology.link_name(LinkId::new(link));
     Some(format!("{name} carried only {:.0}% of its rate while packets waited for it", share * 100.0))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SECOND: Duration = Duration::from_secs(1);
+
+    fn reasons(findings: Findings, lag: &Lag) -> String {
+        let topology = crate::topology::from_toml("kind = 'switch'\nhosts = 2\nrate = '1Gbit/s'").unwrap();
+        let fidelity = judge(&Findings { active: SECOND, ..findings }, lag, &topology);
+        assert_eq!(fidelity.ok, fidelity.reasons.is_empty());
+        fidelity.reasons.join("; ")
+    }
+
+    #[test]
+    fn busy_cpus_are_blamed_only_when_harm_is_seen() {
+        let busy = Findings { saturated: SECOND, ..Findings::default() };
+        assert_eq!(reasons(busy.clone(), &Lag::default()), "");
+        let text = reasons(Findings { late: SECOND / 5, ..busy }, &Lag::default());
+        assert!(text.contains("unserved for 20%") && text.contains("every CPU was busy for 100%"), "{text}");
+    }
+
+    #[test]
+    fn a_backlogged_link_below_its_rate_is_named() {
+        let link = |sent| LinkFindings {
+            backlogged: SECOND,
+            backlogged_sent: sent,
+            backlogged_allowed: 100.0,
+            ..Default::default()
+        };
+        let judged = |sent| reasons(Findings { links: vec![link(sent)], ..Findings::default() }, &Lag::default());
+        assert_eq!(judged(99.0), "");
+        assert!(judged(80.0).starts_with("h0->") && judged(80.0).contains("only 80%"), "{}", judged(80.0));
+    }
+
+    #[test]
+    fn a_policy_that_overruns_its_turn_is_noticed() {
+        let judged = |delay_ms| {
+            let mut lag = Lag::default();
+            (0..20).for_each(|_| lag.record(Time::from_millis(delay_ms), Time::from_millis(50)));
+            reasons(Findings::default(), &lag)
+        };
+        assert_eq!(judged(2), "");
+        assert!(judged(40).contains("behind the clock for 60%"), "{}", judged(40));
+    }
 }

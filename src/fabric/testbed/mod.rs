@@ -8,7 +8,7 @@ use std::time::Duration;
 
 pub use checkup::{Capacity, Check, capacity, checks};
 pub use plan::review;
-pub use plan::{Scale, check_rate, plan};
+pub use plan::{Scale, Use, check_rate, plan, review_for};
 use rackem_testbed::{self as testbed, Counters, Order, Run};
 
 use super::{Fabric, FlowEnd, LinkReport, Load, Report, Setup, TcpFacts};
@@ -32,11 +32,12 @@ pub fn open(setup: &Setup) -> Result<Box<dyn Fabric>> {
     Ok(Box::new(Testbed {
         run,
         scale: Scale::of(&plan.tcp),
-        lead_time: Time::from_millis(100) + plan::longest_round_trip(&setup.topology),
+        lead_time: Time::from_millis(500) + plan::longest_round_trip(&setup.topology),
         failed: vec![false; setup.topology.links().len()],
         setup: setup.clone(),
         flows: Vec::new(),
         epoch: None,
+        waiting: Vec::new(),
         reached: Time::ZERO,
         lag: fidelity::Lag::default(),
     }))
@@ -68,17 +69,20 @@ struct Testbed {
     failed: Vec<bool>,
     /// When the run's clock began, by the worker's.
     epoch: Option<Duration>,
+    /// Treatments given before then.
+    waiting: Vec<Order>,
     reached: Time,
     lag: fidelity::Lag,
 }
 
 impl Testbed {
-    /// The clock waits for the first flows' connections, which are not timed.
+    /// The clock, and the first flows, wait until all of those have their connections, which are not timed.
     fn epoch(&mut self) -> Result<Duration> {
         if let Some(epoch) = self.epoch {
             return Ok(epoch);
         }
-        self.run.settle(Duration::from_millis(200) + self.lead_time.into())?;
+        self.run.settle(self.lead_time.into())?;
+        self.waiting.drain(..).try_for_each(|order| self.run.order(order))?;
         Ok(*self.epoch.insert(testbed::now()))
     }
 
@@ -91,7 +95,12 @@ impl Testbed {
         let state = &mut self.flows[flow.index()];
         state.sending = treatment.limit != Limit::Paused && !state.route.is_empty();
         let treatment = testbed::Treatment { class: treatment.class, limit };
-        Ok(self.run.order(Order::Treat { flow: flow.index(), treatment })?)
+        let order = Order::Treat { flow: flow.index(), treatment };
+        if self.epoch.is_none() {
+            self.waiting.push(order);
+            return Ok(());
+        }
+        Ok(self.run.order(order)?)
     }
 
     fn anything_moves(&self) -> bool {
@@ -150,7 +159,6 @@ impl Fabric for Testbed {
     }
 
     fn start(&mut self, flow: FlowId, treatment: Treatment) -> Result<()> {
-        self.epoch()?;
         self.treat(flow, treatment)
     }
 
@@ -160,6 +168,7 @@ impl Fabric for Testbed {
 
     fn stop(&mut self, flow: FlowId) -> Result<Bytes> {
         self.flows[flow.index()] = Flow::default();
+        self.waiting.retain(|order| !matches!(*order, Order::Treat { flow: other, .. } if other == flow.index()));
         Ok(Bytes::new(self.run.stop(flow.index())?))
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use rackem_testbed::{self as testbed, Plan, Sizes, Tcp};
+use rackem_testbed::{self as testbed, Lab, Plan, Sizes, Tcp};
 
 use crate::fabric::Setup;
 use crate::model::{Bytes, Error, NodeId, Rate, Result, Time, Transport, random};
@@ -81,6 +81,16 @@ pub fn plan(setup: &Setup) -> Plan {
 
 /// The approximations that the testbed makes for these settings, or a refusal of one that would change the experiment.
 pub fn review(setup: &Setup) -> Result<Vec<String>> {
+    review_for(setup, Use::Run)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Use {
+    Run,
+    Lab,
+}
+
+pub fn review_for(setup: &Setup, purpose: Use) -> Result<Vec<String>> {
     check_size(&setup.topology)?;
     setup
         .topology
@@ -90,7 +100,7 @@ pub fn review(setup: &Setup) -> Result<Vec<String>> {
         .map_err(|error| error.at_key("topology"))?;
     check_transport(&setup.transport).map_err(|error| error.at_key("transport"))?;
     let plan = plan(setup);
-    let notes = link_notes(setup, &plan).into_iter().chain(transport_notes(&setup.transport));
+    let notes = link_notes(setup, &plan, purpose).into_iter().chain(transport_notes(&setup.transport));
     Ok(notes.filter(|(applies, _)| *applies).map(|(_, note)| note).collect())
 }
 
@@ -160,13 +170,13 @@ pub fn explain(error: testbed::Error) -> Error {
     }
 }
 
-fn link_notes(setup: &Setup, plan: &Plan) -> Vec<(bool, String)> {
+fn link_notes(setup: &Setup, plan: &Plan, purpose: Use) -> Vec<(bool, String)> {
     let any = |test: &dyn Fn(&Link) -> bool| setup.topology.links().iter().any(test);
     let (shortest, exact) = (Time::from(testbed::Link::SHORTEST_DELAY), Time::from_millis(1));
     let Sizes { segments, flow_buffer, .. } = plan.sizes();
     let fair_buffers = plan.links.iter().filter(|link| link.fair).filter_map(|link| link.buffer);
     let fair_buffer = fair_buffers.max().map(|buffer| buffer.min(flow_buffer));
-    let burst = Time::from(testbed::Link::BURST);
+    let burst = Time::from(if purpose == Use::Lab { testbed::Link::LAB_BURST } else { testbed::Link::BURST });
     vec![
         (true, format!("an idle link sends {burst} of traffic at once, so short flows end early")),
         (segments > 1, format!("up to {segments} segments are queued, dropped and acknowledged as one packet")),
@@ -184,6 +194,10 @@ fn link_notes(setup: &Setup, plan: &Plan) -> Vec<(bool, String)> {
                 "at a fair port each flow has a buffer of its own, of up to {}, in place of a shared one",
                 Bytes::new(fair_buffer.unwrap_or(0))
             ),
+        ),
+        (
+            fair_buffer.is_some() && purpose == Use::Lab,
+            format!("a fair port has {} queues, and connections that fall in one count as one flow", Lab::FAIR_QUEUES),
         ),
         (setup.uses_classes, "each priority class has a buffer of its own".into()),
         (any(&|link| link.port.ecn_threshold.is_some()), "`ecn_threshold` has no effect: ports mark nothing".into()),

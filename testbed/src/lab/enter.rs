@@ -4,6 +4,7 @@ use std::convert::Infallible;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io;
+use std::os::fd::RawFd;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
@@ -15,23 +16,17 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::{Pid, sethostname};
 
 use super::registry::is_plain;
-use super::{Description, Lab};
+use super::{Lab, Request};
 use crate::error::{Context, Error, ErrorKind, Result};
 use crate::sys;
 
 const NONE: Option<&str> = None;
 
-pub fn exec(
-    lab: &Lab,
-    state: &Description,
-    node: usize,
-    program: &OsString,
-    arguments: &[OsString],
-) -> Result<Infallible> {
-    let (holder, name) = (format!("/proc/{}", lab.holder()?), &state.plan.names[node]);
+pub fn exec(lab: &Lab, node: usize, name: &str, program: &OsString, arguments: &[OsString]) -> Result<Infallible> {
+    let (holder, namespace) = (format!("/proc/{}", lab.holder()?), lab.ask::<RawFd>(&Request::Host(node))?);
     let hosts = lab.folder.hosts().ok_or_else(|| Error::failed("the lab's list of hosts has been removed"))?;
     let enter = || -> io::Result<()> {
-        let network = File::open(format!("{holder}/fd/{}", state.namespaces[node]))?;
+        let network = File::open(format!("{holder}/fd/{namespace}"))?;
         let users = format!("{holder}/ns/user");
         let is_guest = fs::read_link(&users)? != fs::read_link("/proc/self/ns/user")?;
         if is_guest {

@@ -1,36 +1,34 @@
 //! The process that holds a lab's namespaces and answers questions about them.
 
 use std::io;
-use std::os::fd::{AsFd, AsRawFd};
+use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::time::{Duration, Instant};
-
-use nix::poll::{PollFd, PollFlags, poll};
-use nix::sys::stat::fstat;
 
 use super::registry::socket_in;
 use super::routes::{self, Table};
 use super::{Description, LinkState, Request};
 use crate::error::{Context, Result};
-use crate::namespace::{self, Namespace, set, set_if_known};
+use crate::namespace::{self, Setting};
 use crate::netlink::route;
-use crate::network::{Network, needs};
-use crate::plan::Plan;
+use crate::network::{Extras, Network, needs};
+use crate::plan::{Link, Plan};
 use crate::port::Counters;
 use crate::process::Channel;
+use crate::sys;
 
 /// The standard output of a holder is its lab's folder, locked.
 pub fn serve(parent: &mut Channel) -> Result<()> {
     let (plan, source) = parent.receive().to("reach the parent process")?;
-    let folder = io::stdout();
-    let listener = UnixListener::bind(socket_in(folder.as_raw_fd())).to("open a lab's socket")?;
+    let socket = socket_in(io::stdout().as_raw_fd());
+    let listener = UnixListener::bind(&socket).to("open a lab's socket")?;
     std::env::set_current_dir("/").to("leave the working directory")?;
     namespace::isolate()?;
     let mut holder = Holder::build(plan, source)?;
     parent.send(&Result::Ok(())).and_then(|()| parent.flush()).to("reach the parent process")?;
-    // Without its folder nobody could find the lab, or take it down.
-    while fstat(&folder).is_ok_and(|folder| folder.st_nlink > 0) {
-        if poll(&mut [PollFd::new(listener.as_fd(), PollFlags::POLLIN)], 1000_u16) == Ok(1) {
+    // Without its socket nobody could find the lab, or take it down.
+    while socket.exists() {
+        if sys::await_input(&listener, Some(Duration::from_secs(1))).to("wait for a request")? {
             // A client that goes away is no reason to stop.
             let _ = listener.accept().and_then(|(client, _)| holder.attend(client));
         }
@@ -38,18 +36,14 @@ pub fn serve(parent: &mut Channel) -> Result<()> {
     Ok(())
 }
 
-fn prepare_node(plan: &Plan, node: usize) -> Result<()> {
-    const ADDRESSES_PROTOCOL_AND_PORTS: &str = "55";
-    if node < plan.host_count {
-        set("ipv4/tcp_wmem", &format!("4096 16384 {}", plan.tcp.max_window.max(16_384)))?;
-    } else {
-        // Routers that all hashed alike would leave some paths unused.
-        set_if_known("ipv4/fib_multipath_hash_seed", &node.to_string())?;
-        if set("ipv4/fib_multipath_hash_fields", ADDRESSES_PROTOCOL_AND_PORTS).is_ok() {
-            return set("ipv4/fib_multipath_hash_policy", "3");
-        }
-    }
-    set_if_known("ipv4/fib_multipath_hash_policy", "1")
+/// Makes a node choose among equal paths by connection.
+fn spreading(node: usize) -> Vec<Setting> {
+    const ADDRESSES_PROTOCOL_AND_PORTS: u32 = 0x37;
+    let fields = Setting::new("ipv4/fib_multipath_hash_fields", ADDRESSES_PROTOCOL_AND_PORTS);
+    // The usual policy reuses the sender's hash at every hop, which leaves some paths unused.
+    let policy = Setting::new("ipv4/fib_multipath_hash_policy", if fields.is_known() { 3 } else { 1 });
+    let seed = Setting::new("ipv4/fib_multipath_hash_seed", node + 1);
+    [fields, policy, seed].into_iter().filter(Setting::is_known).collect()
 }
 
 struct Holder {
@@ -64,16 +58,29 @@ struct Holder {
 impl Holder {
     fn build(plan: Plan, source: String) -> Result<Self> {
         let (down, tables) = (vec![false; plan.links.len()], vec![Table::new(); plan.names.len()]);
-        let mut holder =
-            Self { network: Network::build(plan, prepare_node)?, source, started: Instant::now(), down, tables };
-        (0..holder.down.len()).try_for_each(|link| holder.open_port(link))?;
+        let window = Setting::new("ipv4/tcp_wmem", format!("4096 16384 {}", plan.tcp.max_window.max(16_384)));
+        let extras = Extras { hosts: vec![window], junctions: spreading, burst: Link::LAB_BURST };
+        let mut holder = Self { network: Network::build(plan, extras)?, source, started: Instant::now(), down, tables };
+        holder.open_ports(|plan, link| link.from.min(link.to) >= plan.host_count)?;
         holder.route()?;
         Ok(holder)
     }
 
-    fn open_port(&mut self, link: usize) -> Result<()> {
-        let (port, netlink) = self.network.port(link);
-        needs("cls_u32", port.admit_anyone(netlink), "make a fair port")
+    /// Makes the queues of fair ports. They take a while, so those of a host wait until a program runs there.
+    fn open_ports(&mut self, wanted: impl Fn(&Plan, &Link) -> bool) -> Result<()> {
+        for link in 0..self.down.len() {
+            if wanted(&self.network.plan, &self.network.plan.links[link]) {
+                let (port, netlink) = self.network.port(link);
+                needs("cls_u32", port.admit_anyone(netlink), "make a fair port")?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Readies `node` for a program, and returns this process's descriptor for its namespace.
+    fn host(&mut self, node: usize) -> Result<RawFd> {
+        self.open_ports(|_, link| link.from == node || link.to == node)?;
+        Ok(self.network.nodes[node].descriptor())
     }
 
     /// Brings the routes up to date with the links that work.
@@ -96,6 +103,7 @@ impl Holder {
         let mut client = Channel::new(client)?;
         match client.receive()? {
             Request::Describe => client.send(&Result::Ok(self.describe())),
+            Request::Host(node) => client.send(&self.host(node)),
             Request::Counters => client.send(&self.counters()),
             Request::Change(links) => client.send(&self.change(&links)),
         }?;
@@ -108,7 +116,6 @@ impl Holder {
             plan: self.network.plan.clone(),
             down: self.down.clone(),
             uptime: self.started.elapsed(),
-            namespaces: self.network.nodes.iter().map(Namespace::descriptor).collect(),
         }
     }
 
@@ -119,8 +126,8 @@ impl Holder {
     fn change(&mut self, links: &[LinkState]) -> Result<()> {
         for &LinkState { link, settings, down } in links {
             if self.network.change(link, settings)? {
+                self.host(settings.from)?;
                 for link in [link, link ^ 1] {
-                    self.open_port(link)?;
                     self.tables[self.network.plan.links[link].from].retain(|_, links| !links.contains(&link));
                 }
             }

@@ -6,7 +6,6 @@ mod registry;
 mod routes;
 
 use std::ffi::OsString;
-use std::os::fd::RawFd;
 use std::os::unix::net::UnixStream;
 use std::process::Stdio;
 use std::time::Duration;
@@ -33,8 +32,6 @@ pub struct Description {
     /// Whether each link is down.
     pub down: Vec<bool>,
     pub uptime: Duration,
-    /// The holder's descriptor for each node's namespace.
-    namespaces: Vec<RawFd>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -47,6 +44,7 @@ pub struct LinkState {
 #[derive(Serialize, Deserialize)]
 enum Request {
     Describe,
+    Host(usize),
     Counters,
     Change(Vec<LinkState>),
 }
@@ -83,8 +81,7 @@ impl Lab {
 
     /// The labs that are up, by name; and the names of those whose holder has died, which are cleared away.
     pub fn all() -> Result<(Vec<Self>, Vec<String>)> {
-        let (alive, cleared) = Registry::open()?.sweep()?;
-        Ok((alive.into_iter().map(|(name, folder)| Self { name, folder }).collect(), cleared))
+        Registry::open()?.sweep()
     }
 
     pub fn describe(&self) -> Result<Description> {
@@ -108,8 +105,8 @@ impl Lab {
     }
 
     /// Replaces this process, which must have one thread, with a program at `node`. Returns only if that fails.
-    pub fn exec(&self, lab: &Description, node: usize, program: &OsString, arguments: &[OsString]) -> Error {
-        let Err(error) = enter::exec(self, lab, node, program, arguments);
+    pub fn exec(&self, node: usize, name: &str, program: &OsString, arguments: &[OsString]) -> Error {
+        let Err(error) = enter::exec(self, node, name, program, arguments);
         error
     }
 

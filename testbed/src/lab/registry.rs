@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use nix::unistd::geteuid;
 
-use super::enter;
+use super::{Lab, enter};
 use crate::address;
 use crate::error::{Context, Error, ErrorKind, Result};
 use crate::plan::Plan;
@@ -43,7 +43,7 @@ impl Registry {
             return Err(Error::new(ErrorKind::Input, format!("a lab cannot be called `{}`", name.escape_debug()))
                 .with_help("use up to 64 letters, digits, `_`, `-` and `.`, starting with a letter or a digit"));
         }
-        if self.sweep()?.0.iter().any(|(alive, _)| alive == name) {
+        if self.sweep()?.0.iter().any(|alive| alive.name == name) {
             return Err(Error::new(ErrorKind::Input, format!("the lab `{name}` is already up"))
                 .with_help(format!("choose another with --name, or run `rackem lab down {name}`")));
         }
@@ -58,7 +58,7 @@ impl Registry {
     }
 
     /// Returns the labs that are alive, in order, and the names of the others, which are cleared away.
-    pub fn sweep(&self) -> Result<(Vec<(String, Folder)>, Vec<String>)> {
+    pub fn sweep(&self) -> Result<(Vec<Lab>, Vec<String>)> {
         let list = || -> io::Result<Vec<_>> { fs::read_dir(&self.path)?.map(|entry| Ok(entry?.file_name())).collect() };
         let mut names = list().to(format_args!("read {}", self.path.display()))?;
         names.sort();
@@ -66,7 +66,7 @@ impl Registry {
         for name in names.into_iter().filter(|name| self.path.join(name).is_dir()) {
             let folder = Folder::open(self.path.join(&name)).to("open a lab's folder")?;
             let name = name.to_string_lossy().into_owned();
-            if self.clear_if_dead(&folder)? { cleared.push(name) } else { alive.push((name, folder)) }
+            if self.clear_if_dead(&folder)? { cleared.push(name) } else { alive.push(Lab { name, folder }) }
         }
         Ok((alive, cleared))
     }

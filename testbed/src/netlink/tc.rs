@@ -111,12 +111,21 @@ fn selector(flags: TcU32SelectorFlags, matches: &[(Field, u32)]) -> TcU32Selecto
     selector
 }
 
-fn filter(interface: u32, handle: u32, options: Vec<U32>) -> Request {
+fn filter_message(interface: u32, handle: u32, options: Vec<U32>) -> TcMessage {
     const PREFERENCE: u32 = 1 << 16;
     let options = TcAttribute::Options(options.into_iter().map(TcOption::U32).collect());
     let mut filter = message(interface, class(0), handle.into(), "u32", options);
     filter.header.info = PREFERENCE | u32::from((libc::ETH_P_IP as u16).to_be());
-    Request(Message::NewTrafficFilter(filter), NLM_F_CREATE | NLM_F_EXCL)
+    filter
+}
+
+fn filter(interface: u32, handle: u32, options: Vec<U32>) -> Request {
+    Request(Message::NewTrafficFilter(filter_message(interface, handle, options)), NLM_F_CREATE | NLM_F_EXCL)
+}
+
+/// Place 0 stands for the row itself.
+fn in_table(row: u8, place: u16) -> u32 {
+    TABLE | u32::from(row) << 12 | u32::from(place)
 }
 
 /// Makes the interface's table of filters. `rows` is a power of two, up to 256.
@@ -133,9 +142,12 @@ pub fn add_lookup(interface: u32, matches: &[(Field, u32)], key: Field) -> Reque
 
 /// Sends to `leaf` the packets of one row of the table that have these values. `place` counts a row's filters from 1.
 pub fn add_filter(interface: u32, (row, place): (u8, u16), matches: &[(Field, u32)], leaf: u16) -> Request {
-    let row = TABLE | u32::from(row) << 12;
-    let selector = selector(TcU32SelectorFlags::Terminal, matches);
-    filter(interface, row | u32::from(place), vec![U32::Hash(row), U32::ClassId(class(leaf)), U32::Selector(selector)])
+    let selector = U32::Selector(selector(TcU32SelectorFlags::Terminal, matches));
+    filter(interface, in_table(row, place), vec![U32::Hash(in_table(row, 0)), U32::ClassId(class(leaf)), selector])
+}
+
+pub fn remove_filter(interface: u32, (row, place): (u8, u16)) -> Request {
+    Request(Message::DelTrafficFilter(filter_message(interface, in_table(row, place), Vec::new())), 0)
 }
 
 pub fn get_counters(interface: u32) -> Request {

@@ -83,7 +83,7 @@ fn work(state: &mut State, queue: &mpsc::Receiver<Job>) -> Result<()> {
         match queue.recv_timeout(next_sample.saturating_duration_since(Instant::now())) {
             Ok(job) => job(state)?,
             Err(RecvTimeoutError::Timeout) => {
-                state.monitor.sample(&state.paths)?;
+                state.monitor.sample(&mut state.paths)?;
                 next_sample = Instant::now() + SAMPLE_EVERY;
             }
             Err(RecvTimeoutError::Disconnected) => return Ok(()),

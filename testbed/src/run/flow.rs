@@ -4,6 +4,7 @@ use std::cell::{Cell, OnceCell};
 use std::convert::Infallible;
 use std::io;
 use std::mem::MaybeUninit;
+use std::num::NonZeroU64;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
@@ -13,37 +14,50 @@ use tokio::io::unix::AsyncFd;
 use tokio::sync::watch;
 
 use super::allowance::{Allowance, Turn};
+use super::batch::{self, Batch};
 use super::control::Control;
 use super::{Ended, Limit, Load, Treatment, now};
-use crate::plan::{Plan, Tcp};
+use crate::plan::{Link, Plan, Tcp};
 use crate::port::type_of_service;
 use crate::sys;
 
-static ZEROS: [u8; LARGEST_BATCH as usize] = [0; LARGEST_BATCH as usize];
-const LARGEST_BATCH: u64 = 1 << 19;
-/// A socket is served about this often at its path's full rate. It is also how much a paused flow has yet to send.
-const BATCH_S: f64 = 0.006;
+static ZEROS: [u8; batch::LARGEST as usize] = [0; batch::LARGEST as usize];
 /// UDP's header is this much shorter than TCP's. Padding makes a datagram as long on the wire as a segment.
 const DATAGRAM_PADDING: u64 = 24;
 
 /// What all flows have in common.
-pub struct Setting {
-    pub plan: Plan,
-    pub segments: u32,
+pub struct Common {
+    tcp: Tcp,
+    packet_payload: u64,
     /// Older kernels cannot pass a batch of datagrams through the relay.
-    pub datagrams_per_packet: u32,
+    datagrams_per_packet: u32,
     pub control: Control,
     pub started: Cell<u64>,
     /// How long started flows have waited for their connections, in all.
     pub unready: Cell<Duration>,
 }
 
+impl Common {
+    pub fn new(plan: Plan, control: Control) -> Self {
+        const MOST_DATAGRAMS: u32 = 64;
+        let segments = plan.sizes().segments;
+        let is_relayed = plan.links.iter().any(Link::is_impaired);
+        Self {
+            packet_payload: (segments * plan.tcp.mss).into(),
+            datagrams_per_packet: if is_relayed { 1 } else { segments.min(MOST_DATAGRAMS) },
+            tcp: plan.tcp,
+            control,
+            started: Cell::default(),
+            unready: Cell::default(),
+        }
+    }
+}
+
 pub struct Flow {
     id: usize,
     load: Load,
-    /// How much is written, or read, at a time.
-    batch: u64,
-    setting: Rc<Setting>,
+    batch: Batch,
+    common: Rc<Common>,
     treatment: watch::Sender<Option<Treatment>>,
     started_at: OnceCell<Instant>,
     sender: OnceCell<AsyncFd<Socket>>,
@@ -53,16 +67,14 @@ pub struct Flow {
 }
 
 impl Flow {
-    pub fn new(id: usize, route: &[usize], load: Load, setting: Rc<Setting>) -> Self {
-        let (plan, mss) = (&setting.plan, u64::from(setting.plan.tcp.mss));
-        let rate = route.iter().map(|&link| plan.links[link].rate).fold(f64::INFINITY, f64::min);
-        let batch = (((rate * BATCH_S) as u64).clamp(4 * mss, LARGEST_BATCH) / mss) * mss;
+    pub fn new(id: usize, load: Load, common: Rc<Common>) -> Self {
+        let batch = Batch::new(common.tcp.mss.into(), common.packet_payload);
         let (sender, receiver, started_at) = Default::default();
         Self {
             id,
             load,
             batch,
-            setting,
+            common,
             treatment: watch::Sender::new(None),
             started_at,
             sender,
@@ -72,7 +84,7 @@ impl Flow {
     }
 
     fn tcp(&self) -> &Tcp {
-        &self.setting.plan.tcp
+        &self.common.tcp
     }
 
     pub fn treat(&self, treatment: Treatment) {
@@ -136,7 +148,6 @@ impl Flow {
             end.set_linger(Some(Duration::ZERO))?;
         }
         socket.set_tcp_nodelay(true)?;
-        socket.set_tcp_notsent_lowat(self.batch as u32)?;
         self.clamp_window(listener)?;
         listener.listen(1)?;
         if self.tcp().timed_handshake {
@@ -155,7 +166,7 @@ impl Flow {
 
     fn note_readiness(&self) {
         let waited = self.started_at.get().map_or(Duration::ZERO, Instant::elapsed);
-        self.setting.unready.update(|total| total + waited);
+        self.common.unready.update(|total| total + waited);
     }
 
     fn clamp_window(&self, receiver: &Socket) -> io::Result<()> {
@@ -169,18 +180,20 @@ impl Flow {
         let accepted = sys::register(accepted, Interest::READABLE)?;
         let receiver = self.receiver.get_or_init(|| accepted);
         // Waking for a batch, not for each packet, saves most of the CPU time.
-        let mut wake_at = 0;
+        let mut since = Instant::now();
         while self.taken.get() < size {
-            let wanted = self.batch.min(size - self.taken.get());
-            if std::mem::replace(&mut wake_at, wanted) != wanted {
-                sys::set_option(receiver.get_ref(), libc::SOL_SOCKET, libc::SO_RCVLOWAT, wanted as i32)?;
-            }
+            let wake_at = self.batch.size().min(size - self.taken.get());
+            sys::set_option(receiver.get_ref(), libc::SOL_SOCKET, libc::SO_RCVLOWAT, wake_at as i32)?;
             // The kernel widens the window again as it learns how much memory a packet takes.
             self.clamp_window(receiver.get_ref())?;
-            match receiver.async_io(Interest::READABLE, sys::discard).await? {
-                0 => return Err(io::ErrorKind::UnexpectedEof.into()),
-                bytes => self.taken.update(|taken| taken + bytes as u64),
-            }
+            let mut ready = receiver.readable().await?;
+            let Ok(read) = ready.try_io(|socket| sys::discard(socket.get_ref())) else { continue };
+            let bytes = NonZeroU64::new(read? as u64).ok_or(io::ErrorKind::UnexpectedEof)?.get();
+            // That took all that there was.
+            ready.clear_ready();
+            self.taken.update(|taken| taken + bytes);
+            let before = std::mem::replace(&mut since, Instant::now());
+            self.batch.observe(bytes, since - self.started_at.get().map_or(before, |&start| before.max(start)));
         }
         Ok(now())
     }
@@ -208,16 +221,16 @@ impl Flow {
     /// Sends `left` bytes as the flow's treatment allows, and goes on following its class while the rest drains.
     async fn send(&self, sender: &AsyncFd<Socket>, mut left: u64, own_rate: Option<f64>) -> io::Result<Infallible> {
         self.start().await;
-        self.setting.started.update(|count| count + 1);
+        self.common.started.update(|count| count + 1);
         let (mss, mut class) = (u64::from(self.tcp().mss), 0);
-        let mut allowance = Allowance::new(mss, mss * u64::from(self.setting.segments), Instant::now());
+        let mut allowance = Allowance::new(mss, self.common.packet_payload, Instant::now());
         let mut treatments = self.treatment.subscribe();
         loop {
             let Some(treatment) = *treatments.borrow_and_update() else { unreachable!("the flow has started") };
             allowance.set(own_rate.map_or(treatment.limit, Limit::Cap), Instant::now());
             if treatment.class != class {
                 let flow = self.id;
-                self.setting.control.ask(move |state| state.paths.reclass(flow, treatment.class)).await;
+                self.common.control.ask(move |state| state.paths.reclass(flow, treatment.class)).await;
                 class = treatment.class;
                 sender.get_ref().set_tos_v4(type_of_service(class))?;
                 continue;
@@ -245,11 +258,12 @@ impl Flow {
     /// Writes up to `payload` bytes, and returns how many.
     fn write(&self, socket: &Socket, payload: u64) -> io::Result<u64> {
         if let Load::Stream(_) = self.load {
-            let sent = socket.send_with_flags(&ZEROS[..payload.min(self.batch) as usize], libc::MSG_NOSIGNAL)?;
+            socket.set_tcp_notsent_lowat(self.batch.size() as u32)?;
+            let sent = socket.send_with_flags(&ZEROS[..payload.min(self.batch.size()) as usize], libc::MSG_NOSIGNAL)?;
             return Ok(sent as u64);
         }
         let mss = u64::from(self.tcp().mss);
-        let count = (payload / mss).min(self.setting.datagrams_per_packet.into());
+        let count = (payload / mss).min(self.common.datagrams_per_packet.into());
         socket.send(&ZEROS[..(count * (mss + DATAGRAM_PADDING)) as usize]).map(|_| count * mss)
     }
 }

@@ -98,6 +98,8 @@ pub struct Findings {
     pub late: Duration,
     /// How much of that no CPU was idle.
     pub saturated: Duration,
+    /// How much of that the same thread could have done no more.
+    pub overworked: Duration,
     /// How many flows were started, and how long in all they then waited for connections that should have been ready.
     pub started: u64,
     pub unready: Duration,

@@ -1,6 +1,7 @@
 //! Timed flows through a network. [`Run`] is the parent's side; the other modules run in the worker.
 
 mod allowance;
+mod batch;
 mod control;
 mod flow;
 mod messages;

@@ -3,11 +3,13 @@
 use std::time::{Duration, Instant};
 
 use nix::sched::{CpuSet, sched_getaffinity};
+use nix::time::ClockId;
 use nix::unistd::Pid;
 
 use super::messages::LinkFindings;
 use super::paths::Paths;
 use crate::error::Result;
+use crate::plan::Link;
 use crate::port::Counters;
 
 /// Links take turns beyond this many, so that watching costs the same on any network.
@@ -46,22 +48,31 @@ impl Monitor {
         }
     }
 
-    pub fn sample(&mut self, paths: &Paths) -> Result<()> {
+    pub fn sample(&mut self, paths: &mut Paths) -> Result<()> {
         if self.next_link == 0 {
             self.passes = [Instant::now(), self.passes[0]];
         }
         let mut links = paths.loaded.range(self.next_link..).map(|(&link, _)| link);
         for link in links.by_ref().take(LINKS_PER_SAMPLE) {
             let counters = paths.network.counters(link)?;
+            // One empty look may be the moment after a late timer was made up for.
+            let was_queued = self.previous(link).is_some_and(|last| last.counters.queued > 0);
+            let burst = if counters.queued > 0 || was_queued { Link::BACKLOGGED_BURST } else { Link::BURST };
+            paths.network.set_burst(link, burst)?;
             self.record(link, paths.network.plan.links[link].rate, counters);
         }
         self.next_link = links.next().unwrap_or(0);
         Ok(())
     }
 
+    /// The link's sample from the pass before, if it had flows then.
+    fn previous(&self, link: usize) -> Option<Sample> {
+        self.last[link].filter(|last| last.at >= self.passes[1])
+    }
+
     fn record(&mut self, link: usize, rate: f64, counters: Counters) {
         let at = Instant::now();
-        let previous = self.last[link].filter(|last| last.at >= self.passes[1] && last.rate == rate);
+        let previous = self.previous(link).filter(|last| last.rate == rate);
         let streak = if counters.queued < self.least_backlog { 0 } else { previous.map_or(0, |last| last.streak) + 1 };
         self.last[link] = Some(Sample { at, rate, counters, streak });
 
@@ -77,10 +88,21 @@ impl Monitor {
     }
 }
 
-/// Adds up the time in which the CPUs that this process may use were all busy.
-pub struct Saturation {
-    pub total: Duration,
-    window: Option<(Instant, Ticks)>,
+/// Adds up the time in which the CPUs were short. It belongs to the thread that drives the sockets.
+#[derive(Default)]
+pub struct Strain {
+    /// No CPU that this process may use was idle.
+    pub saturated: Duration,
+    /// This thread ran all the time, or as much as a saturated machine would let it.
+    pub overworked: Duration,
+    window: Option<Usage>,
+}
+
+#[derive(Clone, Copy)]
+struct Usage {
+    at: Instant,
+    own: Duration,
+    machine: Ticks,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -89,32 +111,35 @@ struct Ticks {
     all: u64,
 }
 
-impl Saturation {
+impl Strain {
     /// The kernel counts in hundredths of a second.
-    const WINDOW: Duration = Duration::from_millis(200);
-
-    pub const fn new() -> Self {
-        Self { total: Duration::ZERO, window: None }
-    }
+    const WINDOW: Duration = Duration::from_millis(100);
 
     /// Call this often, with whether any flow is running.
     pub fn observe(&mut self, active: bool) {
-        if active && self.window.is_some_and(|(start, _)| start.elapsed() < Self::WINDOW) {
+        if active && self.window.is_some_and(|start| start.at.elapsed() < Self::WINDOW) {
             return;
         }
-        let next = active.then(read_ticks).flatten().map(|ticks| (Instant::now(), ticks));
-        if let (Some((start, before)), Some((end, after))) = (self.window, next)
-            && after.idle.saturating_sub(before.idle) * 20 < after.all.saturating_sub(before.all)
-        {
-            self.total += end - start;
+        let next = active.then(usage).flatten();
+        if let (Some(start), Some(end)) = (self.window, next) {
+            let span = end.at - start.at;
+            let idle = end.machine.idle.saturating_sub(start.machine.idle);
+            let saturated = idle * 20 < end.machine.all.saturating_sub(start.machine.all);
+            if saturated {
+                self.saturated += span;
+            }
+            if end.own - start.own > span.mul_f64(if saturated { 0.4 } else { 0.9 }) {
+                self.overworked += span;
+            }
         }
         self.window = next;
     }
 }
 
-fn read_ticks() -> Option<Ticks> {
+fn usage() -> Option<Usage> {
     let allowed = sched_getaffinity(Pid::from_raw(0)).ok()?;
-    Some(parse_ticks(&std::fs::read_to_string("/proc/stat").ok()?, &allowed))
+    let machine = parse_ticks(&std::fs::read_to_string("/proc/stat").ok()?, &allowed);
+    Some(Usage { at: Instant::now(), own: ClockId::CLOCK_THREAD_CPUTIME_ID.now().ok()?.into(), machine })
 }
 
 fn parse_ticks(stat: &str, allowed: &CpuSet) -> Ticks {

@@ -10,13 +10,14 @@ use crate::address;
 use crate::error::{Context, Result};
 use crate::netlink::route;
 use crate::network::{Network, needs};
+use crate::plan::Link;
 use crate::port::Counters;
 
 struct Pinned {
     route: Vec<usize>,
     class: u8,
-    /// Every node and destination that has a route for this flow. Those of an old path stay, for packets still on it.
-    entries: BTreeSet<(usize, Ipv4Addr)>,
+    /// Every link that the flow's data has been sent over. An old path stays set up, for the packets still on it.
+    crossed: BTreeSet<usize>,
 }
 
 pub struct Paths {
@@ -52,7 +53,7 @@ impl Paths {
             socket.bind(&SocketAddrV4::new(address, 0).into())?;
             Ok(socket)
         });
-        self.flows.insert(flow, Pinned { route: Vec::new(), class: 0, entries: BTreeSet::new() });
+        self.flows.insert(flow, Pinned { route: Vec::new(), class: 0, crossed: BTreeSet::new() });
         self.reroute(flow, route)?;
         Ok([sender.to("open a flow's socket")?, receiver.to("open a flow's socket")?])
     }
@@ -65,13 +66,12 @@ impl Paths {
         let acks = route.iter().map(|&link| (link ^ 1, address::of_sender(flow)));
         for (link, destination) in data.chain(acks) {
             self.network.route(destination.into(), &[link]).to("pin a flow's path")?;
-            pinned.entries.insert((self.network.plan.links[link].from, destination));
             self.used.insert(link);
         }
+        pinned.crossed.extend(&route);
         route.iter().for_each(|&link| *self.loaded.entry(link).or_default() += 1);
         let old = std::mem::replace(&mut pinned.route, route);
-        self.unload(&old);
-        Ok(())
+        self.unload(&old)
     }
 
     /// Readies the queues that `flow` will use in `class`.
@@ -83,8 +83,15 @@ impl Paths {
 
     pub fn close(&mut self, flow: usize) -> Result<()> {
         let Some(pinned) = self.flows.remove(&flow) else { return Ok(()) };
-        self.unload(&pinned.route);
-        let routes = pinned.entries.into_iter().map(|(node, address)| (node, route::remove(address.into())));
+        self.unload(&pinned.route)?;
+        let mut routes = BTreeSet::new();
+        for link in pinned.crossed {
+            let Link { from, to, .. } = self.network.plan.links[link];
+            routes.extend([(from, address::of_receiver(flow)), (to, address::of_sender(flow))]);
+            let (port, netlink) = self.network.port(link);
+            port.dismiss(netlink, flow).to("free a flow's queue")?;
+        }
+        let routes = routes.into_iter().map(|(node, address)| (node, route::remove(address.into())));
         let addresses = self.ends(flow, &pinned.route).map(|(node, address)| (node, route::release(address)));
         let apply = |(node, request): (usize, _)| self.network.nodes[node].netlink.apply([request]);
         routes.chain(addresses).try_for_each(apply).to("release a flow's path")
@@ -94,13 +101,16 @@ impl Paths {
         self.used.iter().map(|&link| Ok((link, self.network.counters(link)?))).collect()
     }
 
-    fn unload(&mut self, route: &[usize]) {
-        for link in route {
-            match self.loaded.get_mut(link) {
-                Some(count @ 2..) => *count -= 1,
-                _ => drop(self.loaded.remove(link)),
+    fn unload(&mut self, route: &[usize]) -> Result<()> {
+        for &link in route {
+            if let Some(count @ 2..) = self.loaded.get_mut(&link) {
+                *count -= 1;
+            } else {
+                self.loaded.remove(&link);
+                self.network.set_burst(link, Link::BURST)?;
             }
         }
+        Ok(())
     }
 }
 

@@ -15,15 +15,15 @@ use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio::task::{AbortHandle, LocalSet, spawn_local};
 
 use super::control::{Control, Outbox, State};
-use super::flow::{Flow, Setting};
+use super::flow::{Common, Flow};
 use super::messages::{Answer, Findings, Load, Order, Question, Request};
-use super::monitor::{Monitor, Saturation};
+use super::monitor::{Monitor, Strain};
 use super::paths::Paths;
 use crate::address::MOST_FLOWS;
 use crate::capture::Capture;
 use crate::error::{Context, Error, Result};
-use crate::namespace::{self, set};
-use crate::network::Network;
+use crate::namespace::{self, Setting};
+use crate::network::{Extras, Network};
 use crate::plan::{Link, Plan};
 use crate::process::{self, Channel};
 
@@ -33,20 +33,16 @@ pub fn serve(parent: &mut Channel) -> Result<()> {
     let plan: Plan = parent.receive().to(REACH)?;
     namespace::isolate()?;
     process::exit_with(parent)?;
-    let network = Network::build(plan.clone(), prepare_node)?;
+    let network = Network::build(plan.clone(), extras(&plan))?;
     let captures = plan.captures.iter().map(|(link, path)| Capture::start(&network, *link, path));
     let captures = captures.collect::<Result<_>>()?;
 
     let (outbox, outgoing) = unbounded_channel();
     let paths = Paths::new(network);
     let control = Control::start(State { monitor: Monitor::new(&paths), paths }, outbox.clone())?;
-    let segments = plan.sizes().segments;
-    let splits = plan.links.iter().any(Link::is_impaired);
-    let datagrams_per_packet = if splits { 1 } else { segments.min(64) };
-    let (started, unready) = Default::default();
-    let setting = Rc::new(Setting { plan, segments, datagrams_per_packet, control, started, unready });
+    let common = Rc::new(Common::new(plan, control));
     let worker = Rc::new(Worker {
-        setting,
+        common,
         outbox,
         flows: RefCell::default(),
         findings: RefCell::default(),
@@ -68,16 +64,13 @@ pub fn serve(parent: &mut Channel) -> Result<()> {
 }
 
 /// Sizes socket buffers so that `max_window` alone limits a flow, and lets connections outlast any failure.
-fn prepare_node(plan: &Plan, node: usize) -> Result<()> {
-    if node < plan.host_count {
-        let room = (u64::from(plan.tcp.max_window) * 3 + (2 << 20)).min(i32::MAX as u64);
-        set("ipv4/tcp_rmem", &format!("4096 {room} {room}"))?;
-        set("ipv4/tcp_wmem", &format!("4096 {room} {room}"))?;
-        set("ipv4/tcp_moderate_rcvbuf", "0")?;
-        set("ipv4/tcp_retries2", "255")?;
-        set("ipv4/tcp_syn_retries", "127")?;
-    }
-    Ok(())
+fn extras(plan: &Plan) -> Extras {
+    let room = (u64::from(plan.tcp.max_window) * 3 + (2 << 20)).min(i32::MAX as u64);
+    let buffers = ["ipv4/tcp_rmem", "ipv4/tcp_wmem"].map(|name| (name, format!("4096 {room} {room}")));
+    let others = [("ipv4/tcp_moderate_rcvbuf", 0), ("ipv4/tcp_retries2", 255), ("ipv4/tcp_syn_retries", 127)];
+    let settings = buffers.into_iter().chain(others.map(|(name, value)| (name, value.to_string())));
+    let hosts = settings.map(|(name, value)| Setting::new(name, value)).collect();
+    Extras { hosts, junctions: |_| Vec::new(), burst: Link::BURST }
 }
 
 async fn speak(mut outgoing: UnboundedReceiver<Result<Answer>>, mut parent: OwnedWriteHalf) -> io::Result<()> {
@@ -100,7 +93,7 @@ enum Slot {
 }
 
 struct Worker {
-    setting: Rc<Setting>,
+    common: Rc<Common>,
     outbox: Outbox,
     flows: RefCell<HashMap<usize, Slot>>,
     findings: RefCell<Findings>,
@@ -125,7 +118,7 @@ impl Worker {
     }
 
     fn obey(self: &Rc<Self>, order: Order) -> Result<()> {
-        let control = &self.setting.control;
+        let control = &self.common.control;
         match order {
             Order::Prepare { flow, .. } if flow >= MOST_FLOWS => {
                 return Err(Error::failed(format!("the testbed carries at most {MOST_FLOWS} flows at once")));
@@ -143,17 +136,17 @@ impl Worker {
     }
 
     fn prepare(self: &Rc<Self>, id: usize, route: Vec<usize>, load: Load) {
-        let flow = Rc::new(Flow::new(id, &route, load, Rc::clone(&self.setting)));
+        let flow = Rc::new(Flow::new(id, load, Rc::clone(&self.common)));
         let (kind, size) = match load {
             Load::Stream(size) => (Type::STREAM, size),
             Load::Datagrams(_) => (Type::DGRAM, 0),
         };
-        let sockets = self.setting.control.ask(move |state| state.paths.open(id, route, kind));
+        let sockets = self.common.control.ask(move |state| state.paths.open(id, route, kind));
         let (worker, running) = (Rc::clone(self), Rc::clone(&flow));
         let task = spawn_local(async move {
             let ended = running.run(sockets.await).await;
             worker.flows.borrow_mut().insert(id, Slot::Ended(size));
-            worker.setting.control.tell(move |state| state.paths.close(id));
+            worker.common.control.tell(move |state| state.paths.close(id));
             worker.tell(ended.map(Answer::Ended).to("carry a flow"));
         });
         self.flows.borrow_mut().insert(id, Slot::Open(flow, task.abort_handle()));
@@ -162,7 +155,7 @@ impl Worker {
     async fn answer(&self, question: Question) -> Result<Answer> {
         Ok(match question {
             Question::Settle(patience) => {
-                self.setting.control.ask(|_| Ok(())).await;
+                self.common.control.ask(|_| Ok(())).await;
                 let start = Instant::now();
                 while self.any(|flow| !flow.is_ready()) && start.elapsed() < patience {
                     tokio::time::sleep(Duration::from_millis(1)).await;
@@ -176,7 +169,7 @@ impl Worker {
             }
             Question::Delivered(flows) => self.read(&flows, Flow::delivered, |size| size)?,
             Question::Windows(flows) => self.read(&flows, Flow::window, |_| 0)?,
-            Question::Counters => Answer::Counters(self.setting.control.ask(|state| state.paths.counters()).await),
+            Question::Counters => Answer::Counters(self.common.control.ask(|state| state.paths.counters()).await),
             Question::Finish => Answer::Findings(self.finish().await?),
         })
     }
@@ -199,14 +192,14 @@ impl Worker {
         let slot = self.flows.borrow_mut().remove(&flow);
         if let Some(Slot::Open(_, task)) = slot {
             task.abort();
-            self.setting.control.tell(move |state| state.paths.close(flow));
+            self.common.control.tell(move |state| state.paths.close(flow));
         }
     }
 
     async fn finish(&self) -> Result<Findings> {
         let mut findings = self.findings.take();
-        (findings.started, findings.unready) = (self.setting.started.get(), self.setting.unready.get());
-        let mut findings = self.setting.control.ask(|state| state.complete(findings)).await;
+        (findings.started, findings.unready) = (self.common.started.get(), self.common.unready.get());
+        let mut findings = self.common.control.ask(|state| state.complete(findings)).await;
         for capture in self.captures.take() {
             findings.capture_missed += u64::from(capture.finish()?);
         }
@@ -217,18 +210,18 @@ impl Worker {
     async fn watch_timers(self: Rc<Self>) -> Infallible {
         const TICK: Duration = Duration::from_millis(4);
         /// Timers are rounded up to a millisecond, and sockets hold enough for a few more.
-        const HARMLESS: Duration = Duration::from_millis(3);
-        let mut saturation = Saturation::new();
+        const HARMLESS: Duration = Duration::from_millis(4);
+        let mut strain = Strain::default();
         loop {
             let (start, active) = (Instant::now(), self.any(Flow::is_started));
             tokio::time::sleep(TICK).await;
             let (span, active) = (start.elapsed(), active || self.any(Flow::is_started));
-            saturation.observe(active);
+            strain.observe(active);
             if active {
                 let mut findings = self.findings.borrow_mut();
                 findings.active += span;
                 findings.late += span.saturating_sub(TICK + HARMLESS);
-                findings.saturated = saturation.total;
+                (findings.saturated, findings.overworked) = (strain.saturated, strain.overworked);
             }
         }
     }
