@@ -1,15 +1,12 @@
-//! Makes an experiment ready, and takes it from its start to its end.
+//! Takes an experiment from its start to its end.
 
-use std::path::PathBuf;
-
-use super::hosts::Surroundings;
 use super::network::Network;
 use super::slots::Slots;
 use super::steering::Steering;
 use super::world::Ledger;
-use super::{Driver, Event, Experiment, Opening, Recorder, World};
-use crate::fabric::{self, LinkReport, Report, Setup};
-use crate::model::{Error, LinkId, Result, Time, limits, random};
+use super::{Driver, Engine, Event, Experiment, Recorder, World};
+use crate::fabric::{self, LinkReport, Report};
+use crate::model::{Error, Result, Time, limits, random};
 use crate::topology::Link;
 use crate::workload::Extent;
 
@@ -47,86 +44,7 @@ impl Outcome {
     }
 }
 
-/// An experiment whose inputs have all been read and checked. Nothing has been started.
-pub struct Engine<'a> {
-    experiment: &'a Experiment,
-    setup: Setup,
-    steering: Steering,
-    /// The workloads' drivers in the scenario's order, then any others.
-    drivers: Vec<Box<dyn Driver>>,
-    notes: Vec<String>,
-}
-
-impl<'a> Engine<'a> {
-    pub fn new(experiment: &'a Experiment) -> Result<Self> {
-        let mut notes = experiment.topology.notes().to_vec();
-        let mut drivers = Vec::new();
-        let mut tasks = super::tasks::Shared::default();
-        for workload in &experiment.workloads {
-            let driver =
-                workload.kind.open(&mut Opening { experiment, workload, notes: &mut notes, tasks: &mut tasks });
-            drivers.push(driver.map_err(|error| error.at_key(&workload.name).at_key("workload"))?);
-        }
-        if !drivers.is_empty() {
-            drivers.extend(tasks.energy_report(experiment));
-        }
-        Self::with_drivers(experiment, drivers, notes)
-    }
-
-    /// With other traffic in place of the experiment's workloads.
-    pub fn with_drivers(
-        experiment: &'a Experiment,
-        mut drivers: Vec<Box<dyn Driver>>,
-        notes: Vec<String>,
-    ) -> Result<Self> {
-        if !drivers.is_empty() {
-            drivers.extend(Surroundings::driver(experiment));
-        }
-        let settings = &experiment.policies.settings;
-        let context = experiment.policy_context("scheduler".into());
-        let steering =
-            Steering::new(experiment.policies.build(&settings.scheduler, "policy.scheduler", &context)?, settings);
-        let setup = Setup {
-            topology: experiment.topology.clone(),
-            transport: experiment.transport.clone(),
-            seed: experiment.seed,
-            uses_classes: steering.uses_classes(),
-            captures: Vec::new(),
-        };
-        let engine = Self { experiment, setup, steering, drivers, notes };
-        limits::check(engine.extent().flows as f64, limits::MAX_FLOWS, "flows")
-            .map_err(|error| error.at_key("workload"))?;
-        Ok(engine)
-    }
-
-    /// Adds a driver that is none of the workloads, such as a probe or a sampler.
-    pub fn add_driver(&mut self, driver: Box<dyn Driver>) {
-        self.drivers.push(driver);
-    }
-
-    pub fn has_drivers(&self) -> bool {
-        !self.drivers.is_empty()
-    }
-
-    pub fn capture(&mut self, link: LinkId, file: PathBuf) {
-        self.setup.captures.push((link, file));
-    }
-
-    /// The size of all the workloads together.
-    pub fn extent(&self) -> Extent {
-        self.drivers.iter().map(|driver| driver.extent()).fold(Extent::default(), |sum, extent| Extent {
-            flows: sum.flows.saturating_add(extent.flows),
-            coflows: sum.coflows.saturating_add(extent.coflows),
-            bytes: sum.bytes + extent.bytes,
-            last_arrival: sum.last_arrival.max(extent.last_arrival),
-        })
-    }
-
-    /// What `mode` would approximate or leave out; an error if it cannot honour the experiment.
-    pub fn approximations(&self, mode: crate::model::Mode) -> Result<Vec<String>> {
-        Ok([fabric::review(mode, &self.setup)?, self.notes.clone()].concat())
-    }
-
+impl Engine<'_> {
     pub fn run(self, recorder: &mut dyn Recorder, watch: Watch) -> Result<Outcome> {
         let (experiment, extent) = (self.experiment, self.extent());
         let mut counted = 0;
@@ -251,7 +169,7 @@ impl Running<'_> {
     fn is_over(&self) -> bool {
         let tally = &self.world.tally;
         tally.unfinished == 0
-            && (tally.sized > 0 || tally.background == 0)
+            && (tally.sized > 0 || tally.has_jobs || tally.background == 0)
             && self.drivers.iter().all(|driver| driver.is_done())
     }
 

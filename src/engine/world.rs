@@ -52,6 +52,8 @@ pub struct Tally {
     /// Cross traffic that has not stopped.
     pub background: u64,
     pub finished_bytes: f64,
+    /// Whether a job has ended. One may have no transfers at all.
+    pub has_jobs: bool,
 }
 
 impl World<'_> {
@@ -109,6 +111,7 @@ impl World<'_> {
     }
 
     pub fn record_job(&mut self, arrival: Time, end: Option<Time>) -> Result<()> {
+        self.tally.has_jobs = true;
         self.recorder.job(&JobRecord { workload: self.driver, arrival, end })
     }
 

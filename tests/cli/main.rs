@@ -3,6 +3,7 @@
 mod coflows;
 mod compare;
 mod energy;
+mod damaged;
 mod errors;
 mod forecast;
 mod help;

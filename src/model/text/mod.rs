@@ -2,6 +2,8 @@
 //!
 //! Both hand out [`Field`]s, whose errors name the file, the line and the column.
 
+#[cfg(test)]
+pub mod damage;
 mod field;
 mod formula;
 mod header;

@@ -1,0 +1,91 @@
+//! Makes an experiment ready to run: opens its workloads and makes its policies.
+
+use std::path::PathBuf;
+
+use super::hosts::Surroundings;
+use super::steering::Steering;
+use super::{Driver, Experiment, Opening, tasks};
+use crate::fabric::{self, Setup};
+use crate::model::{LinkId, Mode, Result, limits};
+use crate::workload::Extent;
+
+/// An experiment whose inputs have all been read and checked. Nothing has been started.
+pub struct Engine<'a> {
+    pub(super) experiment: &'a Experiment,
+    pub(super) setup: Setup,
+    pub(super) steering: Steering,
+    /// The workloads' drivers in the scenario's order, then any others.
+    pub(super) drivers: Vec<Box<dyn Driver>>,
+    notes: Vec<String>,
+}
+
+impl<'a> Engine<'a> {
+    pub fn new(experiment: &'a Experiment) -> Result<Self> {
+        let mut notes = experiment.topology.notes().to_vec();
+        let mut drivers = Vec::new();
+        let mut tasks = tasks::Shared::default();
+        for workload in &experiment.workloads {
+            let driver =
+                workload.kind.open(&mut Opening { experiment, workload, notes: &mut notes, tasks: &mut tasks });
+            drivers.push(driver.map_err(|error| error.at_key(&workload.name).at_key("workload"))?);
+        }
+        if !drivers.is_empty() {
+            drivers.extend(tasks.energy_report(experiment));
+        }
+        Self::with_drivers(experiment, drivers, notes)
+    }
+
+    /// With other traffic in place of the experiment's workloads.
+    pub fn with_drivers(
+        experiment: &'a Experiment,
+        mut drivers: Vec<Box<dyn Driver>>,
+        notes: Vec<String>,
+    ) -> Result<Self> {
+        if !drivers.is_empty() {
+            drivers.extend(Surroundings::driver(experiment));
+        }
+        let settings = &experiment.policies.settings;
+        let context = experiment.policy_context("scheduler".into());
+        let steering =
+            Steering::new(experiment.policies.build(&settings.scheduler, "policy.scheduler", &context)?, settings);
+        let setup = Setup {
+            topology: experiment.topology.clone(),
+            transport: experiment.transport.clone(),
+            seed: experiment.seed,
+            uses_classes: steering.uses_classes(),
+            captures: Vec::new(),
+        };
+        let engine = Self { experiment, setup, steering, drivers, notes };
+        limits::check(engine.extent().flows as f64, limits::MAX_FLOWS, "flows")
+            .map_err(|error| error.at_key("workload"))?;
+        Ok(engine)
+    }
+
+    /// Adds a driver that is none of the workloads, such as a probe or a sampler.
+    pub fn add_driver(&mut self, driver: Box<dyn Driver>) {
+        self.drivers.push(driver);
+    }
+
+    pub fn has_drivers(&self) -> bool {
+        !self.drivers.is_empty()
+    }
+
+    pub fn capture(&mut self, link: LinkId, file: PathBuf) {
+        self.setup.captures.push((link, file));
+    }
+
+    /// The size of all the workloads together.
+    pub fn extent(&self) -> Extent {
+        self.drivers.iter().map(|driver| driver.extent()).fold(Extent::default(), |sum, extent| Extent {
+            flows: sum.flows.saturating_add(extent.flows),
+            coflows: sum.coflows.saturating_add(extent.coflows),
+            bytes: sum.bytes + extent.bytes,
+            last_arrival: sum.last_arrival.max(extent.last_arrival),
+        })
+    }
+
+    /// What `mode` would approximate or leave out; an error if it cannot honour the experiment.
+    pub fn approximations(&self, mode: Mode) -> Result<Vec<String>> {
+        Ok([fabric::review(mode, &self.setup)?, self.notes.clone()].concat())
+    }
+}
