@@ -39,11 +39,14 @@ const BYTEDANCE: &str = r#"{"ServiceList": [{"Service": "s", "RequestCPU": 0.1, 
 /// Runs `args` with `bytes` as the file `name`, beside a good copy of every other file.
 fn feed(name: &str, bytes: &[u8], args: &[&str]) {
     let sandbox = Sandbox::with_scenario(NETWORK);
-    for (file, text) in [("cluster.toml", CLUSTER), ("machines.csv", MACHINES), ("services.csv", SERVICES), ("traffic.csv", TRAFFIC)] {
+    for (file, text) in
+        [("cluster.toml", CLUSTER), ("machines.csv", MACHINES), ("services.csv", SERVICES), ("traffic.csv", TRAFFIC)]
+    {
         sandbox.write(file, text);
     }
     std::fs::write(sandbox.path(name), bytes).unwrap();
-    let output = assert_cmd::Command::from_std(sandbox.command(args)).timeout(Duration::from_secs(60)).output().unwrap();
+    let output =
+        assert_cmd::Command::from_std(sandbox.command(args)).timeout(Duration::from_secs(60)).output().unwrap();
     let (input, complaint) = (String::from_utf8_lossy(bytes), String::from_utf8_lossy(&output.stderr));
     assert!(matches!(output.status.code(), Some(0 | 2)), "{} for\n{input}\n{complaint}", output.status);
 }

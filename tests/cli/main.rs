@@ -2,8 +2,8 @@
 
 mod coflows;
 mod compare;
-mod energy;
 mod damaged;
+mod energy;
 mod errors;
 mod forecast;
 mod help;
