@@ -18,17 +18,22 @@ pub struct Agenda {
 
 impl Agenda {
     /// About one item in this many is kept in order.
-    const ORDERED_ONE_IN: usize = 16;
+    const ORDERED_ONE_IN: usize = 64;
     const SAMPLES: usize = 256;
 
     #[inline]
     pub fn set(&mut self, item: usize, due: Time) {
         if item >= self.due.len() {
-            self.due.resize(item + 1, Time::NEVER);
+            self.grow(item);
         }
         if std::mem::replace(&mut self.due[item], due) != due && due < self.horizon {
             self.enter(item, due);
         }
+    }
+
+    #[cold]
+    fn grow(&mut self, item: usize) {
+        self.due.resize(item + 1, Time::NEVER);
     }
 
     fn enter(&mut self, item: usize, due: Time) {
@@ -75,12 +80,12 @@ impl Agenda {
     fn order_soonest(&mut self) {
         let mut sample: Vec<Time> = self.due.iter().copied().step_by(self.due.len() / Self::SAMPLES + 1).collect();
         let rank = sample.len() / Self::ORDERED_ONE_IN;
-        let last = if rank == 0 { Time::NEVER } else { *sample.select_nth_unstable(rank).1 };
+        let last = if sample.len() == self.due.len() { Time::NEVER } else { *sample.select_nth_unstable(rank).1 };
         let horizon = last + Time::from_picos(1);
         let soonest = self.due.iter().zip(0..).filter(|&(&due, _)| due < horizon);
         self.soon.extend(soonest.map(|(&due, item)| Reverse((due, item))));
         self.horizon = horizon;
-        self.crowded = 2 * self.soon.len() + self.due.len() / 4 + Self::SAMPLES;
+        self.crowded = 2 * self.soon.len() + self.due.len() / 16 + Self::SAMPLES;
     }
 }
 

@@ -52,14 +52,8 @@ impl Fluid {
         self.routes[flow.index()] = Route::from_slice(route);
     }
 
-    #[inline]
     fn treat(&mut self, flow: FlowId, treatment: Treatment) {
-        let limit = match treatment.limit {
-            Limit::Unlimited => f64::INFINITY,
-            Limit::Cap(rate) => rate.bytes_per_sec(),
-            Limit::Paused => 0.0,
-        };
-        let tier = tier_of(treatment);
+        let (tier, limit) = (tier_of(treatment), limit_of(treatment));
         match self.network.senders[flow.index()].tier {
             old if old == tier => self.network.set_limit(flow, limit),
             DATAGRAM_TIER => {}
@@ -112,6 +106,16 @@ impl Fluid {
     }
 }
 
+#[inline]
+fn limit_of(treatment: Treatment) -> f64 {
+    match treatment.limit {
+        Limit::Unlimited => f64::INFINITY,
+        Limit::Cap(rate) => rate.bytes_per_sec(),
+        Limit::Paused => 0.0,
+    }
+}
+
+#[inline]
 fn tier_of(treatment: Treatment) -> u8 {
     treatment.class.saturating_add(DATAGRAM_TIER + 1)
 }
@@ -150,12 +154,14 @@ impl Fabric for Fluid {
         Ok(())
     }
 
-    fn steer(&mut self, changes: &[(FlowId, Treatment)]) -> Result<()> {
+    fn steer(&mut self, mut changes: &[(FlowId, Treatment)]) -> Result<()> {
         self.network.expect_limits(changes.len());
-        for &(flow, treatment) in changes {
-            self.treat(flow, treatment);
+        loop {
+            let made = self.network.recap(changes.iter().map(|&(flow, to)| (flow, tier_of(to), limit_of(to))));
+            let [(flow, treatment), rest @ ..] = &changes[made..] else { return Ok(()) };
+            self.treat(*flow, *treatment);
+            changes = rest;
         }
-        Ok(())
     }
 
     fn stop(&mut self, flow: FlowId) -> Result<Bytes> {

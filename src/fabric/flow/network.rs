@@ -23,6 +23,11 @@ pub struct Network {
     pub bundles: Bundles,
     pub unsettled: Unsettled,
     links: Vec<LinkState>,
+    /// The highest capacity that any link has had.
+    top_capacity: f64,
+    /// Space for `recap`: each port's change of load, and the ports that have one.
+    pending: Vec<Option<f64>>,
+    recapped: Vec<PortId>,
     /// By flow, for those that run at their caps.
     unheld_ends: Agenda,
     /// By port, for the first of its held flows.
@@ -31,12 +36,15 @@ pub struct Network {
 
 impl Network {
     pub fn new(capacities: impl Iterator<Item = f64>) -> Self {
-        Self { links: capacities.map(|capacity| LinkState { capacity, top: None }).collect(), ..Self::default() }
+        let links: Vec<_> = capacities.map(|capacity| LinkState { capacity, top: None }).collect();
+        let top_capacity = links.iter().map(|link| link.capacity).fold(0.0, f64::max);
+        Self { links, top_capacity, ..Self::default() }
     }
 
     pub fn set_capacity(&mut self, link: LinkId, capacity: f64) {
         let link = &mut self.links[link.index()];
         link.capacity = capacity;
+        self.top_capacity = self.top_capacity.max(capacity);
         let mut next = link.top;
         while let Some(id) = next {
             let port = self.unsettled.touch(&mut self.ports, id, self.now);
@@ -77,27 +85,47 @@ impl Network {
         was_sending
     }
 
+    /// Changes the limits of flows that run at their caps, as schedulers do by the million, touching each port once.
+    /// Stops at the first change that is anything more, and returns how many it made.
+    pub fn recap(&mut self, changes: impl Iterator<Item = (FlowId, u8, f64)>) -> usize {
+        let (now, most, pending, mut made) = (self.now, self.top_capacity * (1.0 + TIE), &mut self.pending[..], 0);
+        for (flow, tier, limit) in changes {
+            let sender = &mut self.senders[flow.index()];
+            if !(limit <= most && sender.tier == tier && sender.holder == UNHELD) || sender.ports.is_empty() {
+                break;
+            }
+            let old_cap = sender.cap();
+            sender.base += old_cap * seconds(sender.since, now);
+            (sender.since, sender.limit) = (now, limit);
+            let cap = sender.cap();
+            for &port in &sender.ports {
+                match &mut pending[port as usize] {
+                    Some(change) => *change += cap - old_cap,
+                    none => {
+                        *none = Some(cap - old_cap);
+                        self.recapped.push(port);
+                    }
+                }
+            }
+            self.unheld_ends.set(flow.index(), finish_time(now, sender.size - sender.base, cap));
+            made += 1;
+        }
+        for id in self.recapped.drain(..) {
+            let port = self.unsettled.touch(&mut self.ports, id, now);
+            port.load += pending[id as usize].take().unwrap_or_default();
+            port.fastest_other = most;
+        }
+        made
+    }
+
     pub fn expect_limits(&mut self, count: usize) {
         self.unheld_ends.expect_changes(count);
     }
 
-    #[inline]
     pub fn set_limit(&mut self, flow: FlowId, limit: f64) {
         let sender = &mut self.senders[flow.index()];
         if sender.limit == limit || sender.ports.is_empty() {
             sender.limit = limit;
-        } else if sender.holder == UNHELD && limit <= self.ports[sender.ports[0] as usize].capacity * (1.0 + TIE) {
-            // From one cap to another, as schedulers do by the million: no bundle changes.
-            let old_cap = sender.cap();
-            sender.base += old_cap * seconds(sender.since, self.now);
-            (sender.since, sender.limit) = (self.now, limit);
-            let cap = sender.cap();
-            for &port in &sender.ports {
-                let port = self.unsettled.touch(&mut self.ports, port, self.now);
-                port.load += cap - old_cap;
-                port.note_other(cap);
-            }
-            self.unheld_ends.set(flow.index(), finish_time(self.now, sender.size - sender.base, cap));
         } else {
             self.detach(flow);
             self.senders[flow.index()].limit = limit;
@@ -132,6 +160,7 @@ impl Network {
         let id = self.ports.len() as PortId;
         self.ports.push(Port::new(tier, link.capacity, next));
         self.bundles.add_port();
+        self.pending.push(None);
         match above {
             Some(above) => self.unsettled.touch(&mut self.ports, above, self.now).below = Some(id),
             None => link.top = Some(id),

@@ -49,11 +49,17 @@ impl Sender {
 
 #[inline]
 pub fn seconds(from: Time, to: Time) -> f64 {
-    (to.picos() - from.picos()) as f64 * 1e-12
+    // A run lasts under 2^63 ps, and a signed conversion is one instruction.
+    (to.picos() - from.picos()) as i64 as f64 * 1e-12
 }
 
 /// When `left` bytes will have gone at `rate`.
 #[inline]
 pub fn finish_time(now: Time, left: f64, rate: f64) -> Time {
-    if rate > 0.0 { now + Time::from_secs_f64(left / rate) } else { Time::NEVER }
+    let picos = left / rate * 1e12 + 0.5;
+    if picos < i64::MAX as f64 && rate > 0.0 {
+        now + Time::from_picos((picos as i64).max(0) as u64)
+    } else {
+        Time::NEVER
+    }
 }
