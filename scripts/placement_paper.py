@@ -13,8 +13,8 @@ PLACERS = ["neat", "2d", "least-delay"]
 SCALES = [0.5, 0.75, 1.0, 1.25, 1.5]
 # 2D-Placement's mean coflow time over Neat's, as published.
 PUBLISHED = {
-    "aalo": dict(zip(SCALES, [0.87, 0.82, 0.77, 0.77, 0.87], strict=True)),
-    "varys": dict(zip(SCALES, [1.00, 0.96, 0.79, 0.74, 0.78], strict=True)),
+    "aalo": dict(zip(SCALES, [0.87, 0.82, 0.77, 0.77, 0.87])),
+    "varys": dict(zip(SCALES, [1.00, 0.96, 0.79, 0.74, 0.78])),
 }
 
 
@@ -38,7 +38,7 @@ def means(scheduler: str, scale: float, rows: Any) -> list[str]:
 
 
 def paired(scheduler: str, rows: Any) -> Iterator[list[str]]:
-    for placer, row in zip(PLACERS[1:], rows[1:], strict=True):
+    for placer, row in zip(PLACERS[1:], rows[1:]):
         yield [scheduler, placer, *(f"{group['mean_ratio']:.3f}" for group in row["paired"])]
 
 
@@ -53,7 +53,9 @@ def main() -> None:
     header += ["`2d` / `neat`, published", "`2d` / `neat`", "`least-delay` / `neat`"]
     print_table(header, (means(name, scale, rows) for (name, scale), rows in tables.items()))
     by_coflow = [row for (name, scale), rows in tables.items() if scale == 1 for row in paired(name, rows)]
-    print_table(["Scheduler", "Placer", "Mean of each coflow's time over its time with `neat`", "Large", "Small"], by_coflow)
+    print_table(
+        ["Scheduler", "Placer", "Mean of each coflow's time over its time with `neat`", "Large", "Small"], by_coflow
+    )
 
 
 if __name__ == "__main__":

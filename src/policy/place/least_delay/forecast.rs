@@ -28,16 +28,11 @@ struct Finish {
     /// The sum of the powers of its times on its cuts, and the root of that.
     powers: f64,
     time: f64,
-    /// What one more unit of `powers` is taken to cost, where earlier drafts have shown that.
-    price: Option<f64>,
 }
 
 impl Finish {
     /// What it costs if `powers` changes by `change`.
     fn delay(&self, change: f64) -> f64 {
-        if let Some(price) = self.price {
-            return price * change;
-        }
         let ratio = change / self.powers;
         // A difference of roots would lose a small change to rounding.
         let is_small = ratio.abs() < 1e-3;
@@ -137,17 +132,6 @@ impl Forecast {
     /// The weighted sum of the completion times that the newcomer can change.
     pub fn total(&self) -> f64 {
         self.rivals.iter().chain([&self.newcomer]).map(|finish| finish.weight * finish.time).sum()
-    }
-
-    /// Prices each coflow's delay by its slope in `outcome`, a whole placement, which counts for `share`.
-    pub fn learn_prices(&mut self, outcome: &Self, share: f64) {
-        let learners = self.rivals.iter_mut().chain([&mut self.newcomer]);
-        for (finish, seen) in
-            learners.zip(outcome.rivals.iter().chain([&outcome.newcomer])).filter(|(_, seen)| seen.powers > 0.0)
-        {
-            let slope = seen.weight * seen.time / seen.powers / f64::from(1 << SQUARINGS);
-            finish.price = Some(finish.price.map_or(slope, |price| price.powf(1.0 - share) * slope.powf(share)));
-        }
     }
 
     /// The newcomer's bottleneck as placed so far.

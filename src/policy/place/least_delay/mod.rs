@@ -13,9 +13,6 @@ use crate::policy::View;
 use crate::policy::schedule::Outline;
 use crate::topology::Topology;
 
-/// How many times a coflow is placed afresh, each time with better prices.
-const ROUNDS: u32 = 4;
-
 pub struct LeastDelay {
     cuts: Cuts,
 }
@@ -71,16 +68,11 @@ struct Attempt<'a> {
 }
 
 impl Attempt<'_> {
-    /// The best of several whole placements, starting from none.
+    /// The better of two whole placements, starting from none.
     fn best(mut self, ends: &[End], topology: &Topology) -> Self {
-        let mut attempts = Vec::from_iter(self.in_one_rack(ends, topology));
-        for round in 1..=ROUNDS {
-            let mut attempt = self.clone();
-            ends.iter().for_each(|&end| attempt.place(end, None));
-            self.forecast.learn_prices(&attempt.forecast, f64::from(round).recip());
-            attempts.push(attempt);
-        }
-        attempts.into_iter().min_by(|a, b| a.forecast.total().total_cmp(&b.forecast.total())).unwrap_or(self)
+        let packed = self.in_one_rack(ends, topology);
+        ends.iter().for_each(|&end| self.place(end, None));
+        packed.filter(|packed| packed.forecast.total() < self.forecast.total()).unwrap_or(self)
     }
 
     /// Endpoint by endpoint, a coflow spreads out before it can see that in one rack it would need no uplink at all.
