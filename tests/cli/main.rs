@@ -13,3 +13,4 @@ mod run;
 mod support;
 mod tasks;
 mod validate;
+mod vms;
