@@ -94,7 +94,10 @@ impl Summary {
 
     fn remarks(&self) -> Vec<String> {
         let mut lines = Vec::new();
-        if let Some(bound) = self.coflows.bound_mean_s.filter(|_| self.has_coflows()) {
+        // VMs that move can beat the bound of the hosts where they started.
+        let holds =
+            |bound: &f64| self.has_coflows() && self.coflows.times.mean_s.is_some_and(|mean| *bound <= mean * 1.001);
+        if let Some(bound) = self.coflows.bound_mean_s.filter(holds) {
             lines.push(format!("Alone on the network, the coflows would take a mean of {}.", seconds(bound)));
         }
         if let Some(link) = &self.busiest_link {
