@@ -45,6 +45,12 @@ fn rows_have_means_ratios_and_paired_coflows() {
 }
 
 #[test]
+fn coflows_that_share_an_id_are_not_paired() {
+    let table = Sandbox::new().json(&["compare", "services", "--mode", "flow", "--vary", "policy.placer=sbp,random"]);
+    assert_eq!(table["rows"][1]["paired"], serde_json::json!([]));
+}
+
+#[test]
 fn several_keys_give_every_combination_in_each_format() {
     let sandbox = two_coflows();
     let sweep = [

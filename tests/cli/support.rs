@@ -30,9 +30,15 @@ pub fn facebook_trace() -> Option<String> {
 /// A scratch folder that is the command's working directory.
 pub struct Sandbox(TempDir);
 
+impl Default for Sandbox {
+    fn default() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+}
+
 impl Sandbox {
     pub fn new() -> Self {
-        Self(tempfile::tempdir().unwrap())
+        Self::default()
     }
 
     /// With `text` as `scenario.toml`.

@@ -120,6 +120,9 @@ impl Sweep {
         let mut coflows: Vec<Finished> = Vec::new();
         let summary = Run::new(&scenario).watch(watch).observe(&mut coflows).execute()?;
         coflows.sort_by_key(|coflow| coflow.0);
+        // Coflows that share an id, as the calls between two services do, cannot be told apart in another run.
+        let unique = coflows.chunk_by(|a, b| a.0 == b.0).filter(|alike| alike.len() == 1);
+        let coflows = unique.flatten().copied().collect();
         Ok(summary.complete.then_some(Trial { summary, coflows }))
     }
 
