@@ -9,6 +9,7 @@ mod forecast;
 mod help;
 mod inputs;
 mod layers;
+mod packets;
 mod run;
 mod support;
 mod tasks;

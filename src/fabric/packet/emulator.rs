@@ -1,9 +1,9 @@
 //! The event loop, behind the `Fabric` trait.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use super::calendar::Batch;
 use super::capture::Captures;
 use super::hosts::Hosts;
 use super::network::Network;
@@ -14,9 +14,11 @@ use crate::model::{Bytes, Error, FlowId, Limit, LinkId, Rate, Result, Time, Trea
 
 /// How long `advance` works before it lets its caller look up, and how many events pass between looks at the clock.
 const TURN: Duration = Duration::from_millis(50);
-const EVENTS_PER_LOOK: u64 = 1 << 16;
+const EVENTS_PER_LOOK: usize = 1 << 16;
 /// Stale alarms are swept out when the distant events have doubled, and are at least this many.
 const FEWEST_SWEPT: usize = 4096;
+/// With more links than this, their state and that of their packets outgrows a core's own cache.
+const CACHED_LINKS: usize = 4096;
 
 #[derive(Clone, Copy)]
 struct Handle {
@@ -35,6 +37,7 @@ pub struct Emulator<C> {
     new_rates: BTreeMap<usize, Rate>,
     now: Time,
     events: u64,
+    outgrows_cache: bool,
     sweep_at: usize,
 }
 
@@ -48,6 +51,7 @@ impl<C: Congestion> Emulator<C> {
             new_rates: BTreeMap::new(),
             now: Time::ZERO,
             events: 0,
+            outgrows_cache: setup.topology.links().len() > CACHED_LINKS,
             sweep_at: FEWEST_SWEPT,
         }))
     }
@@ -63,39 +67,47 @@ impl<C: Congestion> Emulator<C> {
         Ok(())
     }
 
-    /// Runs ticks up to that of `limit` or of the first flow end. Returns `false` if it stopped for a look at the clock.
+    /// Runs ticks up to the calendar's limit, or to that of a flow's end. Returns `false` if it stopped for a look at the clock.
     #[inline(never)]
-    fn run<const CAPTURING: bool>(&mut self, mut limit: Time) -> bool {
-        let look_at = self.events + EVENTS_PER_LOOK;
-        loop {
-            if !self.hosts.ends.is_empty() {
-                limit = self.network.calendar.tick_start();
-            } else if self.events >= look_at {
-                return false;
+    fn run<const CAPTURING: bool>(&mut self) -> bool {
+        let mut events = 0;
+        let is_done = loop {
+            let Some(mut batch) = self.network.calendar.next_batch() else { break true };
+            loop {
+                let positions = self.network.calendar.open_chunk(&mut batch);
+                events += positions.end - positions.start;
+                if self.outgrows_cache {
+                    self.warm(positions.clone());
+                }
+                positions.clone().for_each(|position| self.run_event::<CAPTURING>(position));
+                self.network.calendar.close_chunk(positions.start);
+                if batch.is_empty() {
+                    break;
+                }
             }
-            let Some(batch) = self.network.calendar.next_batch(limit) else { return true };
-            self.run_batch::<CAPTURING>(batch);
-            self.hosts.count_losses(&mut self.network);
-        }
+            if events >= EVENTS_PER_LOOK && self.hosts.ends.is_empty() {
+                break false;
+            }
+        };
+        self.events += events as u64;
+        is_done
     }
 
     #[inline(always)]
-    fn run_batch<const CAPTURING: bool>(&mut self, batch: Batch) {
-        let mut rest = Some(batch);
-        while let Some(batch) = rest {
-            let positions = self.network.calendar.first_chunk(batch);
-            self.events += positions.len() as u64;
-            for position in positions {
-                let event = self.network.calendar.event(position);
-                if CAPTURING && let Some(captures) = &mut self.captures {
-                    captures.observe(event, &self.network, |slot| self.hosts.progress(slot));
-                }
-                if !self.network.forward(event) {
-                    self.hosts.on_event(event, &mut self.network);
-                }
-            }
-            rest = self.network.calendar.free_first_chunk(batch);
+    fn run_event<const CAPTURING: bool>(&mut self, position: usize) {
+        if CAPTURING && let Some(captures) = &mut self.captures {
+            captures.observe(*self.network.calendar.event(position), &self.network, |slot| self.hosts.progress(slot));
         }
+        if !self.network.forward(position) {
+            self.hosts.on_event(position, &mut self.network);
+        }
+    }
+
+    /// Reads what some events will need. With no branches between them, the cache misses overlap.
+    #[inline(never)]
+    fn warm(&self, positions: Range<usize>) {
+        let events = self.network.calendar.events(positions);
+        std::hint::black_box(self.network.warm(events) ^ self.hosts.warm(events, &self.network));
     }
 
     fn sweep_stale_alarms(&mut self) {
@@ -167,12 +179,13 @@ impl<C: Congestion> Fabric for Emulator<C> {
         if !self.new_rates.is_empty() {
             self.hosts.set_rates(std::mem::take(&mut self.new_rates), self.now, &mut self.network);
         }
-        let (limit, mut began) = (until.min(MAX_TIME), None);
+        self.network.calendar.set_limit(if self.hosts.ends.is_empty() { until.min(MAX_TIME) } else { self.now });
+        let mut began = None;
         loop {
             if self.network.calendar.distant_len() >= self.sweep_at {
                 self.sweep_stale_alarms();
             }
-            let is_done = if self.captures.is_some() { self.run::<true>(limit) } else { self.run::<false>(limit) };
+            let is_done = if self.captures.is_some() { self.run::<true>() } else { self.run::<false>() };
             if let Some(captures) = &mut self.captures {
                 captures.write_before(self.network.calendar.tick_start())?;
             }
@@ -196,6 +209,10 @@ impl<C: Congestion> Fabric for Emulator<C> {
     fn link_bytes(&mut self, into: &mut [Bytes]) -> Result<()> {
         into.iter_mut().enumerate().for_each(|(link, bytes)| *bytes = self.network.carried(link, self.now));
         Ok(())
+    }
+
+    fn bytes_on(&mut self, link: LinkId) -> Option<Bytes> {
+        Some(self.network.carried(link.index(), self.now))
     }
 
     fn queue_bytes(&mut self, into: &mut [Bytes]) -> Result<bool> {

@@ -19,6 +19,8 @@ pub enum Kind {
     LingeringAck,
     /// The link whose index is in `seq` can take the next packet of its queue.
     LinkFree,
+    /// A connection has one packet fewer in the network.
+    Dropped,
     /// A connection may be able to send.
     SendAlarm,
     RetransmitAlarm,

@@ -4,7 +4,7 @@ use super::pacer::Pacer;
 use crate::fabric::packet::calendar::Calendar;
 use crate::fabric::packet::event::{Event, Kind, connection_target};
 use crate::fabric::packet::network::{Outlet, Path};
-use crate::fabric::packet::tcp::{Receiver, Sender};
+use crate::fabric::packet::tcp::{Congestion, Receiver, Sender};
 use crate::model::{FlowId, Time};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,6 +41,20 @@ pub struct Connection<C> {
     /// Whether the retransmission timer waits for a segment to leave the host.
     pub timer_held: bool,
     pub life: Life,
+}
+
+impl<C: Congestion> Connection<C> {
+    /// Reads fields from all over the connection, to bring it into the cache.
+    #[inline(always)]
+    pub fn warm(&self) -> u64 {
+        let Self { sender, receiver, .. } = self;
+        let sending = sender.acked() ^ sender.rtt().timeout().picos() ^ sender.window().to_bits();
+        sending
+            ^ receiver.delivered()
+            ^ self.leaving[0].picos()
+            ^ u64::from(self.packets)
+            ^ u64::from(self.pacer.is_paused())
+    }
 }
 
 /// For each kind of alarm, when its earliest event is due.

@@ -11,7 +11,8 @@ use connection::{Alarms, Connection, Life};
 use pacer::Pacer;
 use rand::RngExt;
 
-use super::event::{Event, Kind, slot_of};
+use super::calendar::CHUNK;
+use super::event::{Event, Kind, is_connection, slot_of};
 use super::network::{Network, Path};
 use super::tcp::{Config, Congestion, Receiver, Sender};
 use crate::fabric::{FlowEnd, Load, PacketCounts, Setup};
@@ -24,9 +25,18 @@ struct Shared {
     header: u16,
     /// Counts up to make the random numbers for which ACKs linger.
     draws: u64,
+    /// The time that the first flow takes through empty queues, and whether any other has taken another.
+    first_transit: Option<Time>,
+    paths_differ: bool,
     counts: PacketCounts,
     /// Events that were not a packet arriving over a link.
     other_events: u64,
+}
+
+impl Shared {
+    fn note_transit(&mut self, transit: Time) {
+        self.paths_differ |= *self.first_transit.get_or_insert(transit) != transit;
+    }
 }
 
 pub struct Hosts<C> {
@@ -50,6 +60,8 @@ impl<C: Congestion> Hosts<C> {
             draws: random::stream(setup.seed, "packet.phase").random(),
             counts: PacketCounts::default(),
             other_events: 0,
+            first_transit: None,
+            paths_differ: false,
         };
         Self {
             connections: Vec::new(),
@@ -74,6 +86,7 @@ impl<C: Congestion> Hosts<C> {
         };
         let slot = self.free_slots.pop().unwrap_or(self.connections.len());
         let path = network.add_path(route, slot, 0);
+        self.shared.note_transit(network.transit(path));
         let connection = Connection {
             sender: Sender::new(segments, &self.shared.config),
             receiver: Receiver::default(),
@@ -115,6 +128,7 @@ impl<C: Congestion> Hosts<C> {
         let connection = &mut self.connections[slot];
         self.former_paths.entry(slot).or_default().push(connection.path);
         connection.path = network.add_path(route, slot, connection.class);
+        self.shared.note_transit(network.transit(connection.path));
         connection.outlet = network.outlet(connection.path);
         connection.phase_period = network.phase_period(connection.path);
         connection.leaving = [Time::ZERO; 2];
@@ -131,7 +145,6 @@ impl<C: Congestion> Hosts<C> {
                 connection.wake(slot, now, &self.shared, network);
             }
         }
-        self.count_losses(network);
     }
 
     pub fn close(&mut self, slot: usize, network: &mut Network) {
@@ -140,13 +153,16 @@ impl<C: Congestion> Hosts<C> {
         self.free_if_unused(slot, network);
     }
 
-    /// Takes note of the packets that the network has dropped.
+    /// Reads the connections that `events` are for, and returns something of no meaning.
     #[inline]
-    pub fn count_losses(&mut self, network: &mut Network) {
-        while let Some(slot) = network.bereaved.pop() {
-            self.connections[slot].packets -= 1;
-            self.free_if_unused(slot, network);
+    pub fn warm(&self, events: &[Event], network: &Network) -> u64 {
+        let (mut slots, mut count) = ([0; CHUNK as usize], 0);
+        for event in events {
+            slots[count % slots.len()] = slot_of(event.target);
+            count += usize::from(is_connection(event.target));
         }
+        let connections = slots[..count].iter().filter_map(|&slot| self.connections.get(slot));
+        connections.fold(0, |sum, found| sum ^ found.warm() ^ u64::from(network.paths.target(found.path.out())))
     }
 
     #[cold]

@@ -9,23 +9,32 @@ use crate::fabric::{FlowEnd, TcpFacts};
 use crate::model::{Time, random};
 
 impl<C: Congestion> Hosts<C> {
-    /// Handles an event whose target is not a link.
-    #[inline(always)]
-    pub fn on_event(&mut self, event: Event, network: &mut Network) {
-        match event.kind {
-            Kind::Data => self.on_data(event, network),
-            Kind::Ack => self.on_ack(event, network),
-            Kind::LingeringAck => {
-                self.shared.other_events += 1;
-                network.launch(Event { kind: Kind::Ack, ..event });
-            }
-            Kind::LinkFree => self.on_link_free(event, network),
-            Kind::SendAlarm | Kind::RetransmitAlarm | Kind::AckAlarm => self.on_alarm(event, network),
-            Kind::Syn | Kind::SynAck | Kind::Confirm | Kind::Datagram => self.on_other_packet(event, network),
+    /// Handles the event at `position` in the calendar, whose target is not a link.
+    #[inline(never)]
+    pub fn on_event(&mut self, position: usize, network: &mut Network) {
+        let event = *network.calendar.event(position);
+        if event.kind == Kind::Data {
+            self.on_data(event, network);
+        } else if event.kind == Kind::Ack {
+            self.on_ack(event, network);
+        } else {
+            self.on_other_event(position, network);
         }
     }
 
     #[inline(never)]
+    fn on_other_event(&mut self, position: usize, network: &mut Network) {
+        let event = *network.calendar.event(position);
+        self.shared.other_events += u64::from(!event.kind.is_arrival());
+        match event.kind {
+            Kind::LingeringAck => network.launch(Event { kind: Kind::Ack, ..event }),
+            Kind::LinkFree => self.on_link_free(event, network),
+            Kind::SendAlarm | Kind::RetransmitAlarm | Kind::AckAlarm => self.on_alarm(position, network),
+            _ => self.on_other_packet(position, network),
+        }
+    }
+
+    #[inline(always)]
     fn on_data(&mut self, packet: Event, network: &mut Network) {
         let (slot, now, shared) = (slot_of(packet.target), packet.at, &mut self.shared);
         let connection = &mut self.connections[slot];
@@ -55,10 +64,11 @@ impl<C: Congestion> Hosts<C> {
             let sender = &connection.sender;
             let facts = TcpFacts { round_trip: sender.rtt().smoothed(), retransmits: sender.retransmits() };
             self.ends.push(FlowEnd { flow: connection.flow, at: now, tcp: Some(facts) });
+            network.calendar.set_limit(now);
         }
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn on_ack(&mut self, packet: Event, network: &mut Network) {
         let slot = slot_of(packet.target);
         let connection = &mut self.connections[slot];
@@ -78,13 +88,14 @@ impl<C: Congestion> Hosts<C> {
     }
 
     #[inline(never)]
-    fn on_other_packet(&mut self, packet: Event, network: &mut Network) {
+    fn on_other_packet(&mut self, position: usize, network: &mut Network) {
+        let packet = *network.calendar.event(position);
         let slot = slot_of(packet.target);
         let connection = &mut self.connections[slot];
         connection.packets -= 1;
         match (packet.kind, &mut connection.datagrams) {
             _ if connection.life != Life::Open => self.free_if_unused(slot, network),
-            (_, Some(datagrams)) => *datagrams += 1,
+            (Kind::Datagram, Some(datagrams)) => *datagrams += 1,
             (Kind::Syn, _) => {
                 connection.packets += 1;
                 network.launch(Event { kind: Kind::SynAck, hop: connection.path.back(), ..packet });
@@ -97,9 +108,8 @@ impl<C: Congestion> Hosts<C> {
         }
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn on_link_free(&mut self, event: Event, network: &mut Network) {
-        self.shared.other_events += 1;
         if let Some(slot) = network.on_link_free(event) {
             let connection = &mut self.connections[slot];
             connection.on_outlet_moved(event.at, &self.shared);
@@ -108,9 +118,9 @@ impl<C: Congestion> Hosts<C> {
     }
 
     #[inline(never)]
-    fn on_alarm(&mut self, alarm: Event, network: &mut Network) {
+    fn on_alarm(&mut self, position: usize, network: &mut Network) {
+        let alarm = *network.calendar.event(position);
         let (slot, now, shared) = (slot_of(alarm.target), alarm.at, &mut self.shared);
-        shared.other_events += 1;
         let connection = &mut self.connections[slot];
         if !connection.alarms.ring(&alarm) || connection.life != Life::Open {
             return;
@@ -132,9 +142,9 @@ impl<C: Congestion> Hosts<C> {
 impl<C: Congestion> Connection<C> {
     /// Sends an ACK.
     ///
-    /// With exact clocks, the same flow can meet a full FIFO queue every time and starve (Floyd and Jacobson's phase
-    /// effect). So once a flow has lost a packet, its ACKs linger for a random part of the time that its slowest port
-    /// takes over one. A flow that loses nothing keeps exact times.
+    /// With exact clocks, flows on unlike paths reach a full FIFO queue at different points of its cycle, and one loses
+    /// every time (Floyd and Jacobson's phase effect). So once such a flow has met congestion, its ACKs linger for a
+    /// random part of that cycle. Flows on like paths share one phase, and are fairer left so.
     #[inline(always)]
     fn answer(&mut self, slot: usize, ack: Ack, now: Time, shared: &mut Shared, network: &mut Network) {
         self.packets += 1;
@@ -148,7 +158,7 @@ impl<C: Congestion> Connection<C> {
             kind: Kind::Ack,
             flags: (u8::from(ack.marked) * flag::MARKED) | (u8::from(ack.resent) * flag::RESENT),
         };
-        if !self.receiver.has_seen_loss() || self.phase_period == Time::ZERO {
+        if !self.receiver.has_met_congestion() || !shared.paths_differ || self.phase_period == Time::ZERO {
             return network.launch(packet);
         }
         shared.draws = shared.draws.wrapping_add(1);

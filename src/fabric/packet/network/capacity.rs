@@ -19,13 +19,13 @@ impl Network {
         let change = Change { now, before: rates.keys().map(|&link| (link, self.wires[link])).collect() };
         for (link, rate) in rates {
             let before = self.wires[link];
-            self.wires[link] = before.with_rate(rate);
-            self.wires[link].plain_below = Time::ZERO;
+            self.ports[link].max_queue = self.ports[link].longest_queue(&before);
+            self.wires[link] = self.ports[link].instruct(before.with_rate(rate), self.full_packet);
             self.wires[link].idle_at = self.moved(&change, link, before.idle_at);
             if self.wires[link].is_down() {
                 self.wires[link].bytes = before.carried(now).count();
                 while let Some(packet) = self.take_queued(link, now) {
-                    self.discard(link, packet);
+                    self.discard(link, packet.hop);
                 }
             }
         }
@@ -64,7 +64,7 @@ impl Network {
             if let Some(before) = change.before.get(&link).filter(|wire| event.at - wire.delay > change.now) {
                 self.wires[link].cancel_wait(wait_left(before, event, change.now), event.size);
                 if self.wires[link].is_down() {
-                    return self.discard(link, event);
+                    return self.discard(link, event.hop);
                 }
                 event.at = self.moved(change, link, event.at - before.delay) + before.delay;
                 let wire = &mut self.wires[link];

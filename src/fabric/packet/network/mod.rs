@@ -1,10 +1,13 @@
 //! Links and their ports: takes packets from hosts, and brings them to hosts.
 
 mod capacity;
+mod lockout;
 mod paths;
 mod port;
 mod queues;
 mod wire;
+
+use std::hint::select_unpredictable;
 
 pub use paths::Path;
 use paths::Paths;
@@ -12,21 +15,20 @@ use port::Port;
 use queues::Store;
 use wire::Wire;
 
-use super::calendar::Calendar;
-use super::event::Event;
+use super::calendar::{CHUNK, Calendar};
+use super::event::{Event, is_connection};
 use crate::fabric::{LinkReport, Setup};
 use crate::model::random::{self, Stream};
 use crate::model::{Bytes, LinkId, Time};
+use crate::topology::Link;
 
-/// A tick is at most the time that the fastest link takes over a sixteenth of a full packet, or of 1,500 bytes.
-const TICKS_PER_PACKET: f64 = 16.0;
+/// A tick is at most the time that the fastest link takes over an eighth of a full packet, or of 1,500 bytes.
+const TICKS_PER_PACKET: f64 = 8.0;
 const ORDINARY_PACKET: Bytes = Bytes::new(1500);
 
 pub struct Network {
     pub calendar: Calendar,
     pub paths: Paths,
-    /// The connection of each packet that was dropped since the hosts last looked.
-    pub bereaved: Vec<usize>,
     wires: Vec<Wire>,
     ports: Vec<Port>,
     store: Store,
@@ -39,15 +41,15 @@ impl Network {
     pub fn new(setup: &Setup) -> Self {
         let links = setup.topology.links();
         let full_packet = setup.transport.mss + setup.transport.header;
-        let wires: Vec<Wire> = links.iter().map(|link| Wire::new(link.rate, link.delay)).collect();
         let ports: Vec<Port> = links.iter().map(|link| Port::new(link, setup.uses_classes, full_packet)).collect();
+        let wire = |(link, port): (&Link, &Port)| port.instruct(Wire::new(link.rate, link.delay), full_packet);
+        let wires: Vec<Wire> = links.iter().zip(&ports).map(wire).collect();
         let packet_time = wires.iter().map(|wire| wire.time_for(full_packet.min(ORDINARY_PACKET))).min();
         let transits = wires.iter().zip(&ports).map(|(wire, port)| wire.time_for(port.reach(full_packet)) + wire.delay);
         let resolution = packet_time.unwrap_or_default() * TICKS_PER_PACKET.recip();
         Self {
             calendar: Calendar::new(resolution, transits.max().unwrap_or_default()),
             paths: Paths::default(),
-            bereaved: Vec::new(),
             has_queues: ports.iter().any(|port| port.queue.is_some()),
             wires,
             ports,
@@ -57,17 +59,38 @@ impl Network {
         }
     }
 
-    /// Gives a packet to the link that is its target. `false` if the target is not a link.
+    /// Gives the event at `position` in the calendar to the link that is its target. `false` if that is not a link.
     #[inline(always)]
-    pub fn forward(&mut self, packet: Event) -> bool {
-        let Some(wire) = self.wires.get_mut(packet.target as usize) else { return false };
-        let wait = wire.idle_at - packet.at;
-        if wait < wire.plain_below {
-            let arrival = wire.send(packet.at, wait, packet.size);
-            self.propagate(packet, arrival);
-        } else {
-            self.admit(packet);
+    pub fn forward(&mut self, position: usize) -> bool {
+        let packet = *self.calendar.event(position);
+        if packet.target as usize >= self.wires.len() {
+            return false;
         }
+        if !self.send_plainly(packet) {
+            self.admit(position);
+        }
+        true
+    }
+
+    /// Sends a packet from the host at which its `hop` begins.
+    #[inline(always)]
+    pub fn launch(&mut self, packet: Event) {
+        let packet = Event { target: self.paths.target(packet.hop), ..packet };
+        if !self.send_plainly(packet) {
+            let position = self.calendar.set_aside(packet);
+            self.admit(position);
+        }
+    }
+
+    #[inline(always)]
+    fn send_plainly(&mut self, packet: Event) -> bool {
+        let wire = &mut self.wires[packet.target as usize];
+        let wait = wire.idle_at - packet.at;
+        if wait >= wire.plain_below {
+            return false;
+        }
+        let arrival = wire.send(packet.at, wait, packet.size);
+        self.propagate(packet, arrival);
         true
     }
 
@@ -77,10 +100,19 @@ impl Network {
         self.calendar.schedule(Event { at: arrival, hop, target: self.paths.target(hop), ..packet });
     }
 
-    /// Sends a packet from the host at which its `hop` begins.
-    #[inline(always)]
-    pub fn launch(&mut self, packet: Event) {
-        self.forward(Event { target: self.paths.target(packet.hop), ..packet });
+    /// Reads the hops and wires that `events` will use, and returns something of no meaning. A packet that has reached
+    /// its host is answered over the cable that it came by.
+    #[inline]
+    pub fn warm(&self, events: &[Event]) -> u64 {
+        let (mut links, mut sum) = ([0; CHUNK as usize], 0);
+        for (link, event) in links.iter_mut().zip(events) {
+            let at_host = is_connection(event.target);
+            let way_back = self.paths.target(event.hop.saturating_sub(1)) ^ 1;
+            *link = select_unpredictable(at_host, way_back, event.target);
+            sum ^= u64::from(self.paths.target(event.hop + u32::from(!at_host)));
+        }
+        let wires = links[..events.len()].iter().filter_map(|&link| self.wires.get(link as usize));
+        wires.fold(sum, |sum, wire| sum ^ wire.bytes)
     }
 
     pub fn add_path(&mut self, route: &[LinkId], slot: usize, class: u8) -> Path {
@@ -133,6 +165,12 @@ impl Network {
         fifo.map(|link| self.wires[link].time_for(self.full_packet)).max().unwrap_or_default()
     }
 
+    /// How long a full packet takes along `path` through empty queues.
+    pub fn transit(&self, path: Path) -> Time {
+        let wires = path.hops_out().map(|hop| &self.wires[self.paths.target(hop) as usize]);
+        wires.map(|wire| wire.time_for(self.full_packet) + wire.delay).sum()
+    }
+
     pub fn is_cut(&self, path: Path) -> bool {
         self.paths.links(path).any(|link| self.wires[link].is_down())
     }
@@ -157,7 +195,7 @@ impl Network {
             drops: port.drops,
             marks: port.marks,
             mean_queue_bytes: wire.waiting as f64 / now.picos().max(1) as f64,
-            max_queue: port.max_queue,
+            max_queue: port.longest_queue(wire),
         });
         reports.collect()
     }

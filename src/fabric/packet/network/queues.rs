@@ -47,12 +47,12 @@ impl Store {
     }
 
     /// How many packets wait at `hop`.
-    #[inline]
+    #[inline(always)]
     pub fn waiting(&self, hop: u32) -> u32 {
         self.lanes[hop as usize].count
     }
 
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, mut list: List, packet: Event) -> List {
         let node = self.unused.pop().unwrap_or_else(|| {
             self.packets.push(Default::default());
@@ -66,7 +66,7 @@ impl Store {
         List { tail: node, ..list }
     }
 
-    #[inline]
+    #[inline(always)]
     fn pop(&mut self, list: List) -> Option<(Event, List)> {
         let &(packet, next) = self.packets.get(list.head as usize)?;
         self.unused.push(list.head);
@@ -98,12 +98,12 @@ impl Queue {
         Self { quantum, bytes: 0, first: Class::default(), others: Vec::new() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn bytes(&self) -> Bytes {
         Bytes::new(self.bytes)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn is_empty(&self) -> bool {
         self.bytes == 0
     }
@@ -112,41 +112,48 @@ impl Queue {
         self.quantum.is_some()
     }
 
-    #[inline]
+    #[inline(always)]
     fn class(&mut self, class: u8) -> &mut Class {
         let Some(index) = usize::from(class).checked_sub(1) else { return &mut self.first };
         if index >= self.others.len() {
-            self.others.resize_with(index + 1, Class::default);
+            self.add_classes(index + 1);
         }
         &mut self.others[index]
     }
 
+    #[cold]
+    fn add_classes(&mut self, others: usize) {
+        self.others.resize_with(others, Class::default);
+    }
+
     /// What waits in the class of the flow at `hop`.
-    #[inline]
+    #[inline(always)]
     pub fn class_bytes(&mut self, store: &Store, hop: u32) -> Bytes {
         Bytes::new(self.class(store.lanes[hop as usize].class).bytes)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, store: &mut Store, packet: Event) {
-        let (mut lane, size, quantum) = (store.lanes[packet.hop as usize], u64::from(packet.size), self.quantum);
+        let (hop, size, quantum) = (packet.hop as usize, u64::from(packet.size), self.quantum);
+        let lane = &mut store.lanes[hop];
+        lane.count += 1;
+        lane.bytes += size;
         self.bytes += size;
         let class = self.class(lane.class);
         class.bytes += size;
         if let Some(quantum) = quantum {
-            if lane.count == 0 {
+            if lane.count == 1 {
                 lane.deficit = quantum;
                 class.round.push_back(packet.hop);
             }
-            lane.packets = store.push(lane.packets, packet);
+            store.lanes[hop].packets = store.push(store.lanes[hop].packets, packet);
         } else {
             class.packets = store.push(class.packets, packet);
         }
-        store.lanes[packet.hop as usize] = Lane { count: lane.count + 1, bytes: lane.bytes + size, ..lane };
     }
 
     /// Takes the packet whose turn it is.
-    #[inline]
+    #[inline(always)]
     pub fn pop(&mut self, store: &mut Store) -> Option<Event> {
         let class = if self.first.bytes > 0 { 0 } else { self.others.iter().position(|class| class.bytes > 0)? + 1 };
         let Some(quantum) = self.quantum else { return self.take_oldest(store, class as u8) };
@@ -155,7 +162,9 @@ impl Queue {
         lane.deficit = lane.deficit.saturating_sub(packet.size.into());
         if store.packets.get(lane.packets.head as usize).is_some_and(|(next, _)| u32::from(next.size) > lane.deficit) {
             lane.deficit += quantum;
-            self.class(class as u8).round.rotate_left(1);
+            let round = &mut self.class(class as u8).round;
+            round.pop_front();
+            round.push_back(packet.hop);
         }
         Some(packet)
     }
@@ -169,7 +178,7 @@ impl Queue {
         self.take_from_round(store, class, longest)
     }
 
-    #[inline]
+    #[inline(always)]
     fn take_oldest(&mut self, store: &mut Store, class: u8) -> Option<Event> {
         let packets = &mut self.class(class).packets;
         let packet;
@@ -177,7 +186,7 @@ impl Queue {
         Some(self.forget(store, packet))
     }
 
-    #[inline]
+    #[inline(always)]
     fn take_from_round(&mut self, store: &mut Store, class: u8, position: usize) -> Option<Event> {
         let round = &mut self.class(class).round;
         let lane = *round.get(position)? as usize;
@@ -191,7 +200,7 @@ impl Queue {
         Some(self.forget(store, packet))
     }
 
-    #[inline]
+    #[inline(always)]
     fn forget(&mut self, store: &mut Store, packet: Event) -> Event {
         let (lane, size) = (&mut store.lanes[packet.hop as usize], u64::from(packet.size));
         lane.count -= 1;

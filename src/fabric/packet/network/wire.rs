@@ -11,15 +11,16 @@ const FRACTION: u32 = 16;
 /// Slower links that still work run at this rate, which keeps a packet's time on the wire below 2^59 ps.
 const SLOWEST: Rate = Rate::from_bits_per_sec(1.0);
 
-/// With this bound on waits, and the limit on times, [`Wire::send`] cannot overflow.
-pub const LONGEST_WAIT: Time = Time::from_picos(1 << 58);
+/// With these bounds, and the limit on times, [`Wire::send`] cannot overflow.
+const LONGEST_PLAIN_WAIT: Time = Time::from_picos(1 << 58);
+const MOST_PLAIN_PICOS_PER_BYTE: u64 = 1 << 47;
 
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(align(64))]
 pub struct Wire {
     pub idle_at: Time,
-    /// A packet that would wait less than this is just sent: it is not queued, marked, dropped or lost, and sets no
-    /// record. Zero sends every packet the long way.
+    /// A packet that would wait less than this is just sent: it is not queued, marked, dropped or lost.
+    /// Zero sends every packet the long way.
     pub plain_below: Time,
     /// Zero while the link has failed.
     picos_per_byte: u64,
@@ -28,6 +29,8 @@ pub struct Wire {
     pub bytes: u64,
     /// Each packet's size times its wait in picoseconds: the queue's length integrated over time.
     pub waiting: u128,
+    /// Since the rate last changed.
+    pub longest_wait: Time,
 }
 
 impl Wire {
@@ -39,7 +42,14 @@ impl Wire {
     pub fn with_rate(self, rate: Rate) -> Self {
         let picos = 1e12 / rate.bytes_per_sec().max(SLOWEST.bytes_per_sec());
         let picos_per_byte = if rate > Rate::ZERO { (picos * f64::from(1 << FRACTION)).ceil() as u64 } else { 0 };
-        Self { picos_per_byte, ..self }
+        Self { picos_per_byte, longest_wait: Time::ZERO, ..self }
+    }
+
+    /// Lets packets that wait at most `longest` be just sent, as far as that is safe.
+    pub fn with_plain_waits(self, longest: Option<Time>) -> Self {
+        let longest = longest.filter(|_| (1..MOST_PLAIN_PICOS_PER_BYTE).contains(&self.picos_per_byte));
+        let plain_below = longest.map_or(Time::ZERO, |wait| wait.min(LONGEST_PLAIN_WAIT) + Time::from_picos(1));
+        Self { plain_below, ..self }
     }
 
     #[inline]
@@ -47,14 +57,10 @@ impl Wire {
         self.picos_per_byte == 0
     }
 
-    #[inline(always)]
-    fn picos_for(&self, bytes: u64) -> u128 {
-        (u128::from(bytes) * u128::from(self.picos_per_byte) + ((1 << FRACTION) - 1)) >> FRACTION
-    }
-
     #[inline]
     pub fn time_for(&self, size: Bytes) -> Time {
-        Time::from_picos(self.picos_for(size.count()).try_into().unwrap_or(u64::MAX))
+        let picos = (u128::from(size.count()) * u128::from(self.picos_per_byte)).div_ceil(1 << FRACTION);
+        Time::from_picos(picos.try_into().unwrap_or(u64::MAX))
     }
 
     /// What the wire carries in `span`.
@@ -72,9 +78,11 @@ impl Wire {
     /// Sends a packet that came `at` and must `wait`, and returns when it reaches the other end.
     #[inline(always)]
     pub fn send(&mut self, at: Time, wait: Time, size: u16) -> Time {
-        let idle_at = at.picos() + wait.picos() + self.picos_for(size.into()) as u64;
+        let on_wire = (u64::from(size) * self.picos_per_byte + ((1 << FRACTION) - 1)) >> FRACTION;
+        let idle_at = at.picos() + wait.picos() + on_wire;
         self.idle_at = Time::from_picos(idle_at);
         self.bytes += u64::from(size);
+        self.longest_wait = self.longest_wait.max(wait);
         self.count_wait(wait, size);
         Time::from_picos(idle_at + self.delay.picos())
     }
@@ -84,6 +92,7 @@ impl Wire {
     pub fn send_after(&mut self, at: Time, wait: Time, size: u16) -> Time {
         self.idle_at = at + wait + self.time_for(Bytes::new(size.into()));
         self.bytes += u64::from(size);
+        self.longest_wait = self.longest_wait.max(wait);
         self.count_wait(wait, size);
         self.idle_at + self.delay
     }

@@ -38,6 +38,10 @@ impl Ranges {
         merged
     }
 
+    pub fn pop_last(&mut self) -> Option<Range<u64>> {
+        self.runs.pop_back().inspect(|run| self.len -= run.end - run.start)
+    }
+
     pub fn remove_below(&mut self, floor: u64) {
         while let Some(run) = self.runs.front_mut().filter(|run| run.start < floor) {
             self.len -= run.end.min(floor) - run.start;

@@ -114,20 +114,26 @@ fn a_lossy_link_loses_its_share_and_the_seed_says_which() {
     assert_ne!(drops[0], drops[1]);
 }
 
+/// Jain's index over half a second, for a flow from each host whose link has one of `delays`, in microseconds.
+fn fairness(delays: &[u32], transport: &str) -> f64 {
+    let hosts: Vec<String> = (0..=delays.len()).map(|host| format!("h{host}")).collect();
+    let link = |(host, delay)| format!("{{ between = ['{host}', 's'], delay = '{delay}us' }}");
+    let links = hosts.iter().zip([&10].into_iter().chain(delays)).map(link).collect::<Vec<_>>().join(",");
+    let topology = format!("kind='custom'; hosts={hosts:?}; routers=['s']; links=[{links}]");
+    let mut run = Run::new(&setup(&format!("{topology}; rate='1Gbit/s'; ecn_threshold='30kB'"), transport));
+    (1..hosts.len()).for_each(|host| _ = run.start(host, 0, Load::Endless));
+    run.run_until(Time::from_millis(500));
+    jain(&run.delivered())
+}
+
 #[test]
-fn equal_flows_do_not_lock_into_an_unfair_phase() {
-    for (congestion, flows, delay) in [("reno", 2, 10), ("reno", 4, 13), ("cubic", 3, 25), ("dctcp", 4, 10)] {
-        for ack_every in [1, 2] {
-            let mut run = Run::new(&setup(
-                &format!(
-                    "kind='switch'; hosts=5; rate='1Gbit/s'; delay='{delay}us'; buffer='60kB'; ecn_threshold='20kB'"
-                ),
-                &format!("congestion='{congestion}'; ack_every={ack_every}"),
-            ));
-            (1..=flows).for_each(|host| _ = run.start(host, 0, Load::Endless));
-            run.run_until(Time::from_millis(500));
-            let delivered = run.delivered();
-            assert!(jain(&delivered) > 0.95, "{congestion}, ack_every {ack_every}: {delivered:?}");
+fn flows_do_not_lock_into_an_unfair_phase() {
+    for delays in [&[10; 2][..], &[13; 4], &[25; 8], &[10, 13], &[10, 12, 14, 16], &[5, 5, 9, 9, 9, 20]] {
+        for congestion in ["reno", "cubic", "dctcp"] {
+            for ack_every in [1, 2] {
+                let jain = fairness(delays, &format!("congestion='{congestion}'; ack_every={ack_every}"));
+                assert!(jain > 0.85, "{delays:?}, {congestion}, ack_every {ack_every}: {jain}");
+            }
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Tests of the whole fabric.
 
 mod behaviour;
+mod ns3;
 mod properties;
 
 use std::sync::Arc;

@@ -21,6 +21,13 @@ pub struct Window {
 }
 
 impl Window {
+    /// Slow start may have doubled the window past what the path holds, so a loss in it at least halves the window.
+    /// With CUBIC's gentler cut the retransmissions would be lost too, as RFC 9438 §4.6 warns.
+    pub fn on_loss(&mut self, congestion: &mut impl Congestion) {
+        let size = congestion.on_loss(self.size);
+        self.reduce_to(if self.size < self.threshold { size.min(self.size / 2.0) } else { size });
+    }
+
     /// The threshold is at least two segments (RFC 5681 §3.1).
     pub fn reduce_to(&mut self, size: f64) {
         self.threshold = size.max(2.0);

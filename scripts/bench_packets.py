@@ -1,0 +1,155 @@
+#!/usr/bin/env python3
+"""Packet mode's speed and memory, alone or side by side with another simulator such as htsim.
+
+The peer is a program that is built already. It is run as `DRIVER K MATRIX SECONDS`, and must:
+
+- build a fat-tree of that k, with 10 Gbit/s links of 1 us and a 150 kB drop-tail queue at every port, hosts included;
+- run one NewReno flow for each line of the htsim connection matrix, on one of its shortest paths, with packets of
+  1,500 B, an initial window of 10, a slow-start threshold of 100, and an ACK of 40 B back across the network for each;
+- stop after that much simulated time, using one thread and no loggers;
+- print only `{"hops": N, "delivered": N}`: link crossings with ACKs, and data segments delivered in order.
+
+The exit status is 1 if a target is missed.
+"""
+
+from __future__ import annotations
+
+import argparse
+import statistics
+import sys
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from common import CASES, Measured, measure, overrides, print_table, rackem
+
+SPEED = CASES / "speed"
+TRANSPORT_AND_LINKS = (SPEED / "fat-tree.toml").read_text(encoding="utf-8").split("[workload.")[0]
+
+
+@dataclass(frozen=True)
+class Case:
+    k: int
+    seconds: float
+    # A connection matrix, or None for a random permutation.
+    matrix: str | None
+    # How many times the peer's speed is wanted; None if the peer does not run it.
+    target: float | None = None
+    settings: Mapping[str, object] = field(default_factory=dict)
+
+
+RUNS = {
+    "k8": Case(8, 0.05, "perm128.cm", 10),
+    "k16": Case(16, 0.002, "perm1024.cm", 10),
+    "incast": Case(8, 6, "incast64.cm", 3),
+    "fair": Case(8, 0.05, "perm128.cm", settings={"topology.queue": "fair"}),
+    "dctcp": Case(8, 0.05, "perm128.cm", settings={"transport.congestion": "dctcp", "topology.ecn_threshold": "30kB"}),
+    "k32": Case(32, 0.001, None),
+}
+MILLION_FLOWS = '[workload.short]\nkind = "poisson"\nload = 0.3\nsize = "10kB"\ncount = 1000000\n'
+PERMUTATION = '[workload.long]\nkind = "permutation"\nsize = "2GB"\n'
+
+
+@dataclass(frozen=True)
+class Figures:
+    hops: int
+    delivered: int
+    cpu_s: float
+    peak_mb: float
+
+    @property
+    def speed(self) -> float:
+        return self.hops / self.cpu_s
+
+    def cells(self) -> list[str]:
+        work = [f"{self.hops / 1e6:.1f} M", f"{self.delivered / 1e6:.2f} M"]
+        return [*work, f"{self.speed / 1e6:.1f} M", f"{self.peak_mb:.0f} MB"]
+
+
+def summarize(runs: Sequence[Measured]) -> Figures:
+    counts = runs[0].json.get("packets", runs[0].json)
+    cpu_s = statistics.median(run.cpu_s for run in runs)
+    return Figures(counts["hops"], counts["delivered"], cpu_s, max(run.peak_mb for run in runs))
+
+
+def run_workload(workload: str, settings: Mapping[str, object]) -> Measured:
+    with tempfile.TemporaryDirectory() as folder:
+        scenario = Path(folder) / "scenario.toml"
+        scenario.write_text(TRANSPORT_AND_LINKS + workload, encoding="utf-8")
+        return rackem("run", scenario, *overrides(settings))
+
+
+def run_case(case: Case) -> Measured:
+    settings = {"topology.k": case.k, "duration": f"{case.seconds}s", **case.settings}
+    if case.matrix is None:
+        return run_workload(PERMUTATION, settings)
+    return rackem("run", SPEED / "fat-tree.toml", *overrides({**settings, "workload.long.path": SPEED / case.matrix}))
+
+
+def plan(names: Sequence[str], peer: Path | None) -> dict[tuple[str, str], Callable[[], Measured]]:
+    """What to run, by the name of the run and of the simulator."""
+    jobs: dict[tuple[str, str], Callable[[], Measured]] = {}
+    for name in names:
+        if name == "million":
+            jobs[name, "rackem"] = partial(run_workload, MILLION_FLOWS, {"duration": "100s"})
+            continue
+        case = RUNS[name]
+        jobs[name, "rackem"] = partial(run_case, case)
+        if peer and case.target and case.matrix:
+            jobs[name, "peer"] = partial(measure, [peer.resolve(), case.k, SPEED / case.matrix, case.seconds])
+    return jobs
+
+
+def verdicts(figures: Mapping[tuple[str, str], Figures]) -> list[tuple[str, float, str, bool]]:
+    """Each target that these runs bear on: what it is about, the figure, the bound, and whether it is met."""
+    found = []
+
+    def at_least(what: str, figure: float, bound: float) -> None:
+        found.append((what, figure, f"at least {bound:.3g}", figure >= bound))
+
+    def at_most(what: str, figure: float, bound: float) -> None:
+        found.append((what, figure, f"at most {bound:.3g}", figure <= bound))
+
+    for (name, simulator), ours in figures.items():
+        if simulator != "rackem":
+            continue
+        if peer := figures.get((name, "peer")):
+            at_least(f"{name}: speed over the peer's", ours.speed / peer.speed, RUNS[name].target or 0)
+            at_least(f"{name}: goodput over the peer's", ours.delivered / peer.delivered, 0.85)
+            if name == "k16":
+                at_most("k16: memory over the peer's", ours.peak_mb / peer.peak_mb, 2)
+        if name in ("k32", "million"):
+            at_most(f"{name}: memory in MB", ours.peak_mb, 500)
+        if name == "k32" and (small := figures.get(("k8", "rackem"))):
+            at_least("k32: speed over that of k8", ours.speed / small.speed, 1 / 3)
+    return found
+
+
+def main() -> None:
+    names = [*RUNS, "million"]
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--peer", type=Path, metavar="DRIVER", help="the other simulator's driver")
+    parser.add_argument("--runs", nargs="+", choices=names, default=names, help="default: all")
+    parser.add_argument("--repeat", type=int, default=3, help="rounds, of which the median counts (default: 3)")
+    arguments = parser.parse_args()
+    if arguments.repeat < 1:
+        parser.error("--repeat must be at least 1")
+    if arguments.peer and not arguments.peer.is_file():
+        parser.error(f"{arguments.peer} does not exist")
+
+    # Whole rounds, so that a busy spell of the machine falls on both simulators.
+    jobs = plan(arguments.runs, arguments.peer)
+    rounds = [{key: job() for key, job in jobs.items()} for _ in range(arguments.repeat)]
+    figures = {key: summarize([results[key] for results in rounds]) for key in jobs}
+    header = ["Run", "Simulator", "Hops", "Segments delivered", "Hops a CPU second", "Peak memory"]
+    print_table(header, ([*key, *found.cells()] for key, found in figures.items()))
+    checked = verdicts(figures)
+    body = ([what, f"{figure:.3g}", bound, "yes" if met else "no"] for what, figure, bound, met in checked)
+    print_table(["Target", "Measured", "Wanted", "Met"], body)
+    sys.exit(0 if all(met for *_, met in checked) else 1)
+
+
+if __name__ == "__main__":
+    main()
