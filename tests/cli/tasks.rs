@@ -120,6 +120,25 @@ fn background_on_the_network_slows_any_workload_and_multiplies_with_events() {
 }
 
 #[test]
+fn a_sawtooth_climbs_and_a_series_is_replayed() {
+    let sandbox = graph(
+        "task,work_s\na,11.5\n",
+        "hosts.a = { on = 'h0', background = { kind = 'sawtooth', base = 0.1, level = 0.9, period = '40s' } }
+         hosts.b = { on = 'h1', background = { kind = 'series', path = 'load.csv', step = '1s' } }",
+    );
+    sandbox.write("load.csv", "time,value\n0,10\n300,50\n600,90\n");
+    run(&sandbox, &[]);
+    let rows = sandbox.rows("out/severities.csv");
+    let steps = |host: &str, metric| {
+        let samples: Vec<f64> = rows.iter().filter(|row| row["host"] == *host).map(|row| row.number(metric)).collect();
+        samples.windows(2).map(|pair| ((pair[1] - pair[0]) * 100.0).round() as i32).collect::<Vec<_>>()
+    };
+    for (steps, rise, fall) in [(steps("h0", "memory"), 2, -78), (steps("h1", "cpu"), 40, -80)] {
+        assert!(steps.len() == 11 && steps.iter().all(|&step| step == rise || step == fall), "{steps:?}");
+    }
+}
+
+#[test]
 fn rates_between_regions_wander_within_their_variation() {
     let sandbox = Sandbox::with_scenario(
         r#"mode = "flow"

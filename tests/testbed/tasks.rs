@@ -19,12 +19,17 @@ fn a_competing_flow_shows_in_the_monitor_and_turns_tasks_away() {
            workload.mine = { kind = "tasks", path = "tasks.csv" }
            policy.dispatcher = "bottleneck-aware""#,
     );
-    sandbox.write("tasks.csv", "job,arrival_s,task,work_s,input_bytes,replicas\nbefore,0,a,0.1,10kB,h0\nduring,2.5,a,0.1,10kB,h0\n");
+    sandbox.write(
+        "tasks.csv",
+        "job,arrival_s,task,work_s,input_bytes,replicas\nbefore,0,a,0.1,10kB,h0\nduring,2.5,a,0.1,10kB,h0\n",
+    );
     sandbox.ok(&["run", "scenario.toml", "--out", "out"]);
     let tasks = sandbox.rows("out/tasks.csv");
     assert_eq!([&tasks[0]["host"], &tasks[1]["host"]], ["h0", "h1"]);
     let samples = sandbox.rows("out/severities.csv");
-    let highest = |host| samples.iter().filter(|row| row["host"] == *host).map(|row| row.number("network")).fold(0.0, f64::max);
+    let highest = |host: &str| {
+        samples.iter().filter(|row| row["host"] == *host).map(|row| row.number("network")).fold(0.0, f64::max)
+    };
     assert_within(highest("h0"), 0.6..=1.0);
     assert_within(highest("h1"), 0.0..=0.2);
 }

@@ -8,7 +8,7 @@ use crate::model::{Error, Result, Time};
 
 /// The names in a cell that holds a list.
 pub fn names(list: &str) -> impl Iterator<Item = &str> {
-    list.split([' ', ',', ';', '|']).filter(|name| !name.is_empty())
+    list.split(|c: char| c.is_whitespace() || ",;|".contains(c)).filter(|name| !name.is_empty())
 }
 
 /// A job whose `after` cells are still text.
