@@ -39,7 +39,7 @@ impl Services {
     pub(super) fn report(&mut self, world: &mut World) -> Result<()> {
         self.record_containers(world)?;
         let slowest = self.record_pairs(world)?;
-        let mut text = format!("{}: placed by {}", self.name, self.placer);
+        let mut text = format!("placed by {}", self.placer);
         if let Some((kept, links)) = self.scores.on_machine.zip(self.scores.mean_links) {
             text +=
                 &format!("; {:.1}% of the traffic stays on a machine, and it crosses {links:.2} links", kept * 100.0);

@@ -153,7 +153,8 @@ impl<'a> Walk<'a> {
         let mut is_awaited = vec![false; cluster.machines.len()];
         self.pending.iter().for_each(|step| is_awaited[cluster.nodes[step.to].machine] = true);
         let mut pending = std::mem::take(&mut self.pending);
-        // One that has no traffic can stay where it is parked, which saves a move.
+        // The least rewarding move is put off. One with no traffic can stay where it is parked, saving a move.
+        pending.reverse();
         pending.sort_by_key(|step| !self.graph[cluster.containers[step.container].service].is_silent());
         let (before, most) = (self.steps.len(), 1 + pending.len() / 100);
         for step in &mut pending {

@@ -89,7 +89,8 @@ impl dyn ContainerPlacer {
         moves.iter().for_each(|step| placement.0[step.container] = step.to);
         match constraints::violations(cluster, &placement).first() {
             Some(broken) => Err(Error::input(format!(
-                "the current placement breaks constraints, and no plan of {max_moves} moves was found to mend them: {broken}"
+                "the current placement breaks constraints, and no plan of {max_moves} moves was found to mend them: \
+                 {broken}"
             ))
             .with_help("allow more moves, or relax the constraints")),
             None => Ok((placement, moves)),

@@ -42,7 +42,7 @@ fn lists(
 
 fn placer(name: &str, seed: u64) -> Box<dyn ContainerPlacer> {
     let topology = Arc::new(crate::topology::from_toml("kind = 'switch'\nhosts = 1\nrate = '1Gbit/s'").unwrap());
-    let settings = if name == "affinity" { "effort = 0.02" } else { "" };
+    let settings = if name == "affinity" { "effort = 0.05" } else { "" };
     Registry::default()
         .build(name, settings.parse().unwrap(), &Context { topology, seed, scope: String::new() })
         .unwrap()
@@ -100,7 +100,7 @@ fn affinity_pays_a_higher_cost_to_keep_a_link_under_its_rate() {
 
 #[test]
 fn an_exchange_between_full_machines_parks_a_container() {
-    let cluster = cluster_of(&[2.0, 2.0, 1.0], &[1; 4], &[(0, 2, 9.0), (1, 3, 9.0)], "");
+    let cluster = cluster_of(&[2.0, 2.0, 1.0], &[1; 4], &[(0, 2, 9.0), (1, 3, 5.0)], "");
     let (current, goal) = (Placement(vec![0, 0, 1, 1]), Placement(vec![0, 1, 0, 1]));
     let way = |most| migration::plan(&cluster, &current, &goal, most).iter().map(|step| step.to).collect::<Vec<_>>();
     assert_eq!((way(3), way(2), way(1)), (vec![2, 0, 1], vec![2, 0], vec![]));

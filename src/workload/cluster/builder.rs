@@ -114,6 +114,7 @@ impl Builder {
 
     pub fn add_machine(&mut self, entry: MachineEntry) -> Result<()> {
         let capacity = capacity(entry.cores, entry.memory_gib)?;
+        refuse_total(&entry.machine, entry.cores, self.cluster.machines.iter().map(|machine| machine.capacity.cpu))?;
         let machine = self.machines.add("machine", &entry.machine)?;
         limits::check(machine as f64 + 1.0, MAX_HOSTS, "machines")?;
         let cluster = &mut self.cluster;
@@ -156,6 +157,7 @@ impl Builder {
     pub fn add_service(&mut self, entry: ServiceEntry) -> Result<&mut [Container]> {
         let demand = Resources { cpu: amount(entry.cores, "cores")?, memory: amount(entry.memory_gib, "memory_gib")? };
         let (first, replicas) = (self.cluster.containers.len(), entry.replicas.unwrap_or(1));
+        refuse_total(&entry.service, entry.cores, self.cluster.services.iter().map(|service| service.demand.cpu))?;
         require(replicas > 0, "replicas", "must be at least 1")?;
         limits::check(first as f64 + f64::from(replicas), MAX_CONTAINERS, "containers")?;
         require(entry.max_per_machine != Some(0), "max_per_machine", "must be at least 1")?;
@@ -216,6 +218,9 @@ impl Builder {
                 "min_racks is {asked}, but {too_small} of the services have fewer replicas, and so are on fewer racks"
             ));
         }
+        if self.cluster.pairs.is_empty() {
+            self.cluster.notes.push("the cluster has no traffic, so every placement costs nothing".into());
+        }
         self.cluster
     }
 
@@ -257,7 +262,16 @@ impl Builder {
     }
 }
 
-fn amount(value: f64, key: &str) -> Result<f64> {
+/// A spreadsheet's row of totals would pass for one more machine or service.
+fn refuse_total(name: &str, cores: f64, above: impl ExactSizeIterator<Item = f64>) -> Result<()> {
+    let is_named_so = ["total", "totals", "sum", "grand total"].iter().any(|total| name.eq_ignore_ascii_case(total));
+    if is_named_so && above.len() > 1 && (above.sum::<f64>() / cores - 1.0).abs() < 1e-3 {
+        return Err(Error::input(format!("`{name}` is the sum of the rows above it")).with_help("remove this row"));
+    }
+    Ok(())
+}
+
+pub fn amount(value: f64, key: &str) -> Result<f64> {
     require(value >= 0.0 || value.is_nan(), key, format_args!("`{value}` is negative"))?;
     require(value <= MAX_AMOUNT, key, format_args!("must be a number up to {MAX_AMOUNT:e}, not {value:e}"))?;
     Ok(value)

@@ -6,9 +6,10 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::Cluster;
-use super::builder::{Builder, Names};
+use super::builder::{Builder, Names, amount};
 use super::entries::{MachineEntry, ServiceEntry, TrafficEntry};
 use super::placement::Reader;
+use crate::model::settings::require;
 use crate::model::text::Document;
 use crate::model::{Error, Result};
 
@@ -75,7 +76,7 @@ impl Dataset {
     pub fn add_machines(&self, builder: &mut Builder) -> Result<()> {
         (builder.cluster.has_units, builder.cluster.names_containers) = (false, true);
         each("MachineList", &self.machine_list, |machine| {
-            let (cores, memory_gib) = (machine.total_cpu, machine.total_mem);
+            let (cores, memory_gib) = (amount(machine.total_cpu, "TotalCPU")?, amount(machine.total_mem, "TotalMem")?);
             builder.add_machine(MachineEntry { machine: machine.name.clone(), rack: None, cores, memory_gib })
         })
     }
@@ -83,7 +84,7 @@ impl Dataset {
     pub fn add_services(&self, builder: &mut Builder) -> Result<()> {
         let mut names = Names::default();
         each("ServiceList", &self.service_list, |service| {
-            let containers = builder.add_service(service.entry())?;
+            let containers = builder.add_service(service.entry()?)?;
             containers.iter_mut().zip(&service.container_list).try_for_each(|(container, name)| {
                 container.name.clone_from(name);
                 names.add("container", name).map(drop)
@@ -91,7 +92,7 @@ impl Dataset {
         })?;
         each("TrafficList", &self.traffic_list, |pair| {
             let (from, to) = (pair.service1.clone(), pair.service2.clone());
-            builder.add_traffic(TrafficEntry { from, to, mbit_per_s: pair.traffic })
+            builder.add_traffic(TrafficEntry { from, to, mbit_per_s: amount(pair.traffic, "Traffic")? })
         })
     }
 
@@ -109,17 +110,18 @@ impl Dataset {
 }
 
 impl Service {
-    fn entry(&self) -> ServiceEntry {
-        ServiceEntry {
+    fn entry(&self) -> Result<ServiceEntry> {
+        require(!self.container_list.is_empty(), "ContainerList", "is empty")?;
+        Ok(ServiceEntry {
             service: self.service.clone(),
             replicas: Some(self.container_list.len().try_into().unwrap_or(u32::MAX)),
-            cores: self.request_cpu,
-            memory_gib: self.request_mem,
+            cores: amount(self.request_cpu, "RequestCPU")?,
+            memory_gib: amount(self.request_mem, "RequestMem")?,
             allowed: self.compatible_machines.clone().and_then(|compatible| match compatible {
                 Compatible::One(name) => (name != "*").then(|| vec![name]),
                 Compatible::Listed(names) => Some(names),
             }),
             ..ServiceEntry::default()
-        }
+        })
     }
 }

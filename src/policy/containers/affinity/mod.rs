@@ -1,13 +1,13 @@
 //! The `affinity` placer: partitions the traffic graph, and refines that by simulated annealing.
 
+mod anneal;
 mod partition;
 mod search;
 
-use rand::RngExt;
-use rand_distr::Exp1;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use self::anneal::anneal;
 use self::search::{Leash, Search};
 use super::graph::{self, Vertex};
 use super::packing::Packing;
@@ -15,19 +15,10 @@ use super::{ContainerPlacer, migration};
 use crate::model::Result;
 use crate::model::random::Stream;
 use crate::model::settings::require;
-use crate::workload::cluster::{Cluster, Placement};
+use crate::workload::cluster::{Cluster, Placement, Service};
 
-/// The search's budget in the ledger's measure: for each container that has traffic, and at most.
-const WORK_PER_CONTAINER: f64 = 1.5e6;
-const MOST_WORK: f64 = 3e9;
-/// How often the temperature falls.
-const STAGES: u64 = 400;
 /// Containers with no traffic are fitted in last if they take at most this share of the mean node.
 const FILLER_SIZE: f64 = 0.125;
-
-pub fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(name).ok().and_then(|text| text.parse().ok()).unwrap_or(default)
-}
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -76,7 +67,7 @@ impl ContainerPlacer for Affinity {
         let graph = graph::of(cluster);
         let small =
             cluster.typical_machine() * (FILLER_SIZE * cluster.machines.len() as f64 / cluster.nodes.len() as f64);
-        let is_filler = |(service, vertex): (&crate::workload::cluster::Service, &Vertex)| {
+        let is_filler = |(service, vertex): (&Service, &Vertex)| {
             vertex.is_silent() && service.allowed.is_none() && service.demand.fits_in(small)
         };
         let fillers: Vec<bool> = cluster.services.iter().zip(&graph).map(is_filler).collect();
@@ -118,74 +109,4 @@ fn mend(cluster: &Cluster, current: &Placement) -> Result<Placement> {
         }
     }
     packing.finish()
-}
-
-/// Cools from the traffic of a busy container down to a small part of a quiet one's, and returns the best state seen.
-fn anneal<'a>(mut search: Search<'a>, graph: &[Vertex], effort: f64) -> Packing<'a> {
-    let cluster = search.packing.cluster;
-    let traffic = |container: usize| graph[cluster.containers[container].service].traffic_per_replica();
-    let is_leashed = search.leash.is_some();
-    let movable: Vec<usize> = (0..cluster.containers.len())
-        .filter(|&container| cluster.containers[container].pin.is_none() && (is_leashed || traffic(container) > 0.0))
-        .collect();
-    let talkers = movable.iter().filter(|&&container| traffic(container) > 0.0).count() as f64;
-    let budget = (talkers * WORK_PER_CONTAINER).min(MOST_WORK) * effort;
-    if budget == 0.0 {
-        return search.packing;
-    }
-    let mean = movable.iter().map(|&container| traffic(container)).sum::<f64>() / talkers;
-    let (hottest, coldest) = (mean * knob("HOT", 1.0), mean * knob("COLD", 0.001));
-    let mut picks = movable.clone();
-    for &container in &movable {
-        let extra = ((traffic(container) / mean).powf(knob("POW", 0.5)) * knob("BIAS", 1.0)) as usize;
-        picks.extend(std::iter::repeat_n(container, extra));
-    }
-    let mut best = Snapshot::of(&search);
-    for stage in 1..=STAGES {
-        let progress = stage as f64 / STAGES as f64;
-        let temperature = if progress > 0.98 { 0.0 } else { hottest * (coldest / hottest).powf(progress) };
-        if let Some(leash) = &mut search.leash {
-            // The toll settles where the moves that are worth it just use up the limit.
-            let is_taut = leash.away as f64 >= leash.most as f64 * 0.97;
-            leash.toll = if stage == 1 { hottest } else { leash.toll * if is_taut { 1.1 } else { 0.9 } };
-            leash.toll = leash.toll.max(coldest * 0.01);
-        }
-        while (search.ledger.work as f64) < budget * progress {
-            let container = picks[search.random.random_range(0..picks.len())];
-            let allowance = temperature * search.random.sample::<f64, _>(Exp1);
-            search.step(container, allowance);
-        }
-        if knob("TRACE", 0.0) > 0.0 && stage % 20 == 0 {
-            eprintln!(
-                "{stage} {:.5} {:.4} {:?}",
-                temperature / mean,
-                search.ledger.energy() / cluster.total_traffic(),
-                search.leash.as_ref().map(|leash| (leash.away, leash.toll / mean))
-            );
-        }
-        if search.ledger.energy() <= best.energy {
-            best = Snapshot::of(&search);
-        }
-    }
-    best.restore(search.packing)
-}
-
-struct Snapshot {
-    energy: f64,
-    nodes: Vec<Option<usize>>,
-}
-
-impl Snapshot {
-    fn of(search: &Search) -> Self {
-        let containers = 0..search.packing.cluster.containers.len();
-        Self { energy: search.ledger.energy(), nodes: containers.map(|c| search.packing.node_of(c)).collect() }
-    }
-
-    fn restore(self, mut packing: Packing) -> Packing {
-        for (container, node) in self.nodes.into_iter().enumerate() {
-            packing.lift(container);
-            node.into_iter().for_each(|node| packing.put(container, node));
-        }
-        packing
-    }
 }

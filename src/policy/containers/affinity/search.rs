@@ -1,10 +1,9 @@
-//! One step of the search: some containers move to a machine where they have traffic, and push others out if it is full.
+//! One step of the search: containers go to a machine where they have traffic, and push others out if it is full.
 
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 use smallvec::SmallVec;
 
-use super::knob;
 use crate::model::random::Stream;
 use crate::policy::containers::graph::Vertex;
 use crate::policy::containers::ledger::Ledger;
@@ -36,15 +35,12 @@ pub struct Search<'a> {
     /// The containers that this step has lifted, each with the node that it was on.
     lifted: Vec<(usize, usize)>,
     group: Vec<usize>,
-    k: [f64; 6],
 }
 
 impl<'a> Search<'a> {
     pub fn new(packing: Packing<'a>, graph: &'a [Vertex], max_link_use: f64, random: &'a mut Stream) -> Self {
         let (cluster, ledger) = (packing.cluster, Ledger::new(&packing, graph, max_link_use));
-        let k =
-            [knob("SINGLE", 10.0), knob("REPL", 3.0), knob("TOUR", 2.0), knob("SLACK", 0.0), knob("NEAR", 11.0), 0.0];
-        Self { packing, ledger, leash: None, random, cluster, graph, lifted: Vec::new(), group: Vec::new(), k }
+        Self { packing, ledger, leash: None, random, cluster, graph, lifted: Vec::new(), group: Vec::new() }
     }
 
     /// Tries a move that starts with `container`, and keeps it if it adds at most `allowance` to the energy.
@@ -73,10 +69,11 @@ impl<'a> Search<'a> {
         self.lifted.clear();
     }
 
-    /// Mostly the machine of a peer, and the heavier peers more often.
+    /// Mostly the machine of a peer, and the heavier peers more often; else one in a peer's rack, that of a fellow
+    /// replica, or any.
     fn destination(&mut self, container: usize) -> Option<usize> {
         let service = self.cluster.containers[container].service;
-        let (edges, draw) = (&self.graph[service].edges, self.random.random_range(0..16));
+        let (edges, draw) = (&self.graph[service].edges, self.random.random_range(0..16_u32));
         if let Some(leash) = self.leash.as_ref().filter(|_| draw < 3 || self.graph[service].is_silent()) {
             return Some(self.cluster.nodes[leash.home[container]].machine);
         }
@@ -85,12 +82,11 @@ impl<'a> Search<'a> {
         }
         let rank = (self.random.random::<f32>().powi(2) * edges.len() as f32) as usize;
         let peer = edges.get(rank).filter(|_| draw != 14).map_or(service, |edge| edge.peer);
-        let machine =
-            self.packing.machine_of(self.random.random_range(self.cluster.services[peer].containers.clone()))?;
-        if draw < self.k[4] as u32 || draw == 14 || self.cluster.racks.len() == 1 {
-            Some(machine)
-        } else {
-            self.in_rack_of(machine)
+        let replica = self.random.random_range(self.cluster.services[peer].containers.clone());
+        let machine = self.packing.machine_of(replica)?;
+        match draw {
+            11..=13 if self.cluster.racks.len() > 1 => self.in_rack_of(machine),
+            _ => Some(machine),
         }
     }
 
@@ -101,12 +97,12 @@ impl<'a> Search<'a> {
     /// Chooses who goes: `container` alone, with its fellow replicas on the machine, or with their peers there too.
     fn gather(&mut self, container: usize, machine: usize) {
         self.group.clear();
-        let draw = self.random.random_range(0..16);
-        if draw < self.k[0] as u32 {
-            return self.group.push(container);
-        }
+        let most_services: usize = match self.random.random_range(0..16_u32) {
+            0..10 => return self.group.push(container),
+            10..13 => 1,
+            _ => 2 << self.random.random_range(0..5),
+        };
         let mut services = SmallVec::<[usize; LARGEST_GROUP]>::from_elem(self.cluster.containers[container].service, 1);
-        let most_services = if draw < (self.k[0] + self.k[1]) as u32 { 1 } else { 2 << self.random.random_range(0..5) };
         let mut next = 0;
         while let Some(&service) = services.get(next).filter(|_| self.group.len() < LARGEST_GROUP) {
             next += 1;
@@ -187,8 +183,9 @@ impl<'a> Search<'a> {
 
     /// Of a few residents of `node`, the one that loses least by going to the machine `other`.
     fn loosest(&mut self, node: usize, other: usize) -> Option<usize> {
+        const COMPARED: usize = 2;
         let mut best: Option<(f64, usize)> = None;
-        for _ in 0..self.k[2] as u32 {
+        for _ in 0..COMPARED {
             let resident = *self.packing.residents(node).choose(self.random)?;
             let container = &self.cluster.containers[resident];
             if container.pin.is_none() && self.lifted.iter().all(|&(moved, _)| moved != resident) {
