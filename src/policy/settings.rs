@@ -135,8 +135,11 @@ impl Policies {
 
     /// Makes the policy `name`, which the scenario key `chosen_at` chose.
     pub fn build<P: Slot + ?Sized>(&self, name: &str, chosen_at: &str, context: &Context) -> Result<Box<P>> {
-        self.registry.find::<P>(name).map_err(|error| error.at_root_key(chosen_at))?;
-        let table = self.tables.get(name).and_then(Value::as_table).cloned().unwrap_or_default();
+        let entry = self.registry.find::<P>(name).map_err(|error| error.at_root_key(chosen_at))?;
+        // A table that this policy cannot read is that of its namesake in another slot.
+        let table =
+            self.tables.get(name).and_then(Value::as_table).filter(|&table| (entry.resolve)(table.clone()).is_ok());
+        let table = table.cloned().unwrap_or_default();
         self.registry.build(name, table, context).map_err(|error| error.at_root_key(format_args!("policy.{name}")))
     }
 }
