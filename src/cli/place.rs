@@ -8,9 +8,9 @@ use super::common;
 use crate::model::text::Document;
 use crate::model::{Error, Result, settings};
 use crate::policy::containers::ContainerPlacer;
-use crate::policy::{Context, Policies, Registry};
+use crate::policy::{Context, Policies, Registry, Slot};
 use crate::results::folder::Folder;
-use crate::results::placement::{self, Origin, Output, Report};
+use crate::results::placement::{self, Origin, Report};
 use crate::topology;
 use crate::workload::cluster::{Balancing, ClusterFile, Surroundings};
 
@@ -75,8 +75,8 @@ impl Args {
         // Opened first, so that a bad name is refused before a long search.
         self.refuse_clashing_outputs()?;
         let folder = self.results.as_deref().map(Folder::create).transpose()?;
-        let out = self.out.as_deref().map(Output::for_placement).transpose()?;
-        let plan = self.plan.as_deref().map(Output::for_moves).transpose()?;
+        let out = self.out.as_deref().map(placement::placement_output).transpose()?;
+        let plan = self.plan.as_deref().map(placement::moves_output).transpose()?;
 
         let started = Instant::now();
         let (placement, moves) = match (&self.score, self.max_moves) {
@@ -114,7 +114,11 @@ impl Args {
     fn make_placer(&self, file: &ClusterFile, registry: Registry) -> Result<(String, Box<dyn ContainerPlacer>)> {
         let mut table = file.policy.clone();
         if let Some(name) = &self.placer {
-            registry.find::<dyn ContainerPlacer>(name).map_err(|error| error.at_key("--placer"))?;
+            let placers = registry.entries().iter().filter(|entry| entry.role == <dyn ContainerPlacer>::ROLE);
+            let names: Vec<&str> = placers.map(|entry| entry.name.as_str()).collect();
+            if !names.contains(&name.as_str()) {
+                return Err(Error::unknown("placer", name, names).at_key("--placer"));
+            }
             table.insert("placer".into(), name.as_str().into());
         }
         table.entry("placer").or_insert("affinity".into());

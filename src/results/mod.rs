@@ -5,6 +5,7 @@ pub(crate) mod compare;
 pub(crate) mod estimate;
 mod files;
 pub(crate) mod folder;
+pub(crate) mod output;
 pub(crate) mod placement;
 pub(crate) mod probe;
 mod run;

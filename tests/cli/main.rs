@@ -4,6 +4,7 @@ mod coflows;
 mod compare;
 mod damaged;
 mod energy;
+mod containers;
 mod errors;
 mod forecast;
 mod help;

@@ -1,56 +1,27 @@
 //! A placement as CSV files: alone, or in a folder with what plots need.
 
-use std::path::{Path, PathBuf};
-
-use tempfile::TempDir;
+use std::path::Path;
 
 use super::{Report, Step};
 use crate::engine::Cell;
-use crate::model::text::Document;
-use crate::model::{Error, Result};
+use crate::model::Result;
 use crate::policy::containers::{Assessment, Load};
 use crate::results::folder::Folder;
+use crate::results::output::Output;
 use crate::results::sheet::Sheet;
 use crate::workload::cluster::{Cluster, Placement};
 
 const PLACEMENT_COLUMNS: [&str; 4] = ["container", "service", "host", "vm"];
 const MOVE_COLUMNS: [&str; 5] = ["step", "container", "service", "from", "to"];
 
-/// One file that appears whole or not at all, and takes the place only of an earlier one of its kind.
-pub struct Output {
-    path: PathBuf,
-    staging: TempDir,
+/// A file for [`write_placement`], which may replace an earlier placement.
+pub fn placement_output(path: &Path) -> Result<Output> {
+    Output::new(path, "placement", |text| text.starts_with(&PLACEMENT_COLUMNS[..3].join(",")))
 }
 
-impl Output {
-    pub fn for_placement(path: &Path) -> Result<Self> {
-        Self::new(path, "placement", &PLACEMENT_COLUMNS[..3])
-    }
-
-    pub fn for_moves(path: &Path) -> Result<Self> {
-        Self::new(path, "plan", &MOVE_COLUMNS)
-    }
-
-    fn new(path: &Path, kind: &str, columns: &[&str]) -> Result<Self> {
-        let is_replaceable = |file: Document| file.text().is_empty() || file.text().starts_with(&columns.join(","));
-        if path.exists() && !Document::read(path).is_ok_and(is_replaceable) {
-            return Err(Error::input(format!("{} exists already, and is not an earlier {kind}", path.display()))
-                .with_help("choose another file name"));
-        }
-        // A link stays a link; the file behind it is replaced.
-        let target = path.canonicalize().or_else(|_| std::path::absolute(path));
-        let target = target.map_err(|cause| Error::unwritable(path, cause))?;
-        let folder = target.parent().unwrap_or(&target);
-        let staging =
-            std::fs::create_dir_all(folder).and_then(|()| TempDir::with_prefix_in(".rackem-partial-", folder));
-        Ok(Self { staging: staging.map_err(|cause| Error::unwritable(path, cause))?, path: target })
-    }
-
-    pub fn commit(self, write: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
-        let staged = self.staging.path().join("file.csv");
-        write(&staged)?;
-        std::fs::rename(staged, &self.path).map_err(|cause| Error::unwritable(&self.path, cause))
-    }
+/// A file for [`write_moves`], which may replace an earlier plan.
+pub fn moves_output(path: &Path) -> Result<Output> {
+    Output::new(path, "plan", |text| text.starts_with(&MOVE_COLUMNS.join(",")))
 }
 
 fn write_sheet<'a>(path: &Path, columns: &[&str], mut rows: impl Iterator<Item = Vec<Cell<'a>>>) -> Result<()> {
@@ -80,10 +51,7 @@ pub fn write_folder(folder: Folder, report: &Report, cluster: &Cluster, placemen
     report.plan.iter().try_for_each(|plan| write_moves(&folder.place("moves.csv"), plan))?;
     let placements = cluster.current.iter().map(|current| ("current", current)).chain([("proposed", placement)]);
     let both: Vec<_> = placements.map(|(name, placement)| (name, Assessment::new(cluster, placement))).collect();
-    let write = |file: &str,
-                 columns: &[&str],
-                 count: usize,
-                 row: for<'a> fn(&'a Cluster, &Assessment, usize) -> Vec<Cell<'a>>| {
+    let write = |file: &str, columns: &[&str], count: usize, row: MakeRow| {
         let rows = both.iter().flat_map(|(name, assessment)| {
             (0..count).map(move |index| [vec![Cell::Text(name)], row(cluster, assessment, index)].concat())
         });
@@ -96,6 +64,8 @@ pub fn write_folder(folder: Folder, report: &Report, cluster: &Cluster, placemen
     }
     folder.commit()
 }
+
+type MakeRow = for<'a> fn(&'a Cluster, &Assessment, usize) -> Vec<Cell<'a>>;
 
 const MACHINE_COLUMNS: [&str; 8] =
     ["machine", "rack", "containers", "cpu_use", "memory_use", "sent", "received", "link_use"];

@@ -6,7 +6,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-pub use files::{Output, write_folder, write_moves, write_placement};
+pub use files::{moves_output, placement_output, write_folder, write_moves, write_placement};
 
 use super::terminal::{count, percent, table};
 use crate::model::Rate;
@@ -58,6 +58,9 @@ pub struct Origin {
     pub moves: Option<Vec<Move>>,
 }
 
+/// A score in words, where the cluster has it.
+type Format<'a> = &'a dyn Fn(&Scores) -> Option<String>;
+
 impl Report {
     pub fn new(cluster: &Cluster, placement: &Placement, origin: Origin) -> Self {
         let step = |(Move { container, from, to }, step)| Step {
@@ -94,7 +97,7 @@ impl Report {
         let columns: Vec<_> = self.current.iter().map(|scores| ("current", scores)).chain([proposed]).collect();
         let cost =
             self.traffic_unit.as_ref().map_or("cost (traffic x links)".into(), |unit| format!("cost ({unit} x links)"));
-        let rows: [(&str, &dyn Fn(&Scores) -> Option<String>); 12] = [
+        let rows: [(&str, Format); 12] = [
             (&cost, &|scores| Some(amount(scores.cost))),
             ("mean links crossed", &|scores| scores.mean_links.map(|links| format!("{links:.3}"))),
             ("traffic kept on a machine", &|scores| scores.on_machine.map(percent)),
