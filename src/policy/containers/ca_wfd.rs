@@ -15,7 +15,7 @@ use crate::workload::cluster::{Cluster, Placement, Resources};
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct CaWfd {
-    /// How many of the emptiest machines a container chooses between; half of all, and at least 2, if left out.
+    /// How many of the emptiest machines a container chooses between; half of all, from 2 to 200, if left out.
     candidates: Option<usize>,
 }
 
@@ -28,7 +28,7 @@ impl CaWfd {
 impl ContainerPlacer for CaWfd {
     fn place(&mut self, cluster: &Cluster) -> Result<Placement> {
         let mut packing = Packing::new(cluster)?;
-        let candidates = self.candidates.unwrap_or((cluster.machines.len() / 2).max(2));
+        let candidates = self.candidates.unwrap_or((cluster.machines.len() / 2).clamp(2, 200));
         let application_of = |container: usize| cluster.service_of(container).application;
         let mut held = Counts::new(cluster.applications.len(), cluster.machines.len());
         for container in 0..cluster.containers.len() {
