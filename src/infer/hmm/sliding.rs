@@ -11,6 +11,8 @@ use super::{Hmm, normalize};
 
 /// How many later steps a step's counts take into account.
 const LOOKAHEAD: usize = 2;
+/// Once a step has come this many times in a row the belief has settled, and only one in so many is worked out afresh.
+const SETTLED: usize = 16;
 /// Counts are whole multiples of this, so that what is taken off is exactly what was added. Most round to nothing.
 const UNIT: f64 = 1.0 / 4096.0;
 
@@ -27,6 +29,8 @@ pub struct Sliding {
     /// The steps that are not yet counted, each with the belief before it.
     recent: VecDeque<(Vec<f64>, Vec<u8>)>,
     belief: Vec<f64>,
+    /// How many times the latest step has repeated the one before.
+    repeats: usize,
 }
 
 impl Sliding {
@@ -41,6 +45,7 @@ impl Sliding {
             sums,
             counted: VecDeque::new(),
             recent: VecDeque::new(),
+            repeats: 0,
         }
     }
 
@@ -53,12 +58,20 @@ impl Sliding {
     }
 
     pub fn observe(&mut self, step: Vec<u8>) {
-        let (belief, _) = self.model.filter(&self.belief, &step);
-        self.recent.push_back((std::mem::replace(&mut self.belief, belief), step));
-        if self.recent.len() <= LOOKAHEAD {
-            return;
-        }
-        let newest = self.count_oldest_recent();
+        let is_repeat = self.recent.back().is_some_and(|(_, last)| *last == step);
+        self.repeats = if is_repeat { self.repeats + 1 } else { 0 };
+        let is_settled = self.repeats > SETTLED && !self.repeats.is_multiple_of(SETTLED);
+        let newest = match self.counted.back() {
+            Some(last) if is_settled => last.to_vec(),
+            _ => {
+                let (belief, _) = self.model.filter(&self.belief, &step);
+                self.recent.push_back((std::mem::replace(&mut self.belief, belief), step));
+                if self.recent.len() <= LOOKAHEAD {
+                    return;
+                }
+                self.count_oldest_recent()
+            }
+        };
         let oldest =
             (self.counted.len() == self.window).then(|| self.counted.pop_front()).flatten().unwrap_or_default();
         newest.iter().for_each(|&(cell, units)| self.sums[usize::from(cell)] += u32::from(units));
