@@ -19,11 +19,14 @@ pub struct ScenarioArgs {
     /// Override a key of the scenario, as in topology.rate=10Gbit/s; repeatable
     #[arg(long, value_name = "KEY=VALUE")]
     pub set: Vec<String>,
+    /// Let the scenario start the programs that it names as policies
+    #[arg(long)]
+    pub allow_exec: bool,
 }
 
 impl ScenarioArgs {
     pub fn loader(&self, registry: Registry) -> Loader {
-        self.set.iter().fold(Loader::new().registry(registry), Loader::set)
+        self.set.iter().fold(Loader::new().registry(registry).allow_exec(self.allow_exec), Loader::set)
     }
 
     /// The scenario, in `mode` if that is given.

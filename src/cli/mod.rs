@@ -13,6 +13,7 @@ mod lab;
 mod place;
 mod probe;
 mod progress;
+mod report;
 mod run;
 mod schema;
 mod validate;
@@ -46,6 +47,7 @@ enum Command {
     Probe(probe::Args),
     Forecast(forecast::Args),
     Place(place::Args),
+    Report(report::Args),
     #[cfg(target_os = "linux")]
     Lab(lab::Args),
     #[cfg(target_os = "linux")]
@@ -65,6 +67,7 @@ impl Command {
             Self::Validate(args) => args.execute(registry),
             Self::Probe(args) => args.execute(registry),
             Self::Forecast(args) => args.execute(registry),
+            Self::Report(args) => args.execute(),
             #[cfg(target_os = "linux")]
             Self::Lab(args) => args.execute(registry),
             #[cfg(target_os = "linux")]

@@ -3,6 +3,7 @@
 pub(crate) mod anneal;
 pub(crate) mod containers;
 pub(crate) mod dispatch;
+pub(crate) mod external;
 pub(crate) mod forecast;
 pub(crate) mod place;
 pub(crate) mod probe;

@@ -8,6 +8,7 @@ pub(crate) mod folder;
 pub(crate) mod output;
 pub(crate) mod placement;
 pub(crate) mod probe;
+pub(crate) mod report;
 mod run;
 pub(crate) mod sheet;
 mod summary;

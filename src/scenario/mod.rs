@@ -9,7 +9,7 @@ use std::sync::Arc;
 use crate::engine::{Engine, Experiment};
 use crate::model::source::Source;
 use crate::model::{Error, Mode, Result, text};
-use crate::policy::Registry;
+use crate::policy::{Registry, external};
 use crate::topology::Topology;
 use document::Document;
 pub(crate) use schema::schema;
@@ -84,6 +84,7 @@ impl Scenario {
 pub struct Loader {
     registry: Arc<Registry>,
     overrides: Vec<String>,
+    allows_exec: bool,
 }
 
 impl Loader {
@@ -106,6 +107,13 @@ impl Loader {
         self
     }
 
+    /// Lets scenarios start programs as policies, as `--allow-exec` does. Such a scenario can do all that you can.
+    #[must_use]
+    pub fn allow_exec(mut self, allowed: bool) -> Self {
+        self.allows_exec = allowed;
+        self
+    }
+
     /// Reads a scenario file. Paths in it are relative to it.
     pub fn load(&self, path: impl AsRef<Path>) -> Result<Scenario> {
         self.assemble(text::Document::read(path.as_ref())?)
@@ -117,8 +125,10 @@ impl Loader {
     }
 
     fn assemble(&self, file: text::Document) -> Result<Scenario> {
-        let (source, table) = Source::assemble(file, &self.overrides)?;
-        let (document, experiment) = Document::resolve(table, &self.registry).map_err(|error| source.locate(error))?;
+        let (source, mut table) = Source::assemble(file, &self.overrides)?;
+        let registry = external::adopt(&mut table, source.folder(), &self.registry, self.allows_exec);
+        let resolved = registry.and_then(|registry| Document::resolve(table, &registry));
+        let (document, experiment) = resolved.map_err(|error| source.locate(error))?;
         Ok(Scenario { experiment, document, source: Arc::new(source) })
     }
 }

@@ -4,19 +4,21 @@ use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
 use super::Document;
-use crate::policy::Registry;
+use crate::policy::{Registry, external};
 
 pub fn schema(registry: &Registry) -> Value {
     // Draft 7 is the latest that TOML editors understand.
     let mut generator = SchemaSettings::draft07().into_generator();
     let tables: Vec<Value> = registry.entries().iter().map(|entry| (entry.schema)(&mut generator).to_value()).collect();
+    let program = generator.subschema_for::<external::Settings>().to_value();
     let mut root = generator.into_root_schema_for::<Document>().to_value();
     let names = |key: &str| {
         let mut names: Vec<&str> =
             registry.entries().iter().filter(|entry| entry.key == key).map(|entry| &*entry.name).collect();
         names.sort_unstable();
         names.dedup();
-        json!(names)
+        // Any other name may be that of a program.
+        json!([{ "enum": names }, { "type": "string" }])
     };
 
     let topology = root["properties"]["topology"].take();
@@ -24,11 +26,12 @@ pub fn schema(registry: &Registry) -> Value {
         json!({ "anyOf": [topology, { "type": "string", "description": "A topology file." }] });
     for kind in root["definitions"]["WorkloadKind"]["oneOf"].as_array_mut().into_iter().flatten() {
         kind["properties"]["placer"] =
-            json!({ "description": "Used in place of `policy.placer`.", "enum": names("placer") });
+            json!({ "description": "Used in place of `policy.placer`.", "anyOf": names("placer") });
     }
+    root["definitions"]["Policy"]["additionalProperties"] = program;
     let policy = &mut root["definitions"]["Policy"]["properties"];
     for (entry, mut table) in registry.entries().iter().zip(tables) {
-        policy[entry.key]["enum"] = names(entry.key);
+        policy[entry.key]["anyOf"] = names(entry.key);
         table["description"] = entry.summary.as_str().into();
         // Policies in different slots may share a name, and so a table.
         policy[&entry.name] = match policy[&entry.name].take() {

@@ -27,6 +27,6 @@ fn help_and_the_schema_list_the_registered_policies() {
     let sandbox = Sandbox::new();
     assert!(sandbox.ok(&["run", "--help"]).contains("\n  varys "));
     let schema: serde_json::Value = serde_json::from_str(&sandbox.ok(&["schema"])).unwrap();
-    let schedulers = schema["definitions"]["Policy"]["properties"]["scheduler"]["enum"].as_array().unwrap();
+    let schedulers = schema["definitions"]["Policy"]["properties"]["scheduler"]["anyOf"][0]["enum"].as_array().unwrap();
     assert!(schedulers.contains(&"varys".into()) && !schedulers.contains(&"2d".into()));
 }

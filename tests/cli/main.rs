@@ -2,15 +2,18 @@
 
 mod coflows;
 mod compare;
+mod containers;
 mod damaged;
 mod energy;
-mod containers;
 mod errors;
 mod forecast;
 mod help;
 mod inputs;
 mod layers;
+mod own_policies;
 mod packets;
+mod released;
+mod report;
 mod run;
 mod support;
 mod tasks;

@@ -79,7 +79,7 @@ impl Document {
 }
 
 /// The start of `text`, for a message.
-fn excerpt(text: &str) -> String {
+pub fn excerpt(text: &str) -> String {
     const LONGEST: usize = 60;
     let shown = text.chars().take(LONGEST).map(|c| if c.is_control() { ' ' } else { c });
     shown.chain(text.chars().nth(LONGEST).map(|_| '…')).collect()

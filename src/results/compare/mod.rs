@@ -5,6 +5,6 @@ mod render;
 mod store;
 mod sweep;
 
-pub use comparison::Comparison;
+pub use comparison::{Comparison, Row};
 pub use store::Store;
 pub use sweep::{Axis, Sweep, Trial};

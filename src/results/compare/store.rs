@@ -9,6 +9,7 @@ use toml::{Table, Value};
 
 use super::{Comparison, Sweep, Trial};
 use crate::model::{Error, Result};
+use crate::policy::external::FOLDER_KEY;
 use crate::results::folder::Folder;
 
 const RUNS: &str = "runs";
@@ -81,11 +82,14 @@ fn hash_file(hash: &mut Sha256, path: &Path) -> Result<Vec<u8>> {
 
 /// Any string that names a file counts as an input: a trace, a policy's script, or a cluster with files of its own.
 fn hash_named_files(hash: &mut Sha256, toml: &str, folder: &Path, depth: u32) -> Result<()> {
-    let mut values = vec![Value::Table(toml.parse::<Table>().unwrap_or_default())];
-    while let Some(value) = values.pop() {
+    let mut values = vec![(Value::Table(toml.parse::<Table>().unwrap_or_default()), folder.to_owned())];
+    while let Some((value, folder)) = values.pop() {
         match value {
-            Value::Table(table) => values.extend(table.into_iter().map(|(_, inner)| inner)),
-            Value::Array(items) => values.extend(items),
+            Value::Table(table) => {
+                let folder = table.get(FOLDER_KEY).and_then(Value::as_str).map_or(folder, PathBuf::from);
+                values.extend(table.into_iter().map(|(_, inner)| (inner, folder.clone())));
+            }
+            Value::Array(items) => values.extend(items.into_iter().map(|item| (item, folder.clone()))),
             Value::String(name) if folder.join(&name).is_file() => {
                 let path = folder.join(&name);
                 let contents = hash_file(hash, &path)?;
@@ -93,7 +97,7 @@ fn hash_named_files(hash: &mut Sha256, toml: &str, folder: &Path, depth: u32) ->
                     hash_named_files(
                         hash,
                         &String::from_utf8_lossy(&contents),
-                        path.parent().unwrap_or(folder),
+                        path.parent().unwrap_or(&folder),
                         depth - 1,
                     )?;
                 }
