@@ -20,7 +20,7 @@ const UDP: usize = 8;
 const MOST_OPTIONS: usize = 40;
 /// What the options of a SYN take, and those of a SACK.
 const NEEDED_OPTIONS: usize = 12;
-pub const LONGEST_HEADERS: usize = ETHERNET + IPV4 + TCP + MOST_OPTIONS;
+pub const LONGEST_FRAME: usize = ETHERNET + u16::MAX as usize;
 const ROOM: &str = "the buffer is made to hold this header";
 
 /// The dynamic ports of RFC 6335, to which Wireshark gives no meaning.
@@ -77,33 +77,33 @@ impl Layout {
 
     pub fn frame(&self, packet: Event, link: &Link, conversation: &Conversation, progress: u64) -> Frame {
         let ends = conversation.ends(packet.kind);
-        let (protocol, inner, payload) = if packet.kind == Kind::Datagram {
+        let (protocol, inner, left_out) = if packet.kind == Kind::Datagram {
             let payload = packet.size.saturating_sub((ETHERNET + IPV4 + UDP) as u16);
-            (IpNextHeaderProtocols::Udp, udp_header(&ends, payload), payload)
+            (IpNextHeaderProtocols::Udp, datagram(&ends, payload), 0)
         } else {
             // Both sides start from sequence number zero, which their SYN takes.
             let byte = |seq| (widen(seq, progress).saturating_mul(self.mss.into()).min(conversation.size) + 1) as u32;
             (IpNextHeaderProtocols::Tcp, self.tcp_header(packet, &ends, byte), packet.size - self.header)
         };
-        let mut headers = [&[0; ETHERNET + IPV4][..], &inner].concat();
+        let mut bytes = [&[0; ETHERNET + IPV4][..], &inner].concat();
 
-        let mut ethernet = MutableEthernetPacket::new(&mut headers).expect(ROOM);
+        let mut ethernet = MutableEthernetPacket::new(&mut bytes).expect(ROOM);
         ethernet.set_source(mac_address(link.from).into());
         ethernet.set_destination(mac_address(link.to).into());
         ethernet.set_ethertype(EtherTypes::Ipv4);
 
-        let mut ip = MutableIpv4Packet::new(&mut headers[ETHERNET..]).expect(ROOM);
+        let mut ip = MutableIpv4Packet::new(&mut bytes[ETHERNET..]).expect(ROOM);
         ip.set_version(4);
         ip.set_header_length(IPV4 as u8 / 4);
         ip.set_ecn(ecn_field(packet));
-        ip.set_total_length((IPV4 + inner.len()) as u16 + payload);
+        ip.set_total_length((IPV4 + inner.len()) as u16 + left_out);
         ip.set_flags(Ipv4Flags::DontFragment);
         ip.set_ttl(64);
         ip.set_next_level_protocol(protocol);
         ip.set_source(ends.addresses[0]);
         ip.set_destination(ends.addresses[1]);
         ip.set_checksum(ipv4::checksum(&ip.to_immutable()));
-        Frame { at: packet.at, headers, payload }
+        Frame { at: packet.at, bytes, left_out }
     }
 
     fn tcp_header(&self, packet: Event, ends: &Ends, byte: impl Fn(u32) -> u32) -> Vec<u8> {
@@ -141,9 +141,9 @@ impl Layout {
     }
 }
 
-/// With no checksum, which IPv4 allows.
-fn udp_header(ends: &Ends, payload: u16) -> Vec<u8> {
-    let mut bytes = vec![0; UDP];
+/// Whole, since Wireshark complains of one that is cut short; and with no checksum, which IPv4 allows.
+fn datagram(ends: &Ends, payload: u16) -> Vec<u8> {
+    let mut bytes = vec![0; UDP + usize::from(payload)];
     let mut udp = MutableUdpPacket::new(&mut bytes).expect(ROOM);
     udp.set_source(ends.ports[0]);
     udp.set_destination(ends.ports[1]);

@@ -21,8 +21,9 @@ use crate::topology::Topology;
 #[derive(Clone)]
 struct Frame {
     at: Time,
-    headers: Vec<u8>,
-    payload: u16,
+    bytes: Vec<u8>,
+    /// The length of the TCP payload, which is not stored.
+    left_out: u16,
 }
 
 struct Tap {
@@ -35,7 +36,7 @@ struct Tap {
 impl Tap {
     fn create(path: &Path) -> Result<Self> {
         let header = PcapHeader {
-            snaplen: frame::LONGEST_HEADERS as u32,
+            snaplen: frame::LONGEST_FRAME as u32,
             datalink: DataLink::ETHERNET,
             ts_resolution: PcapTsResolution::NanoSecond,
             ..PcapHeader::default()
@@ -47,8 +48,8 @@ impl Tap {
 
     fn write_before(&mut self, time: Time) -> Result<()> {
         self.pending.sort_by_key(|frame| frame.at);
-        for Frame { at, headers, payload } in self.pending.drain(..self.pending.partition_point(|f| f.at < time)) {
-            let packet = PcapPacket::new(at.into(), headers.len() as u32 + u32::from(payload), headers);
+        for Frame { at, bytes, left_out } in self.pending.drain(..self.pending.partition_point(|f| f.at < time)) {
+            let packet = PcapPacket::new(at.into(), bytes.len() as u32 + u32::from(left_out), bytes);
             let packet = packet.map_err(|cause| Error::unwritable(&self.path, cause))?;
             self.writer.write_packet(&packet).map_err(|cause| Error::unwritable(&self.path, cause))?;
         }
