@@ -1,52 +1,31 @@
-//! When each coflow would end, given what the newcomer puts on each cut.
+//! What the newcomer's bytes on each cut would add to the weighted sum of completion times.
 //!
-//! On one cut, a coflow is done after its own bytes and those served ahead of it. It ends when its last cut is done.
-//! A p-norm stands in for that maximum: it also counts cuts that are nearly the last, which any later arrival can make
-//! the last, and it gives a search a slope to follow.
+//! Bytes delay a coflow for certain where they take a cut past the time at which the coflow would end anyway. Short of
+//! that they only may: a flow needs all its links at once, and later arrivals use up slack. Such a risk counts for a
+//! part of the bytes' time, more the nearer the cut is to being the coflow's bottleneck.
 
 use super::cuts::{Cut, Cuts};
 use crate::policy::View;
 use crate::policy::schedule::Outline;
 
-/// The norm is 2 to this power.
-const SQUARINGS: u32 = 2;
+/// What a possible delay counts for, against a certain one.
+const RISK: f64 = 0.2;
 
-fn power(x: f64) -> f64 {
-    (0..SQUARINGS).fold(x, |x, _| x * x)
-}
-
-fn root(x: f64) -> f64 {
-    (0..SQUARINGS).fold(x, |x, _| x.sqrt())
-}
-
-/// One coflow's end.
-#[derive(Clone, Copy, Default)]
-struct Finish {
+/// A coflow that would wait for the newcomer on some cut. Times are in seconds.
+#[derive(Clone, Copy)]
+struct Rival {
     weight: f64,
     /// The share of the newcomer's bytes that it waits for.
     exposure: f64,
-    /// The sum of the powers of its times on its cuts, and the root of that.
-    powers: f64,
-    time: f64,
+    time_here: f64,
+    bottleneck: f64,
 }
 
-impl Finish {
-    /// What it costs if `powers` changes by `change`.
-    fn delay(&self, change: f64) -> f64 {
-        let ratio = change / self.powers;
-        // A difference of roots would lose a small change to rounding.
-        let is_small = ratio.abs() < 1e-3;
-        let delay = if is_small {
-            self.time * ratio / f64::from(1 << SQUARINGS)
-        } else {
-            root((self.powers + change).max(0.0)) - self.time
-        };
-        self.weight * delay
-    }
-
-    fn add(&mut self, change: f64) {
-        self.powers = (self.powers + change).max(0.0);
-        self.time = root(self.powers);
+impl Rival {
+    fn delay(&self, newcomer_time: f64) -> f64 {
+        let wait = self.exposure * newcomer_time;
+        let certain = (self.time_here + wait - self.bottleneck).max(0.0);
+        self.weight * (certain + RISK * wait * self.time_here / self.bottleneck)
     }
 }
 
@@ -56,100 +35,81 @@ struct CutState {
     /// The newcomer's bytes, and the seconds that it would wait before them.
     load: f64,
     wait: f64,
-    /// The coflows here that would wait for the newcomer, each with its time here without it.
-    behind: Vec<(usize, f64)>,
+    rivals: Vec<Rival>,
 }
 
 impl CutState {
-    fn newcomer_power(&self, load: f64) -> f64 {
-        // Less than a byte is what rounding leaves of none.
-        if load < 0.5 { 0.0 } else { power(self.wait + load * self.seconds_per_byte) }
-    }
-
-    fn rival_change(&self, time: f64, exposure: f64, bytes: f64) -> f64 {
-        let power_with = |load: f64| power(time + exposure * load * self.seconds_per_byte);
-        power_with(self.load + bytes) - power_with(self.load)
+    /// When the newcomer would be done with `load` bytes here. Less than one is what rounding leaves of none.
+    fn done_at(&self, load: f64) -> f64 {
+        if load < 0.5 { 0.0 } else { self.wait + load * self.seconds_per_byte }
     }
 }
 
 #[derive(Clone)]
 pub struct Forecast {
     cuts: Vec<CutState>,
-    rivals: Vec<Finish>,
-    newcomer: Finish,
+    weight: f64,
+    /// The newcomer's bottleneck as it was expected to be, and its end as placed so far.
+    expected_bottleneck: f64,
+    end: f64,
 }
 
 impl Forecast {
     pub fn new(view: &View, cuts: &Cuts, newcomer: &Outline, weight: f64) -> Self {
-        let order = view.order;
-        let outlines: Vec<Outline> = view.coflows().iter().map(|coflow| coflow.outline()).collect();
-        let mut rivals: Vec<Finish> = (view.coflows().iter().zip(&outlines))
-            .map(|(coflow, outline)| Finish {
-                weight: coflow.weight(),
-                exposure: order.share_ahead(newcomer, outline),
-                ..Finish::default()
-            })
-            .collect();
-        let paces = cuts.seconds_per_byte(view.capacities());
-        let states = loads_by_cut(view, cuts).into_iter().zip(paces).map(|(loads, seconds_per_byte)| {
-            let wait = |coflow: &Outline| {
-                let others = loads.iter().filter(|&&(rival, _)| outlines[rival].serial != coflow.serial);
-                others.map(|&(rival, left)| order.share_ahead(&outlines[rival], coflow) * left).sum::<f64>()
-            };
-            let mut behind = Vec::new();
-            for &(rival, left) in &loads {
-                if rivals[rival].exposure > 0.0 {
-                    let time = (left + wait(&outlines[rival])) * seconds_per_byte;
-                    rivals[rival].add(power(time));
-                    behind.push((rival, time));
+        let blank = |seconds_per_byte| CutState { seconds_per_byte, ..CutState::default() };
+        let mut states: Vec<CutState> = cuts.seconds_per_byte(view.capacities()).into_iter().map(blank).collect();
+        for coflow in view.coflows() {
+            let mut times: Vec<(Cut, f64)> = Vec::new();
+            for load in coflow.loads() {
+                times.extend(cuts.of(load.link).map(|cut| (cut, load.left * states[cut].seconds_per_byte)));
+            }
+            times.sort_by_key(|&(cut, _)| cut);
+            let by_cut = times
+                .chunk_by(|a, b| a.0 == b.0)
+                .map(|links| (links[0].0, links.iter().map(|link| link.1).sum::<f64>()));
+            let times: Vec<(Cut, f64)> = by_cut.collect();
+            let bottleneck = times.iter().map(|&(_, time)| time).fold(0.0, f64::max);
+            let ahead = view.order.share_ahead(&coflow.outline(), newcomer);
+            let exposure = view.order.share_ahead(newcomer, &coflow.outline());
+            for (cut, time_here) in times {
+                states[cut].wait += ahead * time_here;
+                if exposure > 0.0 {
+                    states[cut].rivals.push(Rival { weight: coflow.weight(), exposure, time_here, bottleneck });
                 }
             }
-            CutState { seconds_per_byte, load: 0.0, wait: wait(newcomer) * seconds_per_byte, behind }
-        });
-        Self { cuts: states.collect(), rivals, newcomer: Finish { weight, ..Finish::default() } }
+        }
+        Self { cuts: states, weight, expected_bottleneck: newcomer.bottleneck.max(1e-12), end: 0.0 }
     }
 
-    /// What the weighted sum of completion times would gain if the newcomer had `bytes` more on `cut`.
+    /// What `load` of the newcomer's bytes on a cut cost, but for moving its own end.
+    fn side_effects(&self, cut: &CutState, load: f64) -> f64 {
+        let time = load * cut.seconds_per_byte;
+        let own_risk = self.weight * RISK * cut.wait * time / self.expected_bottleneck;
+        cut.rivals.iter().fold(own_risk, |cost, rival| cost + rival.delay(time))
+    }
+
+    /// What it would cost if the newcomer had `bytes` more on `cut`.
     pub fn cost(&self, cut: Cut, bytes: f64) -> f64 {
         let cut = &self.cuts[cut];
-        let own = self.newcomer.delay(cut.newcomer_power(cut.load + bytes) - cut.newcomer_power(cut.load));
-        cut.behind.iter().fold(own, |cost, &(rival, time)| {
-            let rival = &self.rivals[rival];
-            cost + rival.delay(cut.rival_change(time, rival.exposure, bytes))
-        })
+        let (before, after) = (cut.load, cut.load + bytes);
+        let later_by = self.end.max(cut.done_at(after)) - self.end.max(cut.done_at(before));
+        self.weight * later_by + (self.side_effects(cut, after) - self.side_effects(cut, before))
     }
 
     pub fn add(&mut self, cut: Cut, bytes: f64) {
         let cut = &mut self.cuts[cut];
-        self.newcomer.add(cut.newcomer_power(cut.load + bytes) - cut.newcomer_power(cut.load));
-        for &(rival, time) in &cut.behind {
-            let rival = &mut self.rivals[rival];
-            rival.add(cut.rival_change(time, rival.exposure, bytes));
-        }
         cut.load += bytes;
+        self.end = self.end.max(cut.done_at(cut.load));
     }
 
-    /// The weighted sum of the completion times that the newcomer can change.
+    /// The cost of all that has been added.
     pub fn total(&self) -> f64 {
-        self.rivals.iter().chain([&self.newcomer]).map(|finish| finish.weight * finish.time).sum()
+        let end = self.cuts.iter().map(|cut| cut.done_at(cut.load)).fold(0.0, f64::max);
+        self.weight * end + self.cuts.iter().map(|cut| self.side_effects(cut, cut.load)).sum::<f64>()
     }
 
     /// The newcomer's bottleneck as placed so far.
     pub fn bottleneck(&self) -> f64 {
         self.cuts.iter().map(|cut| cut.load * cut.seconds_per_byte).fold(0.0, f64::max)
     }
-}
-
-/// For each cut, the coflows on it by their positions in the view, and their bytes there.
-fn loads_by_cut(view: &View, cuts: &Cuts) -> Vec<Vec<(usize, f64)>> {
-    let mut loads = vec![Vec::new(); 2 * cuts.group_count];
-    for (position, coflow) in view.coflows().iter().enumerate() {
-        for (cut, left) in coflow.loads().iter().flat_map(|load| cuts.of(load.link).map(|cut| (cut, load.left))) {
-            match loads[cut].last_mut() {
-                Some((last, sum)) if *last == position => *sum += left,
-                _ => loads[cut].push((position, left)),
-            }
-        }
-    }
-    loads
 }
