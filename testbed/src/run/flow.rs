@@ -102,10 +102,19 @@ impl Flow {
     }
 
     pub fn delivered(&self) -> io::Result<u64> {
-        match (self.load, self.receiver.get()) {
-            (Load::Stream(_), Some(receiver)) => Ok(sys::tcp_info(receiver.get_ref())?.tcpi_bytes_received),
-            _ => Ok(self.taken.get()),
+        let (Load::Stream(size), Some(sender), Some(receiver)) = (self.load, self.sender.get(), self.receiver.get())
+        else {
+            return Ok(self.taken.get());
+        };
+        let in_order = sys::tcp_info(receiver.get_ref())?.tcpi_bytes_received;
+        if size < u64::MAX {
+            return Ok(in_order);
         }
+        // An endless flow is measured for its rate, so what has arrived behind a lost segment counts too. Otherwise a
+        // reading during a recovery would be out by a whole queue. The SYN is acknowledged as one byte.
+        let sent = sys::tcp_info(sender.get_ref())?;
+        let behind_a_gap = u64::from(sent.tcpi_sacked) * u64::from(self.tcp().mss);
+        Ok(in_order.max(sent.tcpi_bytes_acked.saturating_sub(1) + behind_a_gap))
     }
 
     pub fn window(&self) -> io::Result<u64> {
