@@ -35,15 +35,7 @@ pub struct Exchange {
     pub flow: Option<FlowId>,
     pub done: bool,
     /// When it last started or went on after a pause; `NEVER` while it is not free to send.
-    running_since: Time,
-    ran_before: Time,
-}
-
-impl Exchange {
-    /// For how long it has been free to send.
-    pub fn run_time(&self, now: Time) -> Time {
-        self.ran_before + (now - self.running_since)
-    }
+    pub running_since: Time,
 }
 
 pub struct App {
@@ -70,8 +62,7 @@ impl App {
                 vms[vm].unfinished += 1;
             }
         }
-        let exchange =
-            |pair| Exchange { pair, flow: None, done: false, running_since: Time::NEVER, ran_before: Time::ZERO };
+        let exchange = |pair| Exchange { pair, flow: None, done: false, running_since: Time::NEVER };
         let exchanges = matrix.pairs.into_iter().map(exchange).collect();
         Self { name, vms, exchanges, meter: Meter::new(links), stage: 0, stages, sending: 0, worker_seconds: 0.0 }
     }
@@ -145,7 +136,6 @@ impl App {
         let exchange = &mut self.exchanges[index];
         let Some(flow) = exchange.flow else { return Ok(()) };
         let held = self.vms[exchange.pair.src].paused || self.vms[exchange.pair.dst].paused;
-        exchange.ran_before = exchange.run_time(world.now());
         exchange.running_since = if held { Time::NEVER } else { world.now() };
         world.hold_transfer(flow, held)
     }

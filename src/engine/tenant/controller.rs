@@ -102,10 +102,7 @@ impl Tenant {
     fn capacities(&self, world: &World) -> Capacities {
         let map = &self.planner.map;
         match (&self.survey, self.capacity) {
-            (Some(survey), _) => {
-                let sending = self.app.exchanges.iter().filter(|exchange| exchange.flow.is_some());
-                survey.estimator.capacities(sending.map(|exchange| self.app.hosts_of(&exchange.pair)))
-            }
+            (Some(survey), _) => survey.estimator.expected(),
             (None, Capacity::Oracle) => Capacities::new(map, |link| world.true_capacity(link).bytes_per_sec()),
             (None, _) => Capacities::new(map, |link| map.nominal(link)),
         }
@@ -136,7 +133,12 @@ impl Tenant {
         let mut free: Vec<u32> = world.topology().hosts().map(|host| world.slots.free(host)).collect();
         // Its own probes give way to a move.
         self.survey.iter().flat_map(|survey| survey.probes.borrowed()).for_each(|host| free[host.index()] += 1);
-        let migration = self.planner.improve(&self.app, &self.sampler, &self.capacities(world), &free);
+        let sending = self.app.exchanges.iter().filter(|exchange| exchange.flow.is_some());
+        let views = match &self.survey {
+            Some(survey) => survey.estimator.cautious(sending.map(|exchange| self.app.hosts_of(&exchange.pair))).into(),
+            None => vec![self.capacities(world)],
+        };
+        let migration = self.planner.improve(&self.app, &self.sampler, &views, &free);
         let claim_at = world.now() + self.planner.migration.claim_delay;
         Ok(migration.map_or(Phase::Running, |migration| Phase::Claiming(migration, claim_at)))
     }

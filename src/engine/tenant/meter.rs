@@ -16,12 +16,13 @@ struct Gauge {
     route: Route,
     delivered: Bytes,
     /// Tells apart flows that had the same id.
-    serial: u64,
+    serial: usize,
 }
 
 pub struct Meter {
     gauges: BTreeMap<FlowId, Gauge>,
-    watched: u64,
+    /// Flows that have ended, in that order. They still count in a window in which they ran.
+    closed: Vec<Gauge>,
     /// The payload that has crossed each link.
     carried: Vec<f64>,
 }
@@ -30,7 +31,8 @@ pub struct Meter {
 #[derive(Default)]
 pub struct Mark {
     pub at: Time,
-    delivered: BTreeMap<u64, Bytes>,
+    delivered: BTreeMap<usize, Bytes>,
+    closed: usize,
     carried: Vec<f64>,
 }
 
@@ -44,19 +46,19 @@ pub struct Window<'a> {
 
 impl Meter {
     pub fn new(links: usize) -> Self {
-        Self { gauges: BTreeMap::new(), watched: 0, carried: vec![0.0; links] }
+        Self { gauges: BTreeMap::new(), closed: Vec::new(), carried: vec![0.0; links] }
     }
 
     pub fn watch(&mut self, world: &World, flow: FlowId) {
-        self.watched += 1;
-        self.gauges
-            .insert(flow, Gauge { route: world.route(flow).into(), delivered: Bytes::ZERO, serial: self.watched });
+        let serial = self.gauges.len() + self.closed.len();
+        self.gauges.insert(flow, Gauge { route: world.route(flow).into(), delivered: Bytes::ZERO, serial });
     }
 
     /// The flow has ended, having delivered `total`.
     pub fn close(&mut self, flow: FlowId, total: Bytes) {
         if let Some(gauge) = self.gauges.remove(&flow) {
             gauge.route.iter().for_each(|link| self.carried[link.index()] += (total - gauge.delivered).as_f64());
+            self.closed.push(Gauge { delivered: total, ..gauge });
         }
     }
 
@@ -77,12 +79,12 @@ impl Meter {
     /// The counts as they were last read, which was `at`.
     pub fn mark(&self, at: Time) -> Mark {
         let delivered = self.gauges.values().map(|gauge| (gauge.serial, gauge.delivered)).collect();
-        Mark { at, delivered, carried: self.carried.clone() }
+        Mark { at, delivered, closed: self.closed.len(), carried: self.carried.clone() }
     }
 
     pub fn since<'a>(&'a self, mark: &'a Mark) -> Window<'a> {
         let mut most = vec![0.0; self.carried.len()];
-        for gauge in self.gauges.values() {
+        for gauge in self.gauges.values().chain(&self.closed[mark.closed..]) {
             let bytes = mark.gained(gauge);
             gauge.route.iter().for_each(|link| most[link.index()] = bytes.max(most[link.index()]));
         }

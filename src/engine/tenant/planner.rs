@@ -22,14 +22,9 @@ impl Planner {
         placer.place(&Situation { map, capacities, migration, vms: app.vms.len(), demands: &demands, free })
     }
 
-    /// A move of the running VMs that gains enough, if the placer finds one.
-    pub fn improve(
-        &mut self,
-        app: &App,
-        sampler: &Sampler,
-        capacities: &Capacities,
-        free: &[u32],
-    ) -> Option<Migration> {
+    /// A move of the running VMs, found by the first of `views`, that gains enough by all of them.
+    pub fn improve(&mut self, app: &App, sampler: &Sampler, views: &[Capacities], free: &[u32]) -> Option<Migration> {
+        let capacities = views.first()?;
         let Self { map, placer, migration } = self;
         let running: Vec<usize> = (0..app.vms.len()).filter(|&vm| app.vms[vm].is_running()).collect();
         let hosts: Vec<HostId> = running.iter().map(|&vm| app.vms[vm].host).collect();
@@ -49,14 +44,15 @@ impl Planner {
         }
         let situation = Situation { map, capacities, migration, vms: running.len(), demands: &demands, free };
         let proposal = placer.improve(&situation, &hosts).filter(|proposal| proposal.gain() >= migration.min_gain)?;
-        if migration.settle {
-            let whole = among_running(&|exchange| {
-                if exchange.pair.stage < app.stage { Bytes::ZERO } else { exchange.pair.size }
-            });
-            let whole = Situation { demands: &whole, ..situation };
-            if gain(placer.cost(&whole, &hosts), placer.cost(&whole, &proposal.hosts)) < migration.min_gain {
-                return None;
-            }
+        let of_stage =
+            |exchange: &Exchange| if exchange.pair.stage < app.stage { Bytes::ZERO } else { exchange.pair.size };
+        let whole = migration.settle.then(|| among_running(&of_stage));
+        let pays = |capacities| {
+            let situation = Situation { capacities, demands: whole.as_ref().unwrap_or(&demands), ..situation };
+            gain(placer.cost(&situation, &hosts), placer.cost(&situation, &proposal.hosts)) >= migration.min_gain
+        };
+        if !views.iter().all(pays) {
+            return None;
         }
         let steps = running.iter().zip(hosts.iter().zip(&proposal.hosts));
         let steps =

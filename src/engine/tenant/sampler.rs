@@ -9,14 +9,11 @@ use crate::policy::probe::Sighting;
 
 /// A pair that comes this near its top rate may have been held back by it.
 const NEAR_TOP: f64 = 0.8;
-/// A pair that was free to send for less of a sample than this shows only what its path can carry at least.
-const MOSTLY: f64 = 0.75;
 
 #[derive(Default)]
 pub struct Sampler {
-    /// The start of the present sample, and each pair's run time then.
+    /// The start of the present sample.
     mark: Mark,
-    run_times: Vec<Time>,
     /// Each pair's filtered bytes a second; empty until the VMs have been sampled where they are now.
     throughputs: Vec<f64>,
 }
@@ -26,13 +23,8 @@ impl Sampler {
     pub fn restart(&mut self, world: &mut World, app: &mut App) -> Result<()> {
         app.meter.read(world)?;
         self.throughputs.clear();
-        self.begin(app, world.now());
+        self.mark = app.meter.mark(world.now());
         Ok(())
-    }
-
-    fn begin(&mut self, app: &App, now: Time) {
-        self.mark = app.meter.mark(now);
-        self.run_times = app.exchanges.iter().map(|exchange| exchange.run_time(now)).collect();
     }
 
     pub fn since(&self) -> Time {
@@ -56,9 +48,6 @@ impl Sampler {
         self.throughputs.resize(app.exchanges.len(), 0.0);
         for (index, exchange) in app.exchanges.iter().enumerate().filter(|(_, exchange)| !exchange.done) {
             let (pair, left) = (&exchange.pair, app.left(exchange));
-            let ran = (exchange.run_time(world.now()) - self.run_times[index]).secs();
-            let mostly_ran = ran >= MOSTLY * span;
-            let span = if mostly_ran { ran } else { span };
             let rate = exchange.flow.map_or(0.0, |flow| window.delivered(flow) / span);
             let filtered = &mut self.throughputs[index];
             *filtered = if *filtered > 0.0 { smoothing * *filtered + (1.0 - smoothing) * rate } else { rate };
@@ -77,10 +66,10 @@ impl Sampler {
             let (src, dst) = app.hosts_of(pair);
             let crossed = exchange.flow.filter(|_| src != dst).and_then(|flow| window.suspects(flow, span));
             let below_top = pair.top_rate.is_none_or(|top| rate < NEAR_TOP * top.bytes_per_sec());
-            let flat_out = below_top && mostly_ran;
+            let flat_out = below_top && exchange.running_since <= self.mark.at;
             sightings.extend(crossed.map(|crossed| Sighting { src, dst, crossed, flat_out }));
         }
-        self.begin(app, world.now());
+        self.mark = app.meter.mark(world.now());
         Ok(sightings)
     }
 }

@@ -30,6 +30,8 @@ pub struct Estimator {
     settings: InferSettings,
     filter: Filter,
     readings: Vec<Reading>,
+    /// The largest share that each link has been seen to carry.
+    proven: Vec<f64>,
     random: Stream,
     pub steps: u64,
 }
@@ -37,7 +39,8 @@ pub struct Estimator {
 impl Estimator {
     pub fn new(map: Arc<Map>, settings: &InferSettings, random: Stream) -> Self {
         let filter = Filter::new(map.links.len(), settings.concentration, settings.jump);
-        Self { map, settings: settings.clone(), filter, readings: Vec::new(), random, steps: 0 }
+        let proven = vec![LEAST_USE; map.links.len()];
+        Self { proven, map, settings: settings.clone(), filter, readings: Vec::new(), random, steps: 0 }
     }
 
     /// Notes flows that ran side by side. Those between the same two racks say the same, and count once.
@@ -56,6 +59,7 @@ impl Estimator {
             for (link, share) in loads.chain(cut) {
                 let most = used.entry(link).or_insert(LEAST_USE);
                 *most = share.clamp(*most, 1.0);
+                self.proven[link] = self.proven[link].max(*most);
             }
         }
         // Rates are in units of the flow's own, which makes the noise a share of it.
@@ -88,15 +92,28 @@ impl Estimator {
         sighting.crossed.iter().any(|&(link, load)| load > FAR_MORE * expected(link))
     }
 
-    /// Links between the pairs of hosts `in_use` count at their means, and all others at the low ends of their
-    /// intervals. A belief widens as it ages, so at its mean any link would in time look better than a congested one.
-    pub fn capacities(&self, in_use: impl IntoIterator<Item = (HostId, HostId)>) -> Capacities {
-        let map = &*self.map;
-        let estimates: Vec<Estimate> = (0..map.links.len()).map(|link| self.estimate(link)).collect();
-        let mut shares: Vec<f64> = estimates.iter().map(|estimate| estimate.low).collect();
-        for link in in_use.into_iter().flat_map(|(src, dst)| map.between(src, dst)) {
-            shares[link] = estimates[link].mean;
+    /// Each link at its mean.
+    pub fn expected(&self) -> Capacities {
+        self.at_shares(&(0..self.proven.len()).map(|link| self.estimate(link).mean).collect::<Vec<_>>())
+    }
+
+    /// Two views for a tenant whose pairs of hosts are `in_use`: one with their links at their means, and a sceptical
+    /// one that counts on no more of them than they were seen to carry.
+    ///
+    /// Both have any other link at the low end of its interval, and no higher than it was seen. A belief that is old, or
+    /// only a lower bound, is wide, and at its mean any such link would look better than a congested one.
+    pub fn cautious(&self, in_use: impl IntoIterator<Item = (HostId, HostId)>) -> [Capacities; 2] {
+        let estimates: Vec<Estimate> = (0..self.proven.len()).map(|link| self.estimate(link)).collect();
+        let mut hopeful: Vec<f64> =
+            estimates.iter().zip(&self.proven).map(|(link, seen)| link.low.min(*seen)).collect();
+        for link in in_use.into_iter().flat_map(|(src, dst)| self.map.between(src, dst)) {
+            hopeful[link] = estimates[link].mean;
         }
-        Capacities::new(map, |cable| shares[map.merged(cable)] * map.nominal(cable))
+        let sceptical: Vec<f64> = hopeful.iter().zip(&self.proven).map(|(share, seen)| share.min(*seen)).collect();
+        [self.at_shares(&hopeful), self.at_shares(&sceptical)]
+    }
+
+    fn at_shares(&self, shares: &[f64]) -> Capacities {
+        Capacities::new(&self.map, |cable| shares[self.map.merged(cable)] * self.map.nominal(cable))
     }
 }
