@@ -87,7 +87,8 @@ fn the_python_examples_equal_2d_and_varys_on_the_facebook_trace() {
     let Some(trace) = facebook_trace() else { return };
     let [placer, scheduler] = [("2d", "two_d"), ("varys", "varys")]
         .map(|(name, file)| format!("policy.python-{name}.command=['python3', '{EXAMPLES}/{file}.py']"));
-    let settings = [&trace, &placer, &scheduler, "workload.trace.limit=100", "workload.trace.max_width=2000"];
+    let crowded = ["workload.trace.limit=60", "workload.trace.max_width=2000", "workload.trace.time_scale=0.001"];
+    let settings = [&[trace.as_str(), &placer, &scheduler][..], &crowded].concat();
     assert_same_as_built_in(&with(&["run", &case("coflows/switch.toml"), "--allow-exec"], &settings));
 }
 
@@ -218,7 +219,7 @@ fn a_program_dispatches_as_fifo_does() {
 fn a_program_that_crashes_stalls_or_talks_nonsense_is_named_and_ended() {
     let (none, placer) = (&[][..], &["policy.scheduler=fair", "policy.placer=mine"][..]);
     for (reaction, settings, expected) in [
-        ("sys.exit(3)", none, "ended before it answered `schedule` at 0 s (exit status: 3)"),
+        ("sys.exit(3)", none, "ended before it answered `schedule` at 0s (exit status: 3)"),
         ("os.close(1); time.sleep(60)", none, "closed its stdin or stdout"),
         ("note(subprocess.Popen(['sleep', '60']).pid); time.sleep(60)", &["policy.mine.timeout=3s"], "within 3"),
         ("print('hello', flush=True)", none, "`hello` is not a JSON object"),

@@ -86,21 +86,24 @@ fn add_coflows(stored: &Stored, elapsed: f64, page: &mut Page) -> Result<()> {
 }
 
 fn timeline(coflows: &[&Coflow]) -> Plot {
-    let bars = |span: &dyn Fn(&Coflow) -> Option<f64>| -> Vec<_> {
-        let rows = coflows.iter().enumerate().map(|(row, coflow)| (row as f64, coflow));
-        rows.filter_map(|(row, coflow)| Some([(coflow.arrival, row - 0.4), (span(coflow)?, row + 0.4)])).collect()
-    };
-    let mut plot =
-        Plot::new(Axis::time(), Axis::rows("Coflow", coflows.iter().map(|coflow| coflow.id.clone()).collect()));
-    let alone = |coflow: &Coflow| coflow.is_finished.then(|| coflow.end.min(coflow.arrival + coflow.bound));
-    for (label, ink, bars) in [
-        ("delay by others", Ink::nth(1), bars(&|coflow| coflow.is_finished.then_some(coflow.end))),
-        ("time alone", Ink::nth(0), bars(&alone)),
-        ("unfinished", Ink::GREY, bars(&|coflow| (!coflow.is_finished).then_some(coflow.end))),
-    ] {
-        if !bars.is_empty() {
-            plot.add(label, ink, Mark::Boxes(bars));
+    let (mut alone, mut delayed, mut unfinished) = (Vec::new(), Vec::new(), Vec::new());
+    for (row, coflow) in coflows.iter().enumerate() {
+        let bar = |from, to| [(from, row as f64 - 0.4), (to, row as f64 + 0.4)];
+        let earliest = coflow.end.min(coflow.arrival + coflow.bound);
+        if coflow.is_finished {
+            alone.push(bar(coflow.arrival, earliest));
+            // Any bar is drawn wide enough to see, so a trifling delay gets none.
+            delayed.extend((coflow.end - earliest > coflow.bound * 0.01).then(|| bar(earliest, coflow.end)));
+        } else {
+            unfinished.push(bar(coflow.arrival, coflow.end));
         }
+    }
+    let names = coflows.iter().map(|coflow| coflow.id.clone()).collect();
+    let mut plot = Plot::new(Axis::time(), Axis::rows("Coflow", names));
+    let kinds =
+        [("delay", Ink::nth(1), delayed), ("time alone", Ink::nth(0), alone), ("unfinished", Ink::GREY, unfinished)];
+    for (label, ink, bars) in kinds.into_iter().filter(|(.., bars)| !bars.is_empty()) {
+        plot.add(label, ink, Mark::Boxes(bars));
     }
     plot
 }

@@ -13,7 +13,7 @@ use crate::results::compare::Row;
 const TITLE: &str = "Energy frontier";
 
 fn axes() -> Plot {
-    Plot::new(Axis::tight("Time to the last task's end", Unit::Seconds), Axis::linear("Energy", Unit::Joules))
+    Plot::new(Axis::tight("Time to the last task's end", Unit::Seconds), Axis::tight("Energy", Unit::Joules))
 }
 
 pub fn add(stored: &Stored, summary: &Summary, page: &mut Page) -> Result<()> {

@@ -6,7 +6,7 @@ use super::Page;
 use super::plot::{Axis, Ink, Mark, Plot, Point, Unit};
 use super::stored::{Cells, Groups, Stored, greatest};
 use crate::model::Result;
-use crate::model::statistics::mean;
+use crate::model::statistics::{Mean, mean};
 use crate::results::terminal::count;
 
 /// Beyond these, neighbours in a layer are drawn as one.
@@ -33,7 +33,7 @@ pub fn add(stored: &Stored, page: &mut Page) -> Result<()> {
         Ok(Link { ends, utilization: row.number("utilization")? })
     })?;
     let layout = Layout::new(&nodes.list);
-    let merged = if layout.is_merged() { " Neighbours are drawn as one, with their busiest cable." } else { "" };
+    let merged = if layout.is_merged() { " Neighbours are drawn as one, with the mean of their cables." } else { "" };
     let caption = format!("Each cable by the mean utilization of its busier direction over the run.{merged}");
     page.plot("topology", "Topology and load", caption, &layout.plot(&links))?;
 
@@ -80,14 +80,23 @@ impl Layout {
         ((place as f64 + 0.5) / self.sizes[layer].1 as f64, (self.sizes.len() - 1 - layer) as f64)
     }
 
-    fn plot(&self, links: &[Link]) -> Plot {
-        let mut cables: BTreeMap<[Spot; 2], f64> = BTreeMap::new();
-        for link in links {
-            let mut ends = link.ends.map(|end| self.spots[end]);
-            ends.sort_unstable();
-            let load = cables.entry(ends).or_default();
-            *load = load.max(link.utilization);
+    /// Of each line that is drawn: the mean over its cables, each by its busier direction.
+    fn loads(&self, links: &[Link]) -> BTreeMap<[Spot; 2], f64> {
+        let mut cables: BTreeMap<[usize; 2], f64> = BTreeMap::new();
+        for &Link { ends: [from, to], utilization } in links {
+            let load = cables.entry([from.min(to), from.max(to)]).or_default();
+            *load = load.max(utilization);
         }
+        let mut lines: BTreeMap<[Spot; 2], Mean> = BTreeMap::new();
+        for (ends, load) in cables {
+            let [from, to] = ends.map(|end| self.spots[end]);
+            lines.entry([from.min(to), from.max(to)]).or_default().add(load, 1.0);
+        }
+        lines.into_iter().filter_map(|(ends, loads)| Some((ends, loads.value()?))).collect()
+    }
+
+    fn plot(&self, links: &[Link]) -> Plot {
+        let cables = self.loads(links);
         let names = self.sizes.iter().enumerate().rev().map(|(layer, &(nodes, _))| {
             let kind = if layer == 0 { "host" } else { "router" };
             format!("{} {kind}{}", count(nodes as u64), if nodes == 1 { "" } else { "s" })

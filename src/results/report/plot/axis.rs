@@ -134,13 +134,18 @@ impl Axis {
         let least = (high - low) / TICKS;
         let decade = 10f64.powf(least.log10().floor());
         let step = decade * [1.0, 2.0, 5.0].into_iter().find(|times| decade * times >= least).unwrap_or(10.0);
-        // Rounding in the data must not add an empty step.
-        let (first, last) = ((low / step + 0.01).floor() as i64, (high / step - 0.01).ceil() as i64);
+        // An axis ends on a tick if one is near, and otherwise just past the data.
+        let end = |at: f64, outward: f64| {
+            let tick = (at / step * outward - 0.01).ceil() * outward * step;
+            if (tick - at).abs() < (high - low) * 0.1 { tick } else { at + outward * (high - low) * 0.03 }
+        };
+        let ends = (end(low, -1.0), end(high, 1.0));
+        let (first, last) = ((ends.0 / step - 0.001).ceil() as i64, (ends.1 / step + 0.001).floor() as i64);
         let (size, symbol) = self.unit.multiple(high.abs().max(low.abs()) / 2.0);
         let decimals = (-(step / size * 1.001).log10().floor()).max(0.0) as usize;
         let ticks = (first..=last).map(|count| count as f64 * step).map(|at| (at, format!("{:.decimals$}", at / size)));
         let title = if symbol.is_empty() { self.title.clone() } else { format!("{} ({symbol})", self.title) };
-        Scale { title, ticks: ticks.collect(), ends: (first as f64 * step, last as f64 * step), is_log: false }
+        Scale { title, ticks: ticks.collect(), ends, is_log: false }
     }
 
     fn decades(&self, low: f64, high: f64) -> Scale {
@@ -191,10 +196,7 @@ mod tests {
     #[test]
     fn ticks_are_round_and_carry_their_unit() {
         assert_eq!(labels(&Axis::time(), &[0.0123, 0.047]), "Time (ms): 0, 10, 20, 30, 40, 50");
-        assert_eq!(
-            labels(&Axis::linear("Error", Unit::Share), &[-0.004, 0.012]),
-            "Error (%): -0.5, 0.0, 0.5, 1.0, 1.5"
-        );
+        assert_eq!(labels(&Axis::linear("Error", Unit::Share), &[-0.004, 0.012]), "Error (%): -0.5, 0.0, 0.5, 1.0");
         let size = Axis::log("Size", Unit::Bytes);
         assert_eq!(labels(&size, &[150.0, 1e5]), "Size (log scale): 100 B, 1 kB, 10 kB, 100 kB");
         assert_eq!(labels(&size, &[3e6, 3e6]), "Size (MB): 0.0, 0.5, 1.0, 1.5, 2.0, 2.5, 3.0");

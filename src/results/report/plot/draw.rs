@@ -50,13 +50,13 @@ impl Plot {
         }
         let title_room = |scale: &Scale| if scale.title.is_empty() { 0 } else { LINE + 8 };
         let widest_label = y.ticks.iter().map(|(_, label)| width_of(label)).max().unwrap_or(0);
-        let left = (widest_label + 24 + title_room(&y)).min(WIDTH / 2);
+        let left = (widest_label + 30 + title_room(&y)).min(WIDTH / 2);
         let right = x.ticks.last().map_or(0, |(_, label)| width_of(label) / 2) + 14;
         let legend = legend::lay_out(self, if left < WIDTH / 5 && !self.x.is_hidden() { left } else { 12 }, WIDTH - 8);
         let top = legend.last().map_or(0, |entry| entry.at.1 + LINE / 2) + LETTER / 2 + 4;
         let bottom = if self.x.is_hidden() { 0 } else { LINE + 12 + title_room(&x) };
         let inner = match self.y.row_count() {
-            Some(rows) if self.x.is_hidden() => (rows as i32 * 150).min(900),
+            Some(rows) if self.x.is_hidden() => (rows as i32 * 150).clamp(560, 900),
             Some(_) => (y.ticks.len() as i32 * (LETTER + 3)).max(280),
             None => 500,
         };

@@ -13,7 +13,7 @@ const PALETTE: [RGBColor; Ink::DISTINCT] = [
 ];
 /// From little to much. Each is darker than the last, so their order needs no hue.
 const RAMP: [RGBColor; Ink::LEVELS] = [
-    RGBColor(222, 226, 230),
+    RGBColor(212, 217, 223),
     RGBColor(254, 190, 110),
     RGBColor(235, 100, 85),
     RGBColor(150, 44, 128),

@@ -8,8 +8,8 @@ use super::{Ink, Plot, Series};
 /// In the units of a plot that is 1000 wide; about 7.5 points at 85 mm.
 pub const LETTER: i32 = 31;
 pub const LINE: i32 = 40;
-pub const SAMPLE: i32 = 44;
-const GAP: i32 = 26;
+pub const SAMPLE: i32 = 38;
+const GAP: i32 = 18;
 
 pub fn lettering() -> TextStyle<'static> {
     // The SVG back end divides a size by this.
@@ -22,7 +22,7 @@ pub fn width_of(text: &str) -> i32 {
     let tenths = text.chars().map(|c| match c {
         'i' | 'l' | 'j' | 't' | 'f' | 'r' | ' ' | '.' | ',' | '-' => 3,
         'm' | 'w' | '%' | 'A'..='Z' => 8,
-        '\u{2e80}'.. => 10,
+        '→' | '…' | '\u{2e80}'.. => 10,
         _ => 6,
     });
     tenths.sum::<i32>() * LETTER / 10
