@@ -3,16 +3,10 @@
 use super::{Driver, Opening, World, placing};
 use crate::model::{Result, Time};
 use crate::policy::Placer;
-use crate::workload::{self, Arrivals, Extent, Source};
+use crate::workload::{Arrivals, Extent, Source};
 
 pub fn open(source: &impl Source, opening: &mut Opening) -> Result<Box<dyn Driver>> {
-    let arrivals = source.open(&mut workload::Context {
-        topology: &opening.experiment.topology,
-        transport: &opening.experiment.transport,
-        random: opening.random("arrivals"),
-        duration: opening.experiment.duration,
-        notes: opening.notes,
-    })?;
+    let arrivals = source.open(&mut opening.context("arrivals"))?;
     let placer = Some(opening.placer::<dyn Placer>()?).filter(|placer| !placer.is_passive());
     Ok(Box::new(Stream::new(arrivals, placer)))
 }

@@ -4,7 +4,7 @@ use super::{Experiment, Workload, World, tasks};
 use crate::model::random::{self, Stream};
 use crate::model::{Result, Time};
 use crate::policy::Slot;
-use crate::workload::Extent;
+use crate::workload::{Context, Extent};
 
 pub trait Driver {
     /// How much it will send. If it counts its flows, their indices must run from 0 without gaps.
@@ -46,6 +46,12 @@ impl Opening<'_> {
     /// This workload's own stream for one use.
     pub fn random(&self, name: &str) -> Stream {
         random::stream(self.experiment.seed, &format!("workload.{}.{name}", self.workload.name))
+    }
+
+    /// What the workload's settings need to make its input, with its stream for the use `name`.
+    pub fn context(&mut self, name: &str) -> Context<'_> {
+        let Experiment { topology, transport, duration, .. } = self.experiment;
+        Context { topology, transport, random: self.random(name), duration: *duration, notes: self.notes }
     }
 
     /// The name of this workload's placer, and the key that chose it.

@@ -14,18 +14,12 @@ use crate::model::{Bytes, HostId, Result, Time};
 use crate::policy::containers::{self, Assessment, ContainerPlacer, Scores};
 use crate::workload::cluster::{Cluster, Level, Placement};
 use crate::workload::services::{Call, Calls, Settings};
-use crate::workload::{self, Extent, Transfer};
+use crate::workload::{Extent, Transfer};
 
 pub fn open(settings: &Settings, opening: &mut Opening) -> Result<Box<dyn Driver>> {
     let (experiment, mut placer) = (opening.experiment, opening.placer::<dyn ContainerPlacer>()?);
     let (placer_name, random) = (opening.placer_choice().0.to_owned(), opening.random("replicas"));
-    let mut context = workload::Context {
-        topology: &experiment.topology,
-        transport: &experiment.transport,
-        random: opening.random("arrivals"),
-        duration: experiment.duration,
-        notes: opening.notes,
-    };
+    let mut context = opening.context("arrivals");
     let cluster = settings.cluster(experiment.seed, &mut context)?;
     let calls = settings.calls(&cluster, &mut context)?;
     let placement = placer.propose(&cluster)?;

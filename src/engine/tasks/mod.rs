@@ -19,8 +19,8 @@ pub use energy::Meter;
 use self::cluster::Cluster;
 use super::{Driver, Experiment, Opening, World};
 use crate::model::{Bytes, Error, Result, Time};
+use crate::workload::Extent;
 use crate::workload::jobs::{Capacity, JobSource};
-use crate::workload::{self, Extent};
 
 /// The cluster of a run, once a workload has needed it.
 #[derive(Default)]
@@ -41,13 +41,7 @@ pub fn open(source: &impl JobSource, opening: &mut Opening) -> Result<Box<dyn Dr
         cores: host.cores.unwrap_or_default(),
         memory: host.memory.unwrap_or(Bytes::ZERO),
     });
-    let mut context = workload::Context {
-        topology: &experiment.topology,
-        transport: &experiment.transport,
-        random: opening.random("arrivals"),
-        duration: experiment.duration,
-        notes: opening.notes,
-    };
+    let mut context = opening.context("arrivals");
     let jobs = source.open(&mut context, &capacities.collect::<Vec<_>>())?;
     if opening.workload.placer.is_some() {
         let error = Error::input("tasks are not placed by a placer").with_help("set `policy.dispatcher`");

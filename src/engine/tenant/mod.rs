@@ -19,7 +19,7 @@ use crate::model::random::Stream;
 use crate::model::{Bytes, Result, Time};
 use crate::policy::anneal::VmPlacer;
 use crate::policy::probe::{Capacity, Map, ProbeSettings};
-use crate::workload::{self, Extent, vms};
+use crate::workload::{Extent, vms};
 use app::App;
 use bill::Bill;
 use migration::Migration;
@@ -66,13 +66,7 @@ struct Tenant {
 pub fn open(settings: &vms::Settings, opening: &mut Opening) -> Result<Box<dyn Driver>> {
     let experiment = opening.experiment;
     let (topology, policy) = (&experiment.topology, &experiment.policies.settings);
-    let matrix = settings.matrix(&mut workload::Context {
-        topology,
-        transport: &experiment.transport,
-        random: opening.random("matrix"),
-        duration: experiment.duration,
-        notes: opening.notes,
-    })?;
+    let matrix = settings.matrix(&mut opening.context("matrix"))?;
     let placer = opening.placer::<dyn VmPlacer>()?;
     let rebalances = policy.rebalance && placer.weighs_links();
     if policy.rebalance && !rebalances {
