@@ -128,7 +128,7 @@ fn tasks_get_an_energy_frontier_and_heat_maps() {
     sandbox.ok(&["compare", &reducers, "--vary", "policy.dispatcher=fifo,ece", "--out", "sweep"]);
     sandbox.ok(&["report", "sweep"]);
     assert!(sandbox.read("sweep/plots/energy-frontier.svg").contains("\nece\n"));
-    sandbox.ok(&["run", &case("policies/wide-area-queries.toml"), "--set", "duration=60s", "--out", "out"]);
+    sandbox.ok(&["run", "queries", "--mode", "flow", "--out", "out"]);
     assert!(plots(&sandbox).iter().any(|plot| plot.starts_with("severity-")));
 }
 
