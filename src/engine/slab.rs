@@ -1,25 +1,29 @@
 //! Storage whose slots are reused, so that memory follows what is in progress.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 use std::ops::{Index, IndexMut};
 
 #[derive(Debug)]
 pub struct Slab<T> {
     slots: Vec<Option<T>>,
-    /// The lowest is taken first, so what is inserted together lies in order in memory, here and in every table by slot.
-    free: BinaryHeap<Reverse<usize>>,
+    /// Mostly falling, so what is inserted together lies in order in memory, here and in every table by slot.
+    free: Vec<usize>,
+    /// How many have been freed since `free` was sorted.
+    unsorted: usize,
 }
 
 impl<T> Default for Slab<T> {
     fn default() -> Self {
-        Self { slots: Vec::new(), free: BinaryHeap::new() }
+        Self { slots: Vec::new(), free: Vec::new(), unsorted: 0 }
     }
 }
 
 impl<T> Slab<T> {
     pub fn insert(&mut self, value: T) -> usize {
-        let slot = self.free.pop().map(|Reverse(slot)| slot).unwrap_or_else(|| {
+        if self.unsorted > 64 + self.free.len() / 16 {
+            self.free.sort_by(|a, b| b.cmp(a));
+            self.unsorted = 0;
+        }
+        let slot = self.free.pop().unwrap_or_else(|| {
             self.slots.push(None);
             self.slots.len() - 1
         });
@@ -28,7 +32,8 @@ impl<T> Slab<T> {
     }
 
     pub fn remove(&mut self, slot: usize) -> T {
-        self.free.push(Reverse(slot));
+        self.free.push(slot);
+        self.unsorted += 1;
         self.slots[slot].take().expect("a slot is removed once")
     }
 

@@ -77,6 +77,7 @@ impl Steering {
     fn run(&mut self, view: &View) -> Result<()> {
         let now = view.now();
         self.plan.changes.clear();
+        self.plan.recapped.clear();
         self.plan.marks.clear();
         self.plan.wake = None;
         self.scheduler.schedule(view, &mut self.plan)?;
@@ -99,8 +100,8 @@ impl Steering {
     fn earliest_passing(&self, view: &View) -> Time {
         let soonest = |(coflow, to_go): (&Coflow, f64)| {
             let first_links = coflow.table.routes.iter().map(|route| view.capacities()[route[0].index()]);
-            let top_speeds =
-                first_links.enumerate().map(|(position, capacity)| coflow.table.limit(position).min(capacity));
+            let limits = coflow.table.limits();
+            let top_speeds = first_links.zip(&*limits).map(|(capacity, limit)| limit.min(capacity));
             // Each flow's count is rounded to a whole byte.
             (to_go + coflow.flows().len() as f64) / top_speeds.sum::<f64>()
         };
@@ -119,12 +120,22 @@ impl Steering {
     }
 
     fn apply(&mut self, world: &mut World) -> Result<()> {
-        world.traffic.note_plan();
-        if world.traffic.any_restricted {
-            for (flow, treatment) in &mut self.plan.changes {
-                *treatment = world.transfers[flow.index()].restrict(*treatment);
+        let World { traffic, transfers, network, .. } = world;
+        traffic.note_plan();
+        self.plan.recapped.sort_unstable();
+        for coflow in traffic.coflows().filter(|coflow| self.plan.recapped.binary_search(&coflow.serial()).is_ok()) {
+            let table = &coflow.table;
+            if traffic.any_restricted {
+                self.plan.changes.extend(table.flows().map(|flow| (flow.id(), table.treatment(flow.position))));
+            } else {
+                network.fabric.cap(&table.ids, &table.limits())?;
             }
         }
-        world.network.fabric.steer(&self.plan.changes)
+        if traffic.any_restricted {
+            for (flow, treatment) in &mut self.plan.changes {
+                *treatment = transfers[flow.index()].restrict(*treatment);
+            }
+        }
+        network.fabric.steer(&self.plan.changes)
     }
 }

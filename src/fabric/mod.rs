@@ -8,11 +8,15 @@ mod report;
 pub mod testbed;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 pub use report::{Fidelity, LinkReport, PacketCounts, Report, TcpFacts};
 
 use crate::model::{Bytes, FlowId, LinkId, Mode, Rate, Result, Time, Transport, Treatment};
 use crate::topology::Topology;
+
+/// How long [`Fabric::advance`] works or waits before it lets its caller look up.
+const LONGEST_TURN: Duration = Duration::from_millis(50);
 
 /// What `mode` would approximate in `setup`, for the summary; an error if that would change the experiment.
 pub fn review(mode: Mode, setup: &Setup) -> Result<Vec<String>> {
@@ -82,6 +86,12 @@ pub trait Fabric {
     /// Changes how started flows are treated.
     fn steer(&mut self, changes: &[(FlowId, Treatment)]) -> Result<()>;
 
+    /// Steers each of `flows` to the first class and its cap in bytes a second, of which zero is a pause.
+    fn cap(&mut self, flows: &[FlowId], caps: &[f64]) -> Result<()> {
+        let treatments = caps.iter().map(|&cap| Treatment::capped(Rate::from_bytes_per_sec(cap)));
+        self.steer(&flows.iter().copied().zip(treatments).collect::<Vec<_>>())
+    }
+
     /// Abandons a prepared or started flow, and returns what was delivered.
     fn stop(&mut self, flow: FlowId) -> Result<Bytes>;
 
@@ -93,12 +103,21 @@ pub trait Fabric {
 
     /// Runs until flows end or until `until`, adds those flows to `ended`, and returns the time reached.
     ///
-    /// It returns early, with nothing ended, after about 50 ms of real work, so that the caller can notice Ctrl-C;
+    /// It returns early, with nothing ended, after about [`LONGEST_TURN`], so that the caller can notice Ctrl-C;
     /// that must not change a simulated result. When nothing can ever happen it returns `until`, even `NEVER`.
     fn advance(&mut self, until: Time, ended: &mut Vec<FlowEnd>) -> Result<Time>;
 
     /// What each of `flows` has delivered in order so far.
     fn delivered(&mut self, flows: &[FlowId], into: &mut [Bytes]) -> Result<()>;
+
+    /// What each of `flows`, which have these sizes, has yet to deliver. A fluid has parts of bytes left, and flows
+    /// paced by them end exactly together.
+    fn left(&mut self, flows: &[FlowId], sizes: &[f64], into: &mut [f64]) -> Result<()> {
+        let mut delivered = vec![Bytes::ZERO; flows.len()];
+        self.delivered(flows, &mut delivered)?;
+        into.iter_mut().zip(sizes).zip(delivered).for_each(|((left, size), done)| *left = size - done.as_f64());
+        Ok(())
+    }
 
     /// What each link has carried so far.
     fn link_bytes(&mut self, into: &mut [Bytes]) -> Result<()>;

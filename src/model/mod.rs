@@ -3,8 +3,10 @@
 mod error;
 mod ids;
 pub(crate) mod limits;
+pub(crate) mod numbers;
 mod quantity;
 pub(crate) mod random;
+pub(crate) mod rows;
 pub(crate) mod settings;
 pub(crate) mod source;
 pub(crate) mod statistics;

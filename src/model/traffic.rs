@@ -48,6 +48,18 @@ pub enum Limit {
     Paused,
 }
 
+impl Limit {
+    /// Zero is a pause, and infinity no limit.
+    #[inline]
+    pub(crate) fn bytes_per_sec(self) -> f64 {
+        match self {
+            Self::Unlimited => f64::INFINITY,
+            Self::Cap(rate) => rate.bytes_per_sec(),
+            Self::Paused => 0.0,
+        }
+    }
+}
+
 /// A scheduler's decision for one flow.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]

@@ -5,7 +5,7 @@ mod shape;
 
 use std::sync::Arc;
 
-use progress::{Progress, Scratch};
+use progress::Progress;
 use rustc_hash::FxHashSet;
 use shape::Shape;
 
@@ -82,7 +82,8 @@ pub struct Traffic {
     pub any_restricted: bool,
     /// Coflows whose last moving flow has just left them.
     stalled: Vec<CoflowKey>,
-    scratch: Scratch,
+    /// Space for adding up loads by link.
+    left_on: Vec<f64>,
     order: Order,
     size_error: f64,
     error_seed: u64,
@@ -144,7 +145,7 @@ impl Traffic {
     pub fn detach(&mut self, id: FlowId, delivered: Bytes, network: &mut Network) {
         let (key, position) = self.place(id);
         let Group { shape, progress, .. } = &mut self.groups[key.0 as usize];
-        let was_moving = progress.seen.table.limit(position) > 0.0;
+        let was_moving = progress.seen.table.limits()[position] > 0.0;
         progress.detach(position, delivered);
         shape.leave(progress.seen.table.routes.get(position), network);
         self.attached -= 1;
@@ -206,18 +207,22 @@ impl Traffic {
         self.attached > 0 && self.moving == 0
     }
 
+    /// The coflows that had flows on the network at the last view, in no order.
+    pub fn coflows(&self) -> impl Iterator<Item = &Coflow> {
+        self.groups.iter().map(|(_, group)| &group.progress.seen).filter(|seen| seen.flows().len() > 0)
+    }
+
     /// Brings every coflow up to date with the fabric, and shows them.
     pub fn view<'a>(&'a mut self, network: &'a mut Network, now: Time) -> Result<View<'a>> {
-        self.scratch.left_on.resize(network.capacities().len(), 0.0);
+        self.left_on.resize(network.capacities().len(), 0.0);
         for key in self.keys() {
             let progress = &mut self.groups[key.0 as usize].progress;
             progress.compact(|id, position| self.places[id.index()].1 = position as u32);
-            progress.refresh(network.fabric.as_mut(), &mut self.scratch)?;
+            progress.refresh(network.fabric.as_mut(), &mut self.left_on)?;
             let times = progress.seen.loads.iter().map(|load| load.left / network.capacities()[load.link.index()]);
             progress.seen.bottleneck = times.fold(0.0, f64::max);
         }
-        let seen = self.groups.iter().map(|(_, group)| &group.progress.seen);
-        let mut coflows: Vec<&Coflow> = seen.filter(|seen| seen.flows().len() > 0).collect();
+        let mut coflows: Vec<&Coflow> = self.coflows().collect();
         coflows.sort_by_key(|coflow| coflow.serial);
         Ok(View { now, topology: &network.topology, capacities: network.capacities(), coflows, order: self.order })
     }

@@ -1,8 +1,10 @@
 //! One coflow as policies see it, kept up to date with the fabric.
 
 use crate::fabric::Fabric;
+use crate::model::numbers::{larger, whole};
+use crate::model::rows::Sums;
 use crate::model::{Bytes, FlowId, LinkId, Result, Treatment};
-use crate::policy::view::NewFlow;
+use crate::policy::view::{FlowTable, NewFlow};
 use crate::policy::{Coflow, LinkLoad};
 
 /// The id in a gap.
@@ -13,29 +15,25 @@ pub struct Progress {
     pub seen: Coflow,
     /// The positions of flows that have left, until the next refresh closes the gaps.
     gaps: Vec<usize>,
-    /// What has been delivered other than by the flows in `seen`.
-    banked: f64,
+    /// The sizes of the flows in `seen`, and what has been delivered other than by them.
+    taken_on: f64,
     /// Nothing can have changed since `seen` was brought up to date.
     is_still: bool,
-}
-
-/// Space that every refresh uses.
-#[derive(Debug, Default)]
-pub struct Scratch {
-    /// Zero for every link between uses.
-    pub left_on: Vec<f64>,
-    delivered: Vec<Bytes>,
+    /// Flows may be on links that `seen` has no load for.
+    has_new_links: bool,
 }
 
 impl Progress {
     /// Returns the flow's position.
     pub fn attach(&mut self, flow: &NewFlow) -> usize {
-        self.is_still = false;
+        (self.is_still, self.has_new_links) = (false, true);
+        self.taken_on += flow.size;
         self.seen.table.push(flow)
     }
 
     pub fn detach(&mut self, position: usize, delivered: Bytes) {
         self.bank(delivered);
+        self.taken_on -= self.seen.table.sizes[position];
         self.gaps.push(position);
         self.seen.table.ids[position] = GONE;
         self.seen.table.treat(position, Treatment::PAUSED);
@@ -43,12 +41,12 @@ impl Progress {
 
     pub fn bank(&mut self, delivered: Bytes) {
         self.is_still = false;
-        self.banked += delivered.as_f64();
+        self.taken_on += delivered.as_f64();
     }
 
     pub fn reroute(&mut self, position: usize, route: &[LinkId]) {
-        self.is_still = false;
-        self.seen.table.routes.set(position, route);
+        (self.is_still, self.has_new_links) = (false, true);
+        self.seen.table.set_route(position, route);
     }
 
     /// Whether it has flows, and the scheduler lets none of them send.
@@ -76,42 +74,53 @@ impl Progress {
         self.is_still &= self.seen.table.moving() == 0;
     }
 
-    /// Reads the flows' progress. There must be no gaps.
-    pub fn refresh(&mut self, fabric: &mut dyn Fabric, scratch: &mut Scratch) -> Result<()> {
+    /// Reads the flows' progress. There must be no gaps. `left_on` is space, with a zero for every link.
+    pub fn refresh(&mut self, fabric: &mut dyn Fabric, left_on: &mut [f64]) -> Result<()> {
         if self.is_still {
             return Ok(());
         }
         let Coflow { table, loads, .. } = &mut self.seen;
-        scratch.delivered.resize(scratch.delivered.len().max(table.ids.len()), Bytes::ZERO);
-        let (delivered, left_on) = (&mut scratch.delivered[..table.ids.len()], &mut scratch.left_on[..]);
-        fabric.delivered(&table.ids, delivered)?;
-
-        let (mut sent, mut total, mut largest) = (self.banked, 0.0, 0.0);
-        loads.clear();
-        let truth = table.sizes.iter().zip(delivered).zip(&table.misjudged_by);
-        for ((left, route), ((size, delivered), &error)) in table.left.iter_mut().zip(table.routes.iter()).zip(truth) {
-            let delivered = delivered.count() as i64 as f64;
-            // A flow that is about to be reported ended must not look empty: it would be given no rate.
-            let seen = larger((size - delivered) * f64::from(error), 1.0);
-            (*left, sent, total, largest) = (seen, sent + delivered, total + seen, larger(seen, largest));
-            for &link in route {
-                let on_link = &mut left_on[link.index()];
-                if *on_link == 0.0 {
-                    loads.push(LinkLoad { link, left: 0.0 });
-                }
-                *on_link += seen;
-            }
+        fabric.left(&table.ids, &table.sizes, &mut table.left)?;
+        let truly_left = (!table.misjudged_by.is_empty()).then(|| table.left.iter().sum::<f64>());
+        table.left.iter_mut().zip(&table.misjudged_by).for_each(|(left, &error)| *left *= f64::from(error));
+        if std::mem::take(&mut self.has_new_links) {
+            list_links(table, loads, left_on);
         }
-        loads.iter_mut().for_each(|load| load.left = std::mem::take(&mut left_on[load.link.index()]));
+        let (total, largest) = add_up(table, left_on);
+        loads.retain_mut(|load| {
+            *load = LinkLoad::new(load.link, std::mem::take(&mut left_on[load.link.index()]));
+            load.left > 0.0
+        });
+        let sent = whole(self.taken_on - truly_left.unwrap_or(total));
         // Paused flows deliver what they had in flight, so they are read until that has stopped.
         self.is_still = table.moving() == 0 && sent == self.seen.sent;
-        (self.seen.sent, self.seen.left, self.seen.largest_flow) = (sent, total, largest);
+        (self.seen.sent, self.seen.left, self.seen.largest_flow) = (sent, whole(total.max(largest)), whole(largest));
         Ok(())
     }
 }
 
-/// `f64::max` without its care for NaN, which costs much in this loop.
-#[inline]
-fn larger(a: f64, b: f64) -> f64 {
-    if a > b { a } else { b }
+/// Makes `loads` the links that the flows cross, and leaves `marks` as it finds them, all zero.
+fn list_links(table: &FlowTable, loads: &mut Vec<LinkLoad>, marks: &mut [f64]) {
+    let is_new = |link: &&LinkId| std::mem::replace(&mut marks[link.index()], 1.0) == 0.0;
+    loads.clear();
+    loads.extend(table.routes.iter().flatten().filter(is_new).map(|&link| LinkLoad::new(link, 0.0)));
+    loads.iter().for_each(|load| marks[load.link.index()] = 0.0);
+}
+
+/// Adds what each flow has left to its links, and returns the sum and the largest.
+#[inline(never)]
+fn add_up(table: &mut FlowTable, left_on: &mut [f64]) -> (f64, f64) {
+    let (mut total, mut largest, mut left_on) = (0.0, 0.0, Sums::new(left_on));
+    table.routes.zip_each(
+        table.left.iter_mut(),
+        #[inline(always)]
+        |route, left| {
+            // A flow that is about to be reported ended must not look empty: it would be given no rate.
+            let seen = larger(*left, 1.0);
+            (total, largest, *left) = (total + *left, larger(seen, largest), seen);
+            left_on.add(route.iter().map(|link| link.index()), seen);
+        },
+    );
+    left_on.finish();
+    (total, largest)
 }

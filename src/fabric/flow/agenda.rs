@@ -1,92 +1,140 @@
 //! When each of many things is next due, where times change far more often than they come.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-
+use super::moment::{Moment, moment, rounded};
 use crate::model::Time;
+use crate::model::numbers::smaller;
 
-/// Only the soonest items are kept in order, so changing the time of any other is a single store.
-#[derive(Default)]
+const FAN_OUT: usize = 16;
+type Block = [Moment; FAN_OUT];
+
+/// A tree of minima that is mended only when it is read, so changing a time is little more than a store.
 pub struct Agenda {
-    due: Vec<Time>,
-    /// Every item due before `horizon`, among entries that have since been superseded.
-    soon: BinaryHeap<Reverse<(Time, u32)>>,
-    horizon: Time,
-    /// With this many entries, starting afresh is cheaper than keeping order.
-    crowded: usize,
+    /// The first level is the items, each later one has the least of each block below, and the last is one block.
+    levels: Vec<Vec<Block>>,
+    /// Blocks of items that have changed, perhaps more than once.
+    stale: Vec<u32>,
+    all_stale: bool,
+    earliest: Time,
+}
+
+impl Default for Agenda {
+    fn default() -> Self {
+        Self { levels: vec![vec![[Moment::INFINITY; _]]], stale: Vec::new(), all_stale: false, earliest: Time::NEVER }
+    }
 }
 
 impl Agenda {
-    /// About one item in this many is kept in order.
-    const ORDERED_ONE_IN: usize = 64;
-    const SAMPLES: usize = 256;
+    #[inline]
+    pub fn set(&mut self, item: usize, due: Moment) {
+        self.times_mut(item + 1)[item] = due;
+        self.note_change(item);
+    }
+
+    /// The times of the first `count` items, for changing many in one loop. The changes must then be noted.
+    #[inline]
+    pub fn times_mut(&mut self, count: usize) -> &mut [Moment] {
+        if count > self.levels[0].len() * FAN_OUT {
+            self.grow(count);
+        }
+        self.levels[0].as_flattened_mut()
+    }
+
+    pub fn note_changes(&mut self, count: usize, items: impl Iterator<Item = usize>) {
+        // Going over every block in order costs about as much as picking out half of them.
+        self.all_stale |= count > FAN_OUT + self.levels[0].len() / 2;
+        if !self.all_stale {
+            items.for_each(|item| self.note_change(item));
+        }
+    }
 
     #[inline]
-    pub fn set(&mut self, item: usize, due: Time) {
-        if item >= self.due.len() {
-            self.grow(item);
-        }
-        if std::mem::replace(&mut self.due[item], due) != due && due < self.horizon {
-            self.enter(item, due);
+    fn note_change(&mut self, item: usize) {
+        let block = (item / FAN_OUT) as u32;
+        if self.stale.last() != Some(&block) {
+            self.stale.push(block);
         }
     }
 
     #[cold]
-    fn grow(&mut self, item: usize) {
-        self.due.resize(item + 1, Time::NEVER);
-    }
-
-    fn enter(&mut self, item: usize, due: Time) {
-        self.soon.push(Reverse((due, item as u32)));
-        if self.soon.len() > self.crowded {
-            self.forget_order();
+    fn grow(&mut self, count: usize) {
+        let mut blocks = count.div_ceil(FAN_OUT);
+        for level in 0.. {
+            if level == self.levels.len() {
+                let mut top = [Moment::INFINITY; _];
+                top[0] = least(&self.levels[level - 1][0]);
+                self.levels.push(vec![top]);
+            }
+            self.levels[level].resize(blocks, [Moment::INFINITY; _]);
+            if blocks == 1 {
+                break;
+            }
+            blocks = blocks.div_ceil(FAN_OUT);
         }
-    }
-
-    /// Says that about `count` times are going to change.
-    pub fn expect_changes(&mut self, count: usize) {
-        if count * Self::ORDERED_ONE_IN > self.due.len() {
-            self.forget_order();
-        }
-    }
-
-    fn forget_order(&mut self) {
-        self.soon.clear();
-        self.horizon = Time::ZERO;
     }
 
     /// The earliest time, or `NEVER`.
+    #[inline]
     pub fn next(&mut self) -> Time {
-        loop {
-            match self.soon.peek() {
-                Some(&Reverse((due, item))) if self.due[item as usize] == due => return due,
-                Some(_) => drop(self.soon.pop()),
-                None if self.horizon == Time::NEVER => return Time::NEVER,
-                None => self.order_soonest(),
+        if self.all_stale || !self.stale.is_empty() {
+            self.mend();
+        }
+        self.earliest
+    }
+
+    fn mend(&mut self) {
+        for level in 1..self.levels.len() {
+            let [.., below, above] = &mut self.levels[..=level] else { continue };
+            let (above, mut last_stale) = (above.as_flattened_mut(), None);
+            if self.all_stale {
+                above.iter_mut().zip(below).for_each(|(due, block)| *due = least(block));
+                continue;
+            }
+            self.stale.retain_mut(|block| {
+                let now_least = least(&below[*block as usize]);
+                let has_changed = std::mem::replace(&mut above[*block as usize], now_least) != now_least;
+                *block /= FAN_OUT as u32;
+                has_changed && last_stale.replace(*block) != Some(*block)
+            });
+            if self.stale.is_empty() {
+                return;
+            }
+        }
+        self.all_stale = false;
+        self.stale.clear();
+        self.earliest = rounded(least(&self.levels[self.levels.len() - 1][0]));
+    }
+
+    /// Removes the items that are due by `time`, and adds them to `taken` from the lowest up.
+    #[inline]
+    pub fn take_due(&mut self, time: Time, taken: &mut Vec<usize>) {
+        if self.next() <= time {
+            self.take_under(self.levels.len() - 1, 0, moment(time) + 0.5, taken);
+        }
+    }
+
+    fn take_under(&mut self, level: usize, block: usize, last: Moment, taken: &mut Vec<usize>) {
+        let times = self.levels[level][block].iter().enumerate();
+        let mut places = times.fold(0_u32, |places, (place, &due)| places | u32::from(due <= last) << place);
+        while places != 0 {
+            let below = block * FAN_OUT + places.trailing_zeros() as usize;
+            places &= places - 1;
+            if level == 0 {
+                self.set(below, Moment::INFINITY);
+                taken.push(below);
+            } else {
+                self.take_under(level - 1, below, last, taken);
             }
         }
     }
+}
 
-    /// Removes the earliest item if it is due by `time`. Ties go to the lowest item.
-    pub fn pop_due(&mut self, time: Time) -> Option<usize> {
-        if self.next() > time {
-            return None;
-        }
-        let Reverse((_, item)) = self.soon.pop()?;
-        self.due[item as usize] = Time::NEVER;
-        Some(item as usize)
-    }
-
-    fn order_soonest(&mut self) {
-        let mut sample: Vec<Time> = self.due.iter().copied().step_by(self.due.len() / Self::SAMPLES + 1).collect();
-        let rank = sample.len() / Self::ORDERED_ONE_IN;
-        let last = if sample.len() == self.due.len() { Time::NEVER } else { *sample.select_nth_unstable(rank).1 };
-        let horizon = last + Time::from_picos(1);
-        let soonest = self.due.iter().zip(0..).filter(|&(&due, _)| due < horizon);
-        self.soon.extend(soonest.map(|(&due, item)| Reverse((due, item))));
-        self.horizon = horizon;
-        self.crowded = 2 * self.soon.len() + self.due.len() / 16 + Self::SAMPLES;
-    }
+/// In lanes, which the compiler does in vectors.
+#[inline(always)]
+fn least(block: &Block) -> Moment {
+    let by_lane = |a: [Moment; 4], b: [Moment; 4]| std::array::from_fn(|lane| smaller(a[lane], b[lane]));
+    let lanes = block.as_chunks::<4>().0;
+    let [a, b, c, d] = by_lane(by_lane(lanes[0], lanes[1]), by_lane(lanes[2], lanes[3]));
+    smaller(smaller(a, c), smaller(b, d))
 }
 
 #[cfg(test)]
@@ -97,19 +145,23 @@ mod tests {
     use crate::model::random;
 
     #[test]
-    fn items_come_in_order_of_their_latest_times() {
+    fn items_come_by_their_latest_times_as_the_agenda_grows() {
         let mut random = random::stream(1, "agenda");
-        let (mut agenda, mut plain) = (Agenda::default(), vec![Time::NEVER; 700]);
+        let (mut agenda, mut plain) = (Agenda::default(), vec![Time::NEVER; 5000]);
         for round in 0..3000 {
-            for _ in 0..if round % 500 == 0 { 2000 } else { random.random_range(0..2) } {
-                let item = random.random_range(0..plain.len());
+            let known = plain.len().min(3 + 2 * round);
+            let count = if round % 100 == 99 { 2000 } else { random.random_range(0..4) };
+            let items: Vec<usize> = (0..count).map(|_| random.random_range(0..known)).collect();
+            for &item in &items {
                 plain[item] = Time::from_picos(random.random_range(0..300));
-                agenda.set(item, plain[item]);
+                agenda.times_mut(known)[item] = moment(plain[item]);
             }
-            let (due, first) = plain.iter().copied().zip(0..).min().unwrap();
-            assert_eq!(agenda.next(), due);
-            assert_eq!(agenda.pop_due(Time::from_picos(300)), (due != Time::NEVER).then_some(first));
-            plain[first] = Time::NEVER;
+            agenda.note_changes(count, items.into_iter());
+            assert_eq!(agenda.next(), *plain.iter().min().unwrap());
+            let (time, mut taken) = (Time::from_picos(random.random_range(0..30)), Vec::new());
+            agenda.take_due(time, &mut taken);
+            assert_eq!(taken, (0..plain.len()).filter(|&item| plain[item] <= time).collect::<Vec<_>>());
+            taken.iter().for_each(|&item| plain[item] = Time::NEVER);
         }
     }
 }

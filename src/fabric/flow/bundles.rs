@@ -1,10 +1,10 @@
 //! Which flows cross each port, bundled by the port that holds them.
 
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 
 use super::port::{PortId, UNHELD};
 use crate::model::FlowId;
+use crate::model::rows::Rows;
 
 /// The flows of one holder through one port.
 #[derive(Default)]
@@ -24,7 +24,7 @@ pub struct Reach {
     bundle: u32,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Seat {
     bundle: u32,
     place: u32,
@@ -38,7 +38,7 @@ pub struct Bundles {
     reach: Vec<Vec<Reach>>,
     at_port: Vec<Vec<u32>>,
     /// By flow, one for each port that it crosses.
-    seats: Vec<SmallVec<[Seat; 6]>>,
+    seats: Rows<Seat>,
 }
 
 impl Bundles {
@@ -61,13 +61,11 @@ impl Bundles {
     }
 
     pub fn insert(&mut self, flow: FlowId, holder: PortId, ports: &[PortId]) {
-        if flow.index() >= self.seats.len() {
-            self.seats.resize_with(flow.index() + 1, SmallVec::new);
-        }
-        for &port in ports {
+        self.seats.renew(flow.index(), ports.len());
+        for (hop, &port) in ports.iter().enumerate() {
             let id = self.by_holder_and_port.get(&(holder, port)).copied().unwrap_or_else(|| self.open(holder, port));
             let bundle = &mut self.pool[id as usize];
-            self.seats[flow.index()].push(Seat { bundle: id, place: bundle.flows.len() as u32 });
+            self.seats.get_mut(flow.index())[hop] = Seat { bundle: id, place: bundle.flows.len() as u32 };
             bundle.flows.push(flow);
             if holder != UNHELD {
                 self.reach[holder as usize][bundle.place_in_reach].flow_count += 1;
@@ -76,11 +74,13 @@ impl Bundles {
     }
 
     pub fn remove(&mut self, flow: FlowId) {
-        while let Some(seat) = self.seats[flow.index()].pop() {
+        for hop in 0..self.seats.get(flow.index()).len() {
+            let seat = self.seats.get(flow.index())[hop];
             let bundle = &mut self.pool[seat.bundle as usize];
             bundle.flows.swap_remove(seat.place as usize);
             if let Some(moved) = bundle.flows.get(seat.place as usize)
-                && let Some(theirs) = self.seats[moved.index()].iter_mut().find(|theirs| theirs.bundle == seat.bundle)
+                && let Some(theirs) =
+                    self.seats.get_mut(moved.index()).iter_mut().find(|theirs| theirs.bundle == seat.bundle)
             {
                 theirs.place = seat.place;
             }

@@ -1,30 +1,46 @@
 //! The life of a flow: prepared, connecting, sending, and in flight to its receiver.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use super::agenda::Agenda;
+use super::moment::{Moment, moment};
 use super::network::Network;
+use super::recap::Change;
 use super::sender::Sender;
-use crate::fabric::{Fabric, FlowEnd, LinkReport, Load, Report, Setup};
-use crate::model::{Bytes, FlowId, Limit, LinkId, Rate, Result, Route, Time, Transport, Treatment};
+use crate::fabric::{Fabric, FlowEnd, LONGEST_TURN, LinkReport, Load, Report, Setup};
+use crate::model::{Bytes, FlowId, LinkId, Rate, Result, Route, Time, Transport, Treatment};
 use crate::topology::Topology;
 
 /// Datagrams do not back off, so they are served before every class of TCP.
 const DATAGRAM_TIER: u8 = 0;
-const LONGEST_TURN: Duration = Duration::from_millis(50);
 const EVENTS_BETWEEN_CLOCK_READINGS: u32 = 64;
+
+/// What the sharing of links need not know of a flow.
+#[derive(Clone, Default)]
+struct Flow {
+    route: Route,
+    /// Zero if it is endless.
+    size: f64,
+    /// One full window a round trip.
+    window_rate: f64,
+    /// The scheduler's limit, while the window is what caps the flow.
+    limit: f64,
+}
 
 pub struct Fluid {
     topology: Arc<Topology>,
     transport: Transport,
     network: Network,
-    routes: Vec<Route>,
+    has_delays: bool,
+    flows: Vec<Flow>,
+    /// The lowest `window_rate` that any flow has had.
+    least_window_rate: f64,
     /// By flow: when its connection opens.
     openings: Agenda,
     /// By flow: when its last byte, already sent, arrives.
     landings: Agenda,
-    finished: Vec<FlowId>,
+    due_flows: Vec<usize>,
 }
 
 impl Fluid {
@@ -34,10 +50,12 @@ impl Fluid {
             network: Network::new(setup.topology.links().iter().map(|link| link.rate.bytes_per_sec() * efficiency)),
             topology: Arc::clone(&setup.topology),
             transport: setup.transport.clone(),
-            routes: Vec::new(),
+            has_delays: setup.topology.links().iter().any(|link| link.delay > Time::ZERO),
+            flows: Vec::new(),
+            least_window_rate: f64::INFINITY,
             openings: Agenda::default(),
             landings: Agenda::default(),
-            finished: Vec::new(),
+            due_flows: Vec::new(),
         }
     }
 
@@ -45,59 +63,64 @@ impl Fluid {
         route.iter().map(|&link| self.topology.link(link).delay + self.topology.link(link.reverse()).delay).sum()
     }
 
-    fn set_route(&mut self, flow: FlowId, route: &[LinkId]) {
+    /// For a flow that is off the network.
+    fn set_route(&mut self, flow: FlowId, route: &[LinkId], limit: f64) {
         let window_rate = self.transport.max_window.as_f64() / self.round_trip(route).secs();
-        let sender = &mut self.network.senders[flow.index()];
-        sender.window_rate = if sender.tier == DATAGRAM_TIER { f64::INFINITY } else { window_rate };
-        self.routes[flow.index()] = Route::from_slice(route);
+        let (state, sender) = (&mut self.flows[flow.index()], &mut self.network.senders[flow.index()]);
+        state.window_rate = if sender.tier == DATAGRAM_TIER { f64::INFINITY } else { window_rate };
+        (state.route, state.limit, sender.cap) = (Route::from_slice(route), limit, limit.min(state.window_rate));
+        self.least_window_rate = self.least_window_rate.min(state.window_rate);
     }
 
-    fn treat(&mut self, flow: FlowId, treatment: Treatment) {
-        let (tier, limit) = (tier_of(treatment), limit_of(treatment));
-        match self.network.senders[flow.index()].tier {
-            old if old == tier => self.network.set_limit(flow, limit),
-            DATAGRAM_TIER => {}
-            _ => self.change_tier(flow, tier, limit),
+    /// `from` gives the changes from a position on.
+    fn treat_all<I: Iterator<Item = Change> + Clone>(&mut self, from: impl Fn(usize) -> I) {
+        let mut made = 0;
+        loop {
+            made += self.network.recap(from(made), self.least_window_rate);
+            let Some(change) = from(made).next() else { return };
+            self.treat(change);
+            made += 1;
         }
     }
 
-    fn change_tier(&mut self, flow: FlowId, tier: u8, limit: f64) {
-        let was_sending = self.network.leave(flow);
-        let sender = &mut self.network.senders[flow.index()];
-        (sender.tier, sender.limit) = (tier, limit);
-        if was_sending {
-            self.network.enter(flow, &self.routes[flow.index()]);
+    fn treat(&mut self, Change { flow, tier, limit }: Change) {
+        let (state, old_tier) = (&mut self.flows[flow.index()], self.network.senders[flow.index()].tier);
+        if old_tier == DATAGRAM_TIER {
+            return;
+        }
+        state.limit = limit;
+        let changes_ports = old_tier != tier && self.network.leave(flow);
+        self.network.senders[flow.index()].tier = tier;
+        self.network.set_cap(flow, limit.min(state.window_rate));
+        if changes_ports {
+            self.network.enter(flow, &state.route);
         }
     }
 
     /// Bytes count as delivered when they are sent, but for the last, which counts when the flow ends.
-    #[inline]
     fn delivered_by(&self, flow: FlowId) -> Bytes {
-        let sender = &self.network.senders[flow.index()];
-        let (sent, most) = (self.network.sent(sender) + 0.5, sender.size - 1.0);
-        Bytes::new(if sent < most { sent } else { most } as i64 as u64)
+        let (sender, left) = (&self.network.senders[flow.index()], self.network.left(flow));
+        let left = if sender.has_landed || sender.is_endless { left } else { left.max(1.0) };
+        Bytes::new((self.flows[flow.index()].size - left + 0.5) as u64)
     }
 
     /// Does all that is due by `time`, which is now but for rounding.
     fn fire(&mut self, time: Time, ended: &mut Vec<FlowEnd>) {
         let now = self.network.now;
-        let mut end = |network: &mut Network, flow: FlowId| {
-            // Its last byte is no longer held back.
-            network.senders[flow.index()].size += 1.0;
-            ended.push(FlowEnd { flow, at: now, tcp: None });
-        };
-        self.network.take_ends(time, &mut self.finished);
-        for flow in self.finished.drain(..) {
-            match self.topology.delay(&self.routes[flow.index()]) {
-                Time::ZERO => end(&mut self.network, flow),
-                delay => self.landings.set(flow.index(), now + delay),
+        self.network.take_ends(time, &mut self.due_flows);
+        if self.has_delays {
+            for flow in self.due_flows.drain(..) {
+                self.landings.set(flow, moment(now + self.topology.delay(&self.flows[flow].route)));
             }
         }
-        while let Some(flow) = self.landings.pop_due(now) {
-            end(&mut self.network, FlowId::new(flow));
+        self.landings.take_due(now, &mut self.due_flows);
+        for flow in self.due_flows.drain(..) {
+            self.network.senders[flow].has_landed = true;
+            ended.push(FlowEnd { flow: FlowId::new(flow), at: now, tcp: None });
         }
-        while let Some(flow) = self.openings.pop_due(now) {
-            self.network.enter(FlowId::new(flow), &self.routes[flow]);
+        self.openings.take_due(now, &mut self.due_flows);
+        for flow in self.due_flows.drain(..) {
+            self.network.enter(FlowId::new(flow), &self.flows[flow].route);
         }
     }
 
@@ -107,12 +130,8 @@ impl Fluid {
 }
 
 #[inline]
-fn limit_of(treatment: Treatment) -> f64 {
-    match treatment.limit {
-        Limit::Unlimited => f64::INFINITY,
-        Limit::Cap(rate) => rate.bytes_per_sec(),
-        Limit::Paused => 0.0,
-    }
+fn change(flow: FlowId, treatment: Treatment) -> Change {
+    Change { flow, tier: tier_of(treatment), limit: treatment.limit.bytes_per_sec() }
 }
 
 #[inline]
@@ -127,53 +146,56 @@ fn blurred(time: Time) -> Time {
 
 impl Fabric for Fluid {
     fn prepare(&mut self, flow: FlowId, route: &[LinkId], load: Load) -> Result<()> {
-        if flow.index() >= self.routes.len() {
-            self.routes.resize(flow.index() + 1, Route::new());
-            self.network.senders.resize(flow.index() + 1, Sender::new(f64::INFINITY));
+        if flow.index() >= self.flows.len() {
+            self.flows.resize(flow.index() + 1, Flow::default());
+            self.network.senders.resize(flow.index() + 1, Sender::default());
         }
-        let tier = tier_of(Treatment::UNLIMITED);
-        self.network.senders[flow.index()] = match load {
-            Load::Sized(size) => Sender { tier, ..Sender::new(size.as_f64()) },
-            Load::Endless => Sender { tier, ..Sender::new(f64::INFINITY) },
-            Load::Datagrams(rate) => {
-                Sender { tier: DATAGRAM_TIER, limit: rate.bytes_per_sec(), ..Sender::new(f64::INFINITY) }
-            }
+        let (size, tier, limit) = match load {
+            Load::Sized(size) => (Some(size.as_f64()), tier_of(Treatment::UNLIMITED), 0.0),
+            Load::Endless => (None, tier_of(Treatment::UNLIMITED), 0.0),
+            Load::Datagrams(rate) => (None, DATAGRAM_TIER, rate.bytes_per_sec()),
         };
-        self.set_route(flow, route);
+        self.flows[flow.index()] = Flow { size: size.unwrap_or(0.0), ..Flow::default() };
+        self.network.senders[flow.index()] = Sender::new(size, tier);
+        self.set_route(flow, route, limit);
         Ok(())
     }
 
     fn start(&mut self, flow: FlowId, treatment: Treatment) -> Result<()> {
-        self.treat(flow, treatment);
-        let route = &self.routes[flow.index()];
+        self.treat(change(flow, treatment));
+        let route = &self.flows[flow.index()].route;
         if self.transport.handshake && self.network.senders[flow.index()].tier != DATAGRAM_TIER {
-            self.openings.set(flow.index(), self.network.now + self.round_trip(route));
+            self.openings.set(flow.index(), moment(self.network.now + self.round_trip(route)));
         } else {
             self.network.enter(flow, route);
         }
         Ok(())
     }
 
-    fn steer(&mut self, mut changes: &[(FlowId, Treatment)]) -> Result<()> {
-        self.network.expect_limits(changes.len());
-        loop {
-            let made = self.network.recap(changes.iter().map(|&(flow, to)| (flow, tier_of(to), limit_of(to))));
-            let [(flow, treatment), rest @ ..] = &changes[made..] else { return Ok(()) };
-            self.treat(*flow, *treatment);
-            changes = rest;
-        }
+    fn steer(&mut self, changes: &[(FlowId, Treatment)]) -> Result<()> {
+        self.treat_all(|first| changes[first..].iter().map(|&(flow, treatment)| change(flow, treatment)));
+        Ok(())
+    }
+
+    fn cap(&mut self, flows: &[FlowId], caps: &[f64]) -> Result<()> {
+        let tier = tier_of(Treatment::UNLIMITED);
+        self.treat_all(|first| {
+            flows[first..].iter().zip(&caps[first..]).map(move |(&flow, &limit)| Change { flow, tier, limit })
+        });
+        Ok(())
     }
 
     fn stop(&mut self, flow: FlowId) -> Result<Bytes> {
         self.network.leave(flow);
-        self.openings.set(flow.index(), Time::NEVER);
-        self.landings.set(flow.index(), Time::NEVER);
+        self.openings.set(flow.index(), Moment::INFINITY);
+        self.landings.set(flow.index(), Moment::INFINITY);
         Ok(self.delivered_by(flow))
     }
 
     fn reroute(&mut self, flow: FlowId, route: &[LinkId]) -> Result<()> {
         let was_sending = self.network.leave(flow);
-        self.set_route(flow, route);
+        let (state, cap) = (&self.flows[flow.index()], self.network.senders[flow.index()].cap);
+        self.set_route(flow, route, if cap < state.window_rate { cap } else { state.limit });
         if was_sending {
             self.network.enter(flow, route);
         }
@@ -194,6 +216,8 @@ impl Fabric for Fluid {
                 if next == Time::NEVER {
                     return Ok(next);
                 }
+                // After some hours the agendas round times by a few picoseconds, perhaps into the past.
+                let next = next.max(self.network.now);
                 self.network.now = next;
                 self.fire(blurred(next), ended);
                 if next == until || ended.len() > ended_before {
@@ -210,6 +234,11 @@ impl Fabric for Fluid {
         for (delivered, &flow) in into.iter_mut().zip(flows) {
             *delivered = self.delivered_by(flow);
         }
+        Ok(())
+    }
+
+    fn left(&mut self, flows: &[FlowId], _sizes: &[f64], into: &mut [f64]) -> Result<()> {
+        into.iter_mut().zip(flows).for_each(|(left, &flow)| *left = self.network.left(flow));
         Ok(())
     }
 

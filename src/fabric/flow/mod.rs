@@ -3,8 +3,10 @@
 mod agenda;
 mod bundles;
 mod fluid;
+mod moment;
 mod network;
 mod port;
+mod recap;
 mod sender;
 mod solve;
 #[cfg(test)]

@@ -4,9 +4,11 @@ use std::cmp::Reverse;
 
 use super::agenda::Agenda;
 use super::bundles::Bundles;
+use super::moment::{Moment, finish_time, moment, rounded};
 use super::port::{Port, PortId, TIE, UNHELD};
-use super::sender::{Sender, finish_time, seconds};
+use super::sender::Sender;
 use super::solve::Unsettled;
+use crate::model::rows::Rows;
 use crate::model::{FlowId, LinkId, Time};
 
 struct LinkState {
@@ -19,19 +21,22 @@ struct LinkState {
 pub struct Network {
     pub now: Time,
     pub senders: Vec<Sender>,
+    /// By flow, while it is sending.
+    pub crossed: Rows<PortId>,
     pub ports: Vec<Port>,
     pub bundles: Bundles,
+    bundles_unheld: bool,
     pub unsettled: Unsettled,
     links: Vec<LinkState>,
     /// The highest capacity that any link has had.
-    top_capacity: f64,
-    /// Space for `recap`: each port's change of load, and the ports that have one.
-    pending: Vec<Option<f64>>,
-    recapped: Vec<PortId>,
+    pub top_capacity: f64,
+    /// Space for `recap`: each port's change of load.
+    pub rises: Vec<f64>,
     /// By flow, for those that run at their caps.
-    unheld_ends: Agenda,
+    pub unheld_ends: Agenda,
     /// By port, for the first of its held flows.
     held_ends: Agenda,
+    due_ports: Vec<usize>,
 }
 
 impl Network {
@@ -60,83 +65,51 @@ impl Network {
     }
 
     #[inline]
-    pub fn sent(&self, sender: &Sender) -> f64 {
+    pub fn left(&self, flow: FlowId) -> f64 {
+        let sender = &self.senders[flow.index()];
         match sender.holder {
-            UNHELD => sender.sent_unheld(self.now),
-            holder => sender.base + self.ports[holder as usize].service(self.now),
+            UNHELD => sender.left_unheld(moment(self.now)),
+            holder => sender.left - self.ports[holder as usize].service(self.now),
         }
     }
 
     /// Lets a flow send along `route`.
     pub fn enter(&mut self, flow: FlowId, route: &[LinkId]) {
         let tier = self.senders[flow.index()].tier;
-        let ports = route.iter().map(|&link| self.port_for(link, tier)).collect();
-        self.senders[flow.index()].ports = ports;
-        self.attach(flow, self.likely_holder(&self.senders[flow.index()]));
+        self.crossed.renew(flow.index(), route.len());
+        for (hop, &link) in route.iter().enumerate() {
+            self.crossed.get_mut(flow.index())[hop] = self.port_for(link, tier);
+        }
+        self.senders[flow.index()].is_sending = true;
+        self.attach(flow, self.likely_holder(flow));
     }
 
     /// Takes a flow off its links, and says whether it was on them.
     pub fn leave(&mut self, flow: FlowId) -> bool {
-        let was_sending = !self.senders[flow.index()].ports.is_empty();
+        let was_sending = self.senders[flow.index()].is_sending;
         if was_sending {
             self.detach(flow);
-            self.senders[flow.index()].ports.clear();
+            self.senders[flow.index()].is_sending = false;
         }
         was_sending
     }
 
-    /// Changes the limits of flows that run at their caps, as schedulers do by the million, touching each port once.
-    /// Stops at the first change that is anything more, and returns how many it made.
-    pub fn recap(&mut self, changes: impl Iterator<Item = (FlowId, u8, f64)>) -> usize {
-        let (now, most, pending, mut made) = (self.now, self.top_capacity * (1.0 + TIE), &mut self.pending[..], 0);
-        for (flow, tier, limit) in changes {
-            let sender = &mut self.senders[flow.index()];
-            if !(limit <= most && sender.tier == tier && sender.holder == UNHELD) || sender.ports.is_empty() {
-                break;
-            }
-            let old_cap = sender.cap();
-            sender.base += old_cap * seconds(sender.since, now);
-            (sender.since, sender.limit) = (now, limit);
-            let cap = sender.cap();
-            for &port in &sender.ports {
-                match &mut pending[port as usize] {
-                    Some(change) => *change += cap - old_cap,
-                    none => {
-                        *none = Some(cap - old_cap);
-                        self.recapped.push(port);
-                    }
-                }
-            }
-            self.unheld_ends.set(flow.index(), finish_time(now, sender.size - sender.base, cap));
-            made += 1;
-        }
-        for id in self.recapped.drain(..) {
-            let port = self.unsettled.touch(&mut self.ports, id, now);
-            port.load += pending[id as usize].take().unwrap_or_default();
-            port.fastest_other = most;
-        }
-        made
-    }
-
-    pub fn expect_limits(&mut self, count: usize) {
-        self.unheld_ends.expect_changes(count);
-    }
-
-    pub fn set_limit(&mut self, flow: FlowId, limit: f64) {
+    pub fn set_cap(&mut self, flow: FlowId, cap: f64) {
         let sender = &mut self.senders[flow.index()];
-        if sender.limit == limit || sender.ports.is_empty() {
-            sender.limit = limit;
+        if sender.cap == cap || !sender.is_sending {
+            sender.cap = cap;
         } else {
             self.detach(flow);
-            self.senders[flow.index()].limit = limit;
-            self.attach(flow, self.likely_holder(&self.senders[flow.index()]));
+            self.senders[flow.index()].cap = cap;
+            self.attach(flow, self.likely_holder(flow));
         }
     }
 
     /// Any choice is put right by `solve`; a good one saves it work.
-    fn likely_holder(&self, sender: &Sender) -> PortId {
-        let ports = sender.ports.iter().map(|&id| (&self.ports[id as usize], id));
-        if ports.clone().all(|(port, _)| sender.cap() <= port.capacity * (1.0 + TIE)) {
+    fn likely_holder(&self, flow: FlowId) -> PortId {
+        let sender = &self.senders[flow.index()];
+        let ports = self.crossed.get(flow.index()).iter().map(|&id| (&self.ports[id as usize], id));
+        if ports.clone().all(|(port, _)| sender.cap <= port.capacity * (1.0 + TIE)) {
             return UNHELD;
         }
         ports
@@ -160,12 +133,20 @@ impl Network {
         let id = self.ports.len() as PortId;
         self.ports.push(Port::new(tier, link.capacity, next));
         self.bundles.add_port();
-        self.pending.push(None);
         match above {
             Some(above) => self.unsettled.touch(&mut self.ports, above, self.now).below = Some(id),
             None => link.top = Some(id),
         }
         id
+    }
+
+    /// Flows at their caps are bundled only from the first contest on. Where caps always fit, there is none.
+    pub fn bundle_unheld(&mut self) {
+        if !std::mem::replace(&mut self.bundles_unheld, true) {
+            let unheld =
+                self.senders.iter().enumerate().filter(|(_, sender)| sender.is_sending && sender.holder == UNHELD);
+            unheld.for_each(|(flow, _)| self.bundles.insert(FlowId::new(flow), UNHELD, self.crossed.get(flow)));
+        }
     }
 
     pub fn hand_over(&mut self, flow: FlowId, holder: PortId) {
@@ -175,19 +156,19 @@ impl Network {
 
     fn attach(&mut self, flow: FlowId, holder: PortId) {
         let sender = &mut self.senders[flow.index()];
-        (sender.holder, sender.since) = (holder, self.now);
+        (sender.holder, sender.since) = (holder, moment(self.now));
         let rate = if holder == UNHELD {
-            self.unheld_ends.set(flow.index(), finish_time(self.now, sender.size - sender.base, sender.cap()));
-            sender.cap()
+            self.unheld_ends.set(flow.index(), finish_time(moment(self.now), sender.goal(), sender.cap));
+            sender.cap
         } else {
             let port = &mut self.ports[holder as usize];
-            sender.base -= port.service(self.now);
+            sender.left += port.service(self.now);
             port.held_count += 1;
-            port.lowest_cap = port.lowest_cap.min(sender.cap());
+            port.lowest_cap = port.lowest_cap.min(sender.cap);
             port.finishes.push(Reverse((sender.finish_tag(), flow)));
             port.level
         };
-        for &id in &sender.ports {
+        for &id in self.crossed.get(flow.index()) {
             let port = self.unsettled.touch(&mut self.ports, id, self.now);
             port.flow_count += 1;
             port.load += rate;
@@ -195,35 +176,39 @@ impl Network {
                 port.note_other(rate);
             }
         }
-        self.bundles.insert(flow, holder, &sender.ports);
+        if holder != UNHELD || self.bundles_unheld {
+            self.bundles.insert(flow, holder, self.crossed.get(flow.index()));
+        }
     }
 
-    /// Leaves what the flow has sent in its `base`.
+    /// Leaves what the flow has yet to send in its `left`.
     fn detach(&mut self, flow: FlowId) {
-        let sent = self.sent(&self.senders[flow.index()]);
+        let left = self.left(flow);
         let sender = &mut self.senders[flow.index()];
         let holder = std::mem::replace(&mut sender.holder, UNHELD);
-        sender.base = sent;
-        let rate = if holder == UNHELD { sender.cap() } else { self.ports[holder as usize].level };
-        for &id in &sender.ports {
+        sender.left = left;
+        let rate = if holder == UNHELD { sender.cap } else { self.ports[holder as usize].level };
+        for &id in self.crossed.get(flow.index()) {
             let port = self.unsettled.touch(&mut self.ports, id, self.now);
             port.flow_count -= 1;
             port.load = if port.flow_count == 0 { 0.0 } else { port.load - rate };
         }
-        self.bundles.remove(flow);
+        if holder != UNHELD || self.bundles_unheld {
+            self.bundles.remove(flow);
+        }
         if holder == UNHELD {
-            return self.unheld_ends.set(flow.index(), Time::NEVER);
+            return self.unheld_ends.set(flow.index(), Moment::INFINITY);
         }
         let port = &mut self.ports[holder as usize];
         port.held_count -= 1;
         if port.held_count == 0 {
             port.hold_nothing();
-            self.held_ends.set(holder as usize, Time::NEVER);
+            self.held_ends.set(holder as usize, Moment::INFINITY);
         }
     }
 
     /// The held flow of a port that will end first, and when.
-    fn first_held_end(&mut self, id: PortId) -> Option<(FlowId, Time)> {
+    fn first_held_end(&mut self, id: PortId) -> Option<(FlowId, Moment)> {
         let port = &mut self.ports[id as usize];
         if port.finishes.len() > 2 * port.held_count as usize + 16 {
             let held = self.bundles.flows(id, id).iter();
@@ -235,14 +220,14 @@ impl Network {
             let sender = &self.senders[flow.index()];
             if sender.holder == id && sender.finish_tag() == tag {
                 let left = f64::from_bits(tag) - port.service(self.now);
-                return Some((flow, finish_time(self.now, left, port.level)));
+                return Some((flow, finish_time(moment(self.now), left, port.level)));
             }
             port.finishes.pop();
         }
     }
 
     pub fn foresee_held_end(&mut self, port: PortId) {
-        let due = self.first_held_end(port).map_or(Time::NEVER, |(_, due)| due);
+        let due = self.first_held_end(port).map_or(Moment::INFINITY, |(_, due)| due);
         self.held_ends.set(port as usize, due);
     }
 
@@ -253,25 +238,25 @@ impl Network {
     }
 
     /// Takes off the network the flows that send their last byte by `time`.
-    pub fn take_ends(&mut self, time: Time, finished: &mut Vec<FlowId>) {
-        while let Some(flow) = self.unheld_ends.pop_due(time) {
-            self.finish(FlowId::new(flow), finished);
-        }
-        while let Some(port) = self.held_ends.pop_due(time) {
+    pub fn take_ends(&mut self, time: Time, finished: &mut Vec<usize>) {
+        let first = finished.len();
+        self.unheld_ends.take_due(time, finished);
+        finished[first..].iter().for_each(|&flow| self.finish(FlowId::new(flow)));
+        self.held_ends.take_due(time, &mut self.due_ports);
+        while let Some(port) = self.due_ports.pop() {
             // The first is due by the agenda's word, however its time would round now.
-            let mut first = true;
+            let mut is_first = true;
             while let Some((flow, due)) = self.first_held_end(port as PortId)
-                && (std::mem::take(&mut first) || due <= time)
+                && (std::mem::take(&mut is_first) || rounded(due) <= time)
             {
-                self.finish(flow, finished);
+                self.finish(flow);
+                finished.push(flow.index());
             }
         }
     }
 
-    fn finish(&mut self, flow: FlowId, finished: &mut Vec<FlowId>) {
+    fn finish(&mut self, flow: FlowId) {
         self.leave(flow);
-        let sender = &mut self.senders[flow.index()];
-        sender.base = sender.size;
-        finished.push(flow);
+        self.senders[flow.index()].left = 0.0;
     }
 }

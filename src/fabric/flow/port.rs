@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::sender::seconds;
+use crate::model::numbers::larger;
 use crate::model::{FlowId, Time};
 
 pub type PortId = u32;
@@ -76,7 +76,7 @@ impl Port {
 
     #[inline]
     pub fn note_other(&mut self, rate: f64) {
-        self.fastest_other = if rate > self.fastest_other { rate } else { self.fastest_other };
+        self.fastest_other = larger(rate, self.fastest_other);
     }
 
     #[inline]
@@ -95,4 +95,10 @@ impl Port {
         let equal_share = self.room / f64::from(self.flow_count + 1);
         equal_share.max(if self.held_count > 0 { self.level } else { self.room - self.load })
     }
+}
+
+#[inline]
+fn seconds(from: Time, to: Time) -> f64 {
+    // A run lasts under 2^63 ps, and a signed conversion is one instruction.
+    (to.picos() - from.picos()) as i64 as f64 * 1e-12
 }

@@ -1,65 +1,55 @@
 //! A flow as the sharing of links sees it.
 
-use smallvec::SmallVec;
-
+use super::moment::Moment;
 use super::port::{PortId, UNHELD};
-use crate::model::Time;
+use crate::model::numbers::larger;
 
-/// Sizes are bytes of payload, and rates bytes of payload a second.
+/// Sizes are bytes of payload, and rates bytes of payload a second. Each run of a scheduler goes over every sender
+/// twice, so this is kept to half a cache line.
 #[derive(Clone, Default)]
 pub struct Sender {
-    /// Infinite if the flow runs until it is stopped.
-    pub size: f64,
-    /// What had been sent at `since`; for a held flow, what has been sent less its holder's service.
-    pub base: f64,
-    pub since: Time,
-    /// The scheduler's cap: zero for a pause, infinite for none.
-    pub limit: f64,
-    /// One full window a round trip.
-    pub window_rate: f64,
-    pub tier: u8,
+    /// What was left to send at `since`; for a held flow, its holder's service when it will end.
+    pub left: f64,
+    pub since: Moment,
+    /// Zero for a pause, infinite for none.
+    pub cap: f64,
     /// The port that sets this flow's rate, or `UNHELD` if its own cap does.
     pub holder: PortId,
-    /// Empty unless the flow is sending.
-    pub ports: SmallVec<[PortId; 6]>,
+    pub tier: u8,
+    /// Whether it is on its ports, even if paused.
+    pub is_sending: bool,
+    /// It runs until it is stopped, and what it has left counts down from zero.
+    pub is_endless: bool,
+    /// Its last byte has arrived.
+    pub has_landed: bool,
 }
 
 impl Sender {
-    pub fn new(size: f64) -> Self {
-        Self { size, holder: UNHELD, ..Self::default() }
+    pub fn new(size: Option<f64>, tier: u8) -> Self {
+        Self { left: size.unwrap_or(0.0), holder: UNHELD, tier, is_endless: size.is_none(), ..Self::default() }
     }
 
+    /// Whether it is sending a known amount in `tier`, and no port holds it.
     #[inline]
-    pub fn cap(&self) -> f64 {
-        if self.limit < self.window_rate { self.limit } else { self.window_rate }
+    pub fn runs_at_cap_in(&self, tier: u8) -> bool {
+        self.holder == UNHELD && self.tier == tier && self.is_sending && !self.is_endless
     }
 
-    /// What a flow that no port holds has sent.
+    /// What a flow that no port holds has left.
     #[inline]
-    pub fn sent_unheld(&self, now: Time) -> f64 {
-        if self.ports.is_empty() { self.base } else { self.base + self.cap() * seconds(self.since, now) }
+    pub fn left_unheld(&self, now: Moment) -> f64 {
+        if self.is_sending { self.left - self.cap * 1e-12 * (now - self.since) } else { self.left }
     }
 
-    /// Its holder's service when a held flow ends. Such numbers are ordered as their bits are.
+    /// `left`, if running out of that ends the flow.
+    #[inline]
+    pub fn goal(&self) -> f64 {
+        if self.is_endless { f64::INFINITY } else { larger(self.left, 0.0) }
+    }
+
+    /// Orders the held flows of a port by their ends. Such numbers are ordered as their bits are.
     #[inline]
     pub fn finish_tag(&self) -> u64 {
-        (self.size - self.base).max(0.0).to_bits()
-    }
-}
-
-#[inline]
-pub fn seconds(from: Time, to: Time) -> f64 {
-    // A run lasts under 2^63 ps, and a signed conversion is one instruction.
-    (to.picos() - from.picos()) as i64 as f64 * 1e-12
-}
-
-/// When `left` bytes will have gone at `rate`.
-#[inline]
-pub fn finish_time(now: Time, left: f64, rate: f64) -> Time {
-    let picos = left / rate * 1e12 + 0.5;
-    if picos < i64::MAX as f64 && rate > 0.0 {
-        now + Time::from_picos((picos as i64).max(0) as u64)
-    } else {
-        Time::NEVER
+        self.goal().to_bits()
     }
 }

@@ -114,11 +114,12 @@ impl Network {
 
     /// The port's fair level. Leaves in `rivals` the flows that are faster than it.
     fn contest(&mut self, id: PortId) -> f64 {
+        self.bundle_unheld();
         let rivals = &mut self.unsettled.rivals;
         for bundle in self.bundles.at(id).filter(|bundle| bundle.holder != id) {
             if bundle.holder == UNHELD {
                 let rival = |&flow: &FlowId| Rival {
-                    rate: self.senders[flow.index()].cap(),
+                    rate: self.senders[flow.index()].cap,
                     count: 1,
                     flows: RivalFlows::AtCap(flow),
                 };
@@ -159,7 +160,7 @@ impl Network {
     fn release_capped(&mut self, id: PortId, level: f64) -> bool {
         let mut lowest_cap = f64::INFINITY;
         for &flow in self.bundles.flows(id, id) {
-            match self.senders[flow.index()].cap() {
+            match self.senders[flow.index()].cap {
                 cap if cap < level => self.unsettled.moving.push(flow),
                 cap => lowest_cap = lowest_cap.min(cap),
             }

@@ -1,54 +1,65 @@
 //! The capacity that a scheduler has not yet handed out.
 
 use crate::model::LinkId;
+use crate::model::numbers::smaller;
 use crate::policy::View;
 
 /// A link with less than this share of it free is full; what remains is rounding.
 const FULL: f64 = 1e-9;
 
-#[derive(Clone, Copy, Default)]
-struct Link {
-    free: f64,
-    full_below: f64,
-}
-
 /// Payload bytes a second, by link.
 #[derive(Default)]
-pub struct Free(Vec<Link>);
+pub struct Free {
+    amounts: Vec<f64>,
+    full_below: Vec<f64>,
+}
 
 impl Free {
     /// Frees every link that a coflow uses. The others are never read, so a large network costs nothing.
     pub fn reset(&mut self, view: &View) {
-        self.0.resize(view.capacities().len(), Link::default());
-        for load in view.coflows().iter().flat_map(|coflow| coflow.loads()) {
-            let capacity = view.capacities()[load.link.index()];
-            self.0[load.link.index()] = Link { free: capacity, full_below: capacity * FULL };
+        self.amounts.resize(view.capacities().len(), 0.0);
+        self.full_below.resize(view.capacities().len(), 0.0);
+        for link in view.coflows().iter().flat_map(|coflow| coflow.loads()).map(|load| load.link.index()) {
+            let capacity = view.capacities()[link];
+            (self.amounts[link], self.full_below[link]) = (capacity, capacity * FULL);
         }
     }
 
     #[inline]
     pub fn on(&self, link: LinkId) -> f64 {
-        self.0[link.index()].free
+        self.amounts[link.index()]
     }
 
     #[inline]
     pub fn along(&self, route: &[LinkId]) -> f64 {
-        least(route, |link| self.on(link))
+        least(route, &self.amounts)
+    }
+
+    #[inline]
+    pub fn has_room_along(&self, route: &[LinkId]) -> bool {
+        route.iter().all(|&link| self.on(link) > 0.0)
     }
 
     #[inline]
     pub fn take(&mut self, link: LinkId, rate: f64) {
-        let link = &mut self.0[link.index()];
-        link.free = if link.free - rate > link.full_below { link.free - rate } else { 0.0 };
+        self.amounts[link.index()] -= rate;
+        self.round_off(link);
+    }
+
+    /// For taking many rates at once. Each link that was changed must then be rounded off.
+    pub fn amounts(&mut self) -> &mut [f64] {
+        &mut self.amounts
     }
 
     #[inline]
-    pub fn take_along(&mut self, route: &[LinkId], rate: f64) {
-        route.iter().for_each(|&link| self.take(link, rate));
+    pub fn round_off(&mut self, link: LinkId) {
+        let amount = &mut self.amounts[link.index()];
+        *amount = if *amount > self.full_below[link.index()] { *amount } else { 0.0 };
     }
 }
 
-#[inline]
-pub fn least(route: &[LinkId], amount: impl Fn(LinkId) -> f64) -> f64 {
-    route.iter().map(|&link| amount(link)).fold(f64::INFINITY, |least, next| if next < least { next } else { least })
+/// The least of the amounts, by link, along `route`.
+#[inline(always)]
+pub fn least(route: &[LinkId], amounts: &[f64]) -> f64 {
+    route.iter().map(|link| amounts[link.index()]).reduce(smaller).unwrap_or(f64::INFINITY)
 }

@@ -45,7 +45,7 @@ impl MaxMin {
         coflow.loads().iter().for_each(|load| self.crossing[load.link.index()].clear());
         self.rates.clear();
         for (flow, position) in coflow.flows().zip(0..) {
-            let can_rise = free.along(flow.route()) > 0.0;
+            let can_rise = free.has_room_along(flow.route());
             self.rates.push(if can_rise { f64::NAN } else { 0.0 });
             for link in flow.route().iter().filter(|_| can_rise) {
                 self.crossing[link.index()].push(position);

@@ -42,6 +42,8 @@ impl Slot for dyn Scheduler {
 #[derive(Debug, Default)]
 pub struct Plan {
     pub(crate) changes: Vec<(FlowId, Treatment)>,
+    /// Coflows by serial, whose flows all have new caps that `changes` does not list.
+    pub(crate) recapped: Vec<u64>,
     pub(crate) uses_classes: bool,
     /// A cap that is no positive rate.
     pub(crate) bad_cap: Option<Rate>,

@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use super::free::{Free, least};
 use super::{Order, Plan, Scheduler};
-use crate::model::{Rate, Result, Treatment};
+use crate::model::Result;
+use crate::model::rows::Sums;
 use crate::policy::{Coflow, View};
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -32,37 +33,51 @@ pub struct Paced {
     free: Free,
     /// By link, for the coflow in hand: the share of its remaining bytes that a flow may send in a second.
     pace: Vec<f64>,
-    /// The paced rate of every flow, coflow by coflow.
-    rates: Vec<f64>,
 }
 
 impl Paced {
     pub fn new(order: Order, settings: Settings) -> Self {
-        Self { order, allocation: settings.allocation, free: Free::default(), pace: Vec::new(), rates: Vec::new() }
+        Self { order, allocation: settings.allocation, free: Free::default(), pace: Vec::new() }
     }
 
     /// Gives rates to the flows of `coflows`, which are served in that order.
     pub fn serve(&mut self, coflows: &[&Coflow], view: &View, plan: &mut Plan) {
         self.free.reset(view);
         self.pace.resize(view.capacities().len(), 0.0);
-        self.rates.clear();
-        for coflow in coflows {
-            self.set_paces(coflow, view.capacities());
-            self.rates.extend(coflow.flows().map(|flow| {
-                let rate = least(flow.route(), |link| self.pace[link.index()]) * flow.left();
-                self.free.take_along(flow.route(), rate);
-                rate
-            }));
-        }
-        let mut rates = self.rates.iter();
-        for coflow in coflows {
-            for (flow, rate) in coflow.flows().zip(&mut rates) {
-                let spare = self.free.along(flow.route());
-                if spare > 0.0 {
-                    self.free.take_along(flow.route(), spare);
-                }
-                plan.treat(flow, Treatment::capped(Rate::from_bytes_per_sec(rate + spare)));
+        let were_moving: Vec<bool> = coflows.iter().map(|coflow| coflow.table.moving() > 0).collect();
+        coflows.iter().for_each(|coflow| self.pace_flows(coflow, view.capacities()));
+        for (coflow, was_moving) in coflows.iter().zip(were_moving) {
+            self.hand_out_spare(coflow);
+            if was_moving || coflow.table.moving() > 0 {
+                plan.recapped.push(coflow.serial());
             }
+        }
+    }
+
+    #[inline(never)]
+    fn pace_flows(&mut self, coflow: &Coflow, capacities: &[f64]) {
+        self.set_paces(coflow, capacities);
+        let (pace, mut free) = (&self.pace[..], Sums::new(self.free.amounts()));
+        coflow.table.cap_all(
+            #[inline(always)]
+            |route, left| {
+                let rate = least(route, pace) * left;
+                free.add(route.iter().map(|link| link.index()), -rate);
+                rate
+            },
+        );
+        free.finish();
+        coflow.loads().iter().for_each(|load| self.free.round_off(load.link));
+    }
+
+    #[inline(never)]
+    fn hand_out_spare(&mut self, coflow: &Coflow) {
+        let (routes, mut next) = (&coflow.table.routes, 0);
+        while let Some(position) = routes.find(next, |route| self.free.has_room_along(route)) {
+            let spare = self.free.along(routes.get(position));
+            routes.get(position).iter().for_each(|&link| self.free.take(link, spare));
+            coflow.table.raise_cap(position, spare);
+            next = position + 1;
         }
     }
 
@@ -70,13 +85,16 @@ impl Paced {
         let loads = coflow.loads();
         match self.allocation {
             Allocation::PerPath => {
+                let times = loads.iter().map(|load| load.exactly_left / capacities[load.link.index()]);
+                let bottleneck = times.fold(0.0, f64::max);
                 for load in loads {
                     let (free, link) = (self.free.on(load.link), load.link.index());
-                    self.pace[link] = if free > 0.0 { free / capacities[link] / coflow.bottleneck() } else { 0.0 };
+                    self.pace[link] = if free > 0.0 { free / capacities[link] / bottleneck } else { 0.0 };
                 }
             }
             Allocation::Madd => {
-                let pace = loads.iter().map(|load| self.free.on(load.link) / load.left).fold(f64::INFINITY, f64::min);
+                let pace =
+                    loads.iter().map(|load| self.free.on(load.link) / load.exactly_left).fold(f64::INFINITY, f64::min);
                 loads.iter().for_each(|load| self.pace[load.link.index()] = pace);
             }
         }

@@ -1,8 +1,9 @@
 //! The flows of one coflow, column by column: a scheduler goes over them by the million, and reads few columns.
 
-use std::cell::Cell;
+use std::cell::{Ref, RefCell};
 
-use crate::model::{FlowId, HostId, Limit, LinkId, Rate, Treatment};
+use crate::model::rows::{Rows, keep};
+use crate::model::{FlowId, HostId, LinkId, Rate, Treatment};
 
 /// A flow in progress.
 #[derive(Clone, Copy, Debug)]
@@ -59,16 +60,23 @@ pub struct NewFlow<'a> {
 pub struct FlowTable {
     pub ids: Vec<FlowId>,
     pub sizes: Vec<f64>,
+    /// Empty if no flow is misjudged.
     pub misjudged_by: Vec<f32>,
     /// As policies see it.
     pub left: Vec<f64>,
-    pub routes: Routes,
+    pub routes: Rows<LinkId>,
     hosts: Vec<(HostId, HostId)>,
-    /// Zero is a pause and infinity no limit. A plan writes treatments as it is made, which saves a pass over them.
-    limits: Vec<Cell<f64>>,
-    classes: Vec<Cell<u8>>,
+    /// A plan writes these as it is made, which saves a pass over them.
+    treatments: RefCell<Treatments>,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Treatments {
+    /// Zero is a pause and infinity no limit.
+    limits: Vec<f64>,
+    classes: Vec<u8>,
     /// How many flows are not paused.
-    moving: Cell<usize>,
+    moving: usize,
 }
 
 impl FlowTable {
@@ -77,14 +85,21 @@ impl FlowTable {
         let position = self.ids.len();
         self.ids.push(flow.id);
         self.sizes.push(flow.size);
-        self.misjudged_by.push(flow.misjudged_by);
+        if flow.misjudged_by != 1.0 || !self.misjudged_by.is_empty() {
+            self.misjudged_by.resize(position, 1.0);
+            self.misjudged_by.push(flow.misjudged_by);
+        }
         self.left.push(flow.size);
-        self.routes.set(position, flow.route);
+        self.set_route(position, flow.route);
         self.hosts.push(flow.hosts);
-        self.limits.push(Cell::new(0.0));
-        self.classes.push(Cell::new(0));
+        self.treatments.get_mut().limits.push(0.0);
+        self.treatments.get_mut().classes.push(0);
         self.treat(position, flow.treatment);
         position
+    }
+
+    pub fn set_route(&mut self, position: usize, route: &[LinkId]) {
+        self.routes.renew(position, route.len()).copy_from_slice(route);
     }
 
     #[inline]
@@ -94,99 +109,72 @@ impl FlowTable {
     }
 
     pub fn moving(&self) -> usize {
-        self.moving.get()
+        self.treatments.borrow().moving
     }
 
     /// In payload bytes a second.
     #[inline]
-    pub fn limit(&self, position: usize) -> f64 {
-        self.limits[position].get()
+    pub fn limits(&self) -> Ref<'_, [f64]> {
+        Ref::map(self.treatments.borrow(), |treatments| &treatments.limits[..])
     }
 
     pub fn treatment(&self, position: usize) -> Treatment {
-        let treatment = match self.limit(position) {
+        let Treatments { limits, classes, .. } = &*self.treatments.borrow();
+        let treatment = match limits[position] {
             f64::INFINITY => Treatment::UNLIMITED,
             limit => Treatment::capped(Rate::from_bytes_per_sec(limit)),
         };
-        treatment.in_class(self.classes[position].get().into())
+        treatment.in_class(classes[position].into())
     }
 
     /// Returns whether that is a change.
     #[inline]
     pub fn treat(&self, position: usize, treatment: Treatment) -> bool {
-        let limit = match treatment.limit {
-            Limit::Unlimited => f64::INFINITY,
-            Limit::Cap(cap) => cap.bytes_per_sec(),
-            Limit::Paused => 0.0,
-        };
-        let (old_limit, old_class) =
-            (self.limits[position].replace(limit), self.classes[position].replace(treatment.class));
-        if (limit > 0.0) != (old_limit > 0.0) {
-            self.moving.set(if limit > 0.0 { self.moving() + 1 } else { self.moving() - 1 });
+        let Treatments { limits, classes, moving } = &mut *self.treatments.borrow_mut();
+        let (old, new) = ((limits[position], classes[position]), (treatment.limit.bytes_per_sec(), treatment.class));
+        (limits[position], classes[position]) = new;
+        *moving = *moving + usize::from(new.0 > 0.0) - usize::from(old.0 > 0.0);
+        new != old
+    }
+
+    /// Puts every flow in the first class, at the cap that `cap` gives for its route and the bytes that it has left.
+    #[inline(always)]
+    pub fn cap_all(&self, mut cap: impl FnMut(&[LinkId], f64) -> f64) {
+        let Treatments { limits, classes, moving } = &mut *self.treatments.borrow_mut();
+        let mut capped = 0;
+        self.routes.zip_each(
+            limits.iter_mut().zip(&self.left),
+            #[inline(always)]
+            |route, (limit, &left)| {
+                *limit = cap(route, left);
+                capped += usize::from(*limit > 0.0);
+            },
+        );
+        classes.fill(0);
+        *moving = capped;
+    }
+
+    pub fn raise_cap(&self, position: usize, by: f64) {
+        let cap = self.limits()[position] + by;
+        self.treat(position, Treatment::capped(Rate::from_bytes_per_sec(cap)));
+    }
+
+    /// Removes the paused flows at these rising positions, and keeps the others in order. `left` must be read again.
+    pub fn remove(&mut self, gaps: &[usize]) {
+        let (starts, ends) = (gaps.iter().map(|gap| gap + 1), gaps.iter().copied().chain([self.ids.len()]));
+        let runs = [0].into_iter().chain(starts).zip(ends).map(|(start, end)| start..end);
+        let runs: Vec<_> = runs.filter(|run| !run.is_empty()).collect();
+        let (kept, Treatments { limits, classes, .. }) = (|| runs.iter().cloned(), self.treatments.get_mut());
+        keep(&mut self.ids, kept());
+        keep(&mut self.sizes, kept());
+        keep(&mut self.hosts, kept());
+        keep(limits, kept());
+        keep(classes, kept());
+        keep(&mut self.left, std::iter::once(0..self.ids.len()));
+        if !self.misjudged_by.is_empty() {
+            keep(&mut self.misjudged_by, kept());
         }
-        limit != old_limit || treatment.class != old_class
-    }
-
-    /// Removes the paused flows at these rising positions, and keeps the others in order.
-    pub fn remove(&mut self, positions: &[usize]) {
-        close_gaps(&mut self.ids, 1, positions);
-        close_gaps(&mut self.sizes, 1, positions);
-        close_gaps(&mut self.misjudged_by, 1, positions);
-        close_gaps(&mut self.left, 1, positions);
-        close_gaps(&mut self.routes.links, self.routes.stride, positions);
-        close_gaps(&mut self.routes.lengths, 1, positions);
-        close_gaps(&mut self.hosts, 1, positions);
-        close_gaps(&mut self.limits, 1, positions);
-        close_gaps(&mut self.classes, 1, positions);
-    }
-}
-
-fn close_gaps<T: Clone>(column: &mut Vec<T>, stride: usize, gaps: &[usize]) {
-    let ends = gaps.iter().skip(1).copied().chain([column.len() / stride]);
-    for (closed, (&gap, end)) in gaps.iter().zip(ends).enumerate() {
-        let rows = &mut column[(gap - closed) * stride..end * stride];
-        let shift = (closed + 1) * stride;
-        for to in 0..rows.len() - shift {
-            rows[to] = rows[to + shift].clone();
-        }
-    }
-    column.truncate(column.len() - gaps.len() * stride);
-    if column.len() < column.capacity() / 4 {
-        column.shrink_to_fit();
-    }
-}
-
-/// Routes side by side, each padded to the length of the longest.
-#[derive(Clone, Debug, Default)]
-pub struct Routes {
-    links: Vec<LinkId>,
-    lengths: Vec<u32>,
-    stride: usize,
-}
-
-impl Routes {
-    #[inline]
-    pub fn get(&self, position: usize) -> &[LinkId] {
-        &self.links[position * self.stride..][..self.lengths[position] as usize]
-    }
-
-    #[inline]
-    pub fn iter(&self) -> impl ExactSizeIterator<Item = &[LinkId]> + Clone {
-        self.links.chunks_exact(self.stride.max(1)).zip(&self.lengths).map(|(links, &length)| &links[..length as usize])
-    }
-
-    /// Replaces a route, or adds one after the last.
-    pub fn set(&mut self, position: usize, route: &[LinkId]) {
-        if route.len() > self.stride {
-            let padded = self.iter().flat_map(|old| old.iter().chain(route).take(route.len()));
-            (self.links, self.stride) = (padded.copied().collect(), route.len());
-        }
-        if position == self.lengths.len() {
-            self.lengths.push(0);
-            self.links.resize(self.links.len() + self.stride, LinkId::default());
-        }
-        self.lengths[position] = route.len() as u32;
-        self.links[position * self.stride..][..route.len()].copy_from_slice(route);
+        self.routes.keep(&runs);
     }
 }
 

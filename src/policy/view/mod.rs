@@ -3,10 +3,10 @@
 mod flows;
 
 pub use flows::Flow;
-use flows::FlowTable;
-pub(crate) use flows::NewFlow;
+pub(crate) use flows::{FlowTable, NewFlow};
 
 use super::schedule::{Order, Outline};
+use crate::model::numbers::whole;
 use crate::model::{LinkId, Time};
 use crate::topology::Topology;
 
@@ -113,4 +113,12 @@ pub struct LinkLoad {
     pub link: LinkId,
     /// The bytes not yet delivered.
     pub left: f64,
+    /// The sum over its flows. Totals are otherwise whole, so that rounding cannot decide a tie.
+    pub(crate) exactly_left: f64,
+}
+
+impl LinkLoad {
+    pub(crate) fn new(link: LinkId, exactly_left: f64) -> Self {
+        Self { link, left: whole(exactly_left), exactly_left }
+    }
 }
