@@ -48,6 +48,17 @@ impl ScenarioArgs {
     }
 }
 
+/// The value of a flag such as `--max-error`. Only a percentage may be above the whole.
+pub fn share(text: &str) -> Result<f64, &'static str> {
+    let share = match text.strip_suffix('%') {
+        Some(percent) => percent.trim().parse::<f64>().ok().map(|percent| percent / 100.0),
+        None => text.parse().ok().filter(|&share| share <= 1.0),
+    };
+    share
+        .filter(|share| (0.0..f64::INFINITY).contains(share))
+        .ok_or("write a percentage such as 2%, or a share of 1 such as 0.02")
+}
+
 /// Writes to stdout. A reader that has gone, as `head` does, is no error.
 pub fn print(text: impl Display) -> Result<()> {
     match writeln!(std::io::stdout().lock(), "{}", text.to_string().trim_end()) {

@@ -11,7 +11,6 @@ use super::progress::{self, Interrupt};
 use crate::model::{Error, Mode, Result};
 use crate::policy::Registry;
 use crate::results::compare::{Axis, Comparison, Store, Sweep, Trial};
-use crate::results::estimate::Estimate;
 use crate::scenario::Loader;
 
 /// Run every combination of some settings, and compare them in one table
@@ -87,8 +86,7 @@ impl Args {
             self.scenario.load_with(&overrides.iter().fold(loader.clone(), Loader::set), self.mode)
         };
         let sweep = Sweep::new(&self.vary, self.seeds.get(), load)?;
-        let first = &sweep.rows[0].scenario;
-        Estimate::new(first, first.engine()?.extent()).warning(first.mode()).into_iter().for_each(common::warn);
+        sweep.rows.iter().find_map(|row| row.estimate.warning(row.scenario.mode())).into_iter().for_each(common::warn);
         let store = self.out.as_deref().map(|out| Store::open(out, &sweep)).transpose()?;
         let Shard { index, count } = self.shard.unwrap_or(Shard { index: 1, count: 1 });
         let runs: Vec<usize> = (index - 1..sweep.run_count()).step_by(count).collect();

@@ -6,12 +6,11 @@ use std::time::Instant;
 
 use super::common;
 use crate::model::text::Document;
-use crate::model::{Error, Result, settings};
+use crate::model::{Error, Result};
 use crate::policy::containers::ContainerPlacer;
 use crate::policy::{Context, Policies, Registry, Slot};
 use crate::results::folder::Folder;
 use crate::results::placement::{self, Origin, Report};
-use crate::topology;
 use crate::workload::cluster::{Balancing, ClusterFile, Surroundings};
 
 /// What stands for a cluster file that holds only `[generate]`.
@@ -125,11 +124,7 @@ impl Args {
         let locate = |error: Error| file.source.locate(error);
         let policies =
             Policies::read(table, Arc::new(registry), &[]).map_err(|error| locate(error.at_key("policy")))?;
-        // Every policy is handed a topology, but these placers read the network from the cluster.
-        let one_host = toml::toml! { kind = "switch" hosts = 1 rate = "1Gbit/s" };
-        let topology = Arc::new(settings::read::<topology::Settings>(one_host)?.build()?);
-        let (name, context) =
-            (&policies.settings.placer, Context { topology, seed: self.seed, scope: "placer".into() });
+        let (name, context) = (&policies.settings.placer, Context::without_network(self.seed, "placer"));
         Ok((name.clone(), policies.build(name, "policy.placer", &context).map_err(locate)?))
     }
 

@@ -45,11 +45,6 @@ impl Args {
         if interval == Some(Time::ZERO) {
             return Err(Error::input("--trace: the interval must be above zero"));
         }
-        if scenario.mode() == Mode::Flow && !self.pcap.is_empty() {
-            return Err(
-                Error::input("--pcap: flow mode has no packets").with_help("use `--mode packet` or `--mode testbed`")
-            );
-        }
         let mut run =
             Run::new(&scenario).trace(interval).watch(Interrupt::install()?.watch(scenario.mode().to_string()));
         for name in &self.pcap {

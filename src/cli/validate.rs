@@ -26,10 +26,10 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     measured: Option<PathBuf>,
     /// Fail if a mode's median error is above this, as 2% or 0.02
-    #[arg(long, value_name = "SHARE", value_parser = share)]
+    #[arg(long, value_name = "SHARE", value_parser = common::share)]
     max_error: Option<f64>,
     /// Fail if the 95th percentile of a mode's errors is above this
-    #[arg(long, value_name = "SHARE", value_parser = share)]
+    #[arg(long, value_name = "SHARE", value_parser = common::share)]
     max_p95_error: Option<f64>,
     /// Write each flow's times and each link's throughput to this folder
     #[arg(long, value_name = "DIR")]
@@ -39,25 +39,16 @@ pub struct Args {
     json: bool,
 }
 
-fn share(text: &str) -> Result<f64, &'static str> {
-    let share = match text.strip_suffix('%') {
-        Some(percent) => percent.trim().parse::<f64>().ok().map(|percent| percent / 100.0),
-        None => text.parse().ok().filter(|&share| share <= 1.0),
-    };
-    share
-        .filter(|share| (0.0..f64::INFINITY).contains(share))
-        .ok_or("write a percentage such as 2%, or a share of 1 such as 0.02")
-}
-
 impl Args {
     pub fn execute(self, registry: Registry) -> Result<()> {
-        let scenario = self.scenario.load(registry, None)?;
+        let scenario = self.scenario.load(registry, Some(Mode::Flow))?;
         let modes = self.modes()?;
-        let estimate = Estimate::new(&scenario, scenario.engine()?.extent());
+        let engine = scenario.engine()?;
+        let estimate = Estimate::new(&scenario, engine.extent());
         modes.iter().filter_map(|&mode| estimate.warning(mode)).for_each(common::warn);
         let interrupt = Interrupt::install()?;
         let folder = self.out.as_deref().map(Folder::create).transpose()?;
-        let script = Script::record(&scenario, interrupt.watch("recording".into()))?;
+        let script = Script::record(&scenario, engine, interrupt.watch("recording".into()))?;
         let measured = self.measured.as_deref().map(|path| Measured::read(path, &script)).transpose()?;
 
         // A mode that was asked for, or that a check depends on, may not go missing.

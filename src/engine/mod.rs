@@ -15,7 +15,6 @@ mod replay;
 mod run;
 mod sampler;
 mod services;
-mod slab;
 mod slots;
 mod steering;
 mod tasks;

@@ -48,13 +48,8 @@ impl<'a> Engine<'a> {
         let context = experiment.policy_context("scheduler".into());
         let steering =
             Steering::new(experiment.policies.build(&settings.scheduler, "policy.scheduler", &context)?, settings);
-        let setup = Setup {
-            topology: experiment.topology.clone(),
-            transport: experiment.transport.clone(),
-            seed: experiment.seed,
-            uses_classes: steering.uses_classes(),
-            captures: Vec::new(),
-        };
+        let plain = Setup::new(experiment.topology.clone(), experiment.transport.clone(), experiment.seed);
+        let setup = Setup { uses_classes: steering.uses_classes(), ..plain };
         let engine = Self { experiment, setup, steering, drivers, notes };
         limits::check(engine.extent().flows as f64, limits::MAX_FLOWS, "flows")
             .map_err(|error| error.at_key("workload"))?;

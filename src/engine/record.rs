@@ -2,6 +2,7 @@
 
 use crate::fabric::TcpFacts;
 use crate::model::{Bytes, HostId, LinkId, Rate, Result, Time};
+use crate::topology::Topology;
 
 pub trait Recorder {
     fn flow(&mut self, flow: &FlowRecord) -> Result<()>;
@@ -42,6 +43,11 @@ pub struct FlowRecord {
 impl FlowRecord {
     pub fn completion_time(&self) -> Option<Time> {
         self.end.filter(|_| self.datagrams.is_none()).map(|end| end - self.start)
+    }
+
+    /// Its sender and receiver, unless it was never placed.
+    pub fn host_names<'a>(&self, topology: &'a Topology) -> [Option<&'a str>; 2] {
+        [self.src, self.dst].map(|host| (host != HostId::NOWHERE).then(|| topology.name(host.node())))
     }
 
     pub fn slowdown(&self) -> Option<f64> {

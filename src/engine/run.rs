@@ -230,6 +230,7 @@ impl Running<'_> {
     }
 
     fn finish(mut self, complete: bool) -> Result<Outcome> {
+        self.world.network.fabric.halt()?;
         for (index, driver) in self.drivers.iter_mut().enumerate() {
             self.world.driver = index;
             driver.finish(&mut self.world)?;

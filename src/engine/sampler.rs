@@ -59,14 +59,12 @@ impl Sampler {
 
 impl Driver for Sampler {
     fn wake(&mut self, world: &mut World, _: &[u64]) -> Result<Time> {
-        let step = self.interval.picos();
-        let next_after = |time: Time| Time::from_picos((time.picos() / step + 1).saturating_mul(step));
-        if world.now() >= next_after(self.last) {
+        if world.now() >= self.last.next_multiple_of(self.interval) {
             self.sample_links(world)?;
             Self::sample_flows(world)?;
             self.last = world.now();
         }
-        Ok(next_after(self.last))
+        Ok(self.last.next_multiple_of(self.interval))
     }
 
     fn is_done(&self) -> bool {

@@ -2,11 +2,9 @@
 
 use super::World;
 use super::traffic::Traffic;
+use crate::model::limits::SHORTEST_SLEEP;
 use crate::model::{Error, Result, Time, Treatment};
 use crate::policy::{Coflow, Plan, Reschedule, Scheduler, Settings, View};
-
-/// A scheduler that asks for the present again and again must not stop the clock.
-const SHORTEST_SLEEP: Time = Time::from_micros(1);
 
 /// What has happened since the scheduler last ran.
 #[derive(Clone, Copy, Debug, Default)]

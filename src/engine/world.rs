@@ -4,12 +4,12 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use super::network::Network;
-use super::slab::Slab;
 use super::slots::Slots;
 use super::steering::Changes;
 use super::traffic::Traffic;
 use super::transfers::Transfer;
 use super::{Cell, JobRecord, Recorder, Section, Table};
+use crate::model::slab::Slab;
 use crate::model::{Bytes, FlowId, LinkId, Rate, Result, Time, Treatment};
 use crate::policy::View;
 use crate::topology::Topology;

@@ -47,6 +47,13 @@ pub struct Setup {
     pub captures: Vec<(LinkId, std::path::PathBuf)>,
 }
 
+impl Setup {
+    /// With one class and no captures.
+    pub fn new(topology: Arc<Topology>, transport: Transport, seed: u64) -> Self {
+        Self { topology, transport, seed, uses_classes: false, captures: Vec::new() }
+    }
+}
+
 /// What a flow carries.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Load {
@@ -94,6 +101,11 @@ pub trait Fabric {
 
     /// Abandons a prepared or started flow, and returns what was delivered.
     fn stop(&mut self, flow: FlowId) -> Result<Bytes>;
+
+    /// Ends all sending at once, where time passes by itself. Flows can then only be read and stopped.
+    fn halt(&mut self) -> Result<()> {
+        Ok(())
+    }
 
     /// Moves a prepared or started flow to another path between the same hosts. TCP's state survives.
     fn reroute(&mut self, flow: FlowId, route: &[LinkId]) -> Result<()>;

@@ -2,6 +2,8 @@
 
 use serde::Serialize;
 
+use crate::model::text::percent;
+
 /// The severity from which a resource is a bottleneck.
 const BOTTLENECK: u8 = 3;
 
@@ -88,7 +90,6 @@ impl Tally {
 impl Score {
     /// Precision, recall and onset recall, for people.
     pub fn percentages(&self) -> [String; 3] {
-        let percent = |share: Option<f64>| share.map_or("-".into(), |share| format!("{:.1}%", 100.0 * share));
         [self.precision, self.recall, self.onset_recall].map(percent)
     }
 }

@@ -44,6 +44,9 @@ id!(
 );
 
 impl HostId {
+    /// In results only: both ends of a flow that the run ended before placing.
+    pub(crate) const NOWHERE: Self = Self(u32::MAX);
+
     /// This host as a node.
     #[inline]
     pub const fn node(self) -> NodeId {

@@ -9,6 +9,8 @@ pub const MAX_FLOWS: u64 = 100_000_000;
 pub const MAX_TIME: Time = Time::from_secs(100 * 24 * 3600);
 /// Sizes up to here are exact as `f64`.
 pub const MAX_SIZE: Bytes = Bytes::new(1 << 53);
+/// A policy that asks to be woken at the present again and again must not stop the clock.
+pub const SHORTEST_SLEEP: Time = Time::from_micros(1);
 
 /// Refuses `count` things when at most `limit` are allowed. A count is a float so that products cannot overflow.
 pub fn check(count: f64, limit: u64, things: &str) -> Result<()> {

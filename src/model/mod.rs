@@ -8,6 +8,7 @@ mod quantity;
 pub(crate) mod random;
 pub(crate) mod rows;
 pub(crate) mod settings;
+pub(crate) mod slab;
 pub(crate) mod source;
 pub(crate) mod statistics;
 pub(crate) mod text;

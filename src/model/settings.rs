@@ -58,7 +58,7 @@ pub fn read<T: DeserializeOwned>(value: impl Into<Value>) -> Result<T> {
 /// As [`read`], for a table from which the keys `taken` were removed to be read elsewhere.
 pub fn read_beside<T: DeserializeOwned>(value: impl Into<Value>, taken: &[&str]) -> Result<T> {
     let mut value = value.into();
-    put_kinds_first(&mut value);
+    tidy(&mut value);
     serde_path_to_error::deserialize(value).map_err(|error| {
         let segments = error.path().iter().rev().map(|segment| match segment {
             serde_path_to_error::Segment::Seq { index } => index.to_string(),
@@ -91,16 +91,20 @@ fn explain(message: &str, also_known: &[&str]) -> Error {
     }
 }
 
-/// `kinds!` must see `kind` before the keys that depend on it.
-fn put_kinds_first(value: &mut Value) {
+/// Puts `kind` first, since `kinds!` must see it before the keys that depend on it; and makes `1e6`, which TOML takes
+/// for a fraction, the whole number that a count needs.
+fn tidy(value: &mut Value) {
     match value {
         Value::Table(table) => {
             if let Some(kind) = table.remove("kind") {
                 *table = std::iter::once(("kind".to_owned(), kind)).chain(std::mem::take(table)).collect::<Table>();
             }
-            table.iter_mut().for_each(|(_, inner)| put_kinds_first(inner));
+            table.iter_mut().for_each(|(_, inner)| tidy(inner));
         }
-        Value::Array(items) => items.iter_mut().for_each(put_kinds_first),
+        Value::Array(items) => items.iter_mut().for_each(tidy),
+        &mut Value::Float(number) if number.fract() == 0.0 && number.abs() < 1e15 => {
+            *value = Value::Integer(number as i64)
+        }
         _ => {}
     }
 }
@@ -180,6 +184,13 @@ mod tests {
         let error = refusal("[[a]]\nkind = 'tcp'\n[[a]]\nmss = 1460\nkind = 'tcp'");
         assert_eq!(error.key(), Some("a.1.mss"));
         assert!(error.to_string().contains("has no unit"), "{error}");
+    }
+
+    #[test]
+    fn a_count_may_have_an_exponent_but_no_fraction() {
+        let window = |text: &str| read::<Transport>(text.parse::<Table>().unwrap()).map(|read| read.initial_window);
+        assert_eq!(window("initial_window = 1e3").unwrap(), 1000);
+        assert!(window("initial_window = 1.5").unwrap_err().to_string().contains("whole number"));
     }
 
     #[test]

@@ -120,7 +120,7 @@ fn below<'k>(key: &'k str, outer: &str) -> Option<&'k str> {
     if rest.is_empty() { Some(rest) } else { rest.strip_prefix('.') }
 }
 
-pub fn is_path_key(key: &str) -> bool {
+fn is_path_key(key: &str) -> bool {
     key == "path" || key.ends_with("_path")
 }
 

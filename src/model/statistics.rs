@@ -25,6 +25,11 @@ impl Sorted {
         Some(below + (above - below) * rank.fract())
     }
 
+    /// As [`Sorted::percentile`], but the lower of the two neighbours.
+    pub fn percentile_below(&self, share: f64) -> Option<f64> {
+        Some(self.0[(share * self.0.len().checked_sub(1)? as f64) as usize])
+    }
+
     pub fn median(&self) -> Option<f64> {
         self.percentile(0.5)
     }

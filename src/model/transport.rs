@@ -53,6 +53,8 @@ impl Default for Transport {
 }
 
 impl Transport {
+    /// IPv4 and TCP without options.
+    pub const SMALLEST_REAL_HEADER: Bytes = Bytes::new(40);
     const LARGEST_PACKET: Bytes = Bytes::new(65_535);
     /// The most that TCP's window scaling can advertise (RFC 7323).
     const LARGEST_WINDOW: Bytes = Bytes::new(1 << 30);

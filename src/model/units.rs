@@ -51,6 +51,11 @@ impl Time {
     pub fn secs(self) -> f64 {
         self.0 as f64 / 1e12
     }
+
+    /// The first multiple of `interval` after this time.
+    pub(crate) fn next_multiple_of(self, interval: Self) -> Self {
+        Self((self.0 / interval.0 + 1).saturating_mul(interval.0))
+    }
 }
 
 impl From<std::time::Duration> for Time {

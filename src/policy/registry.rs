@@ -52,6 +52,11 @@ impl Context {
         random::derive(self.seed, &self.scope)
     }
 
+    /// For a policy that is used outside any scenario, and reads no topology.
+    pub(crate) fn without_network(seed: u64, scope: &str) -> Self {
+        Self { topology: Arc::new(Topology::new(0, Vec::new(), Vec::new(), |_| 0)), seed, scope: scope.into() }
+    }
+
     pub(crate) fn random(&self, name: &str) -> Stream {
         random::stream(self.seed(), name)
     }

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
 use super::folder::Folder;
-use super::sheet::{InOrder, Sheet};
+use super::in_order::InOrder;
+use super::sheet::Sheet;
 use crate::engine::{Cell, CoflowRecord, Experiment, FlowRecord, Outcome, Table};
 use crate::model::{Rate, Result};
 
@@ -94,14 +95,15 @@ impl<'a> Files<'a> {
     fn write_flows(&mut self, flushing: bool) -> Result<()> {
         let Experiment { topology, workloads, .. } = self.experiment;
         while let Some(flow) = self.waiting_flows.pop(flushing) {
+            let [src, dst] = flow.host_names(topology);
             let throughput =
                 flow.end.map(|end| Rate::from_bytes_per_sec(flow.delivered.as_f64() / (end - flow.start).secs()));
             self.flows.row(&[
                 flow.id.into(),
                 Cell::Text(&workloads[flow.workload].name),
                 Cell::Text(&flow.coflow),
-                topology.name(flow.src.node()).into(),
-                topology.name(flow.dst.node()).into(),
+                src.into(),
+                dst.into(),
                 flow.size.into(),
                 flow.delivered.into(),
                 flow.start.into(),

@@ -46,9 +46,7 @@ impl Folder {
         let missing = path.ancestors().take_while(|folder| !folder.as_os_str().is_empty() && !folder.exists());
         let mut folder =
             Self { path: path.into(), staging: None, created: missing.map(Into::into).collect(), replaces_all };
-        let staging =
-            fs::create_dir_all(path).and_then(|()| tempfile::Builder::new().prefix(STAGING_PREFIX).tempdir_in(path));
-        folder.staging = Some(staging.map_err(|cause| Error::unwritable(path, cause))?);
+        folder.staging = Some(staging_in(path).map_err(|cause| Error::unwritable(path, cause))?);
         Ok(folder)
     }
 
@@ -99,6 +97,11 @@ impl Drop for Folder {
         // Only empty folders go, so nothing can be lost.
         self.created.iter().for_each(|folder| drop(fs::remove_dir(folder)));
     }
+}
+
+/// A place in `folder`, which is made if need be, for files that are not yet whole.
+pub(super) fn staging_in(folder: &Path) -> std::io::Result<TempDir> {
+    fs::create_dir_all(folder).and_then(|()| TempDir::with_prefix_in(STAGING_PREFIX, folder))
 }
 
 /// Only names that are really there count, so a damaged list cannot point outside the folder.

@@ -5,6 +5,7 @@ pub(crate) mod compare;
 pub(crate) mod estimate;
 mod files;
 pub(crate) mod folder;
+mod in_order;
 pub(crate) mod output;
 pub(crate) mod placement;
 pub(crate) mod probe;

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
+use super::folder::staging_in;
 use crate::model::text::Document;
 use crate::model::{Error, Result};
 
@@ -23,8 +24,7 @@ impl Output {
         // A link stays a link; the file behind it is replaced.
         let target = path.canonicalize().or_else(|_| std::path::absolute(path));
         let target = target.map_err(|cause| Error::unwritable(path, cause))?;
-        let folder = target.parent().unwrap_or(&target);
-        let staging = fs::create_dir_all(folder).and_then(|()| TempDir::with_prefix_in(".rackem-partial-", folder));
+        let staging = staging_in(target.parent().unwrap_or(&target));
         Ok(Self { staging: staging.map_err(|cause| Error::unwritable(path, cause))?, path: target })
     }
 

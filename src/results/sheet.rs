@@ -1,7 +1,5 @@
 //! Writing CSV files, with users' names kept as text.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 use std::fmt::Write as _;
 use std::fs::File;
 use std::io::Write;
@@ -57,44 +55,4 @@ pub fn to_string<'a>(columns: &[impl AsRef<str>], rows: impl IntoIterator<Item =
     rows.into_iter().try_for_each(|row| sheet.row(&row))?;
     sheet.close()?;
     String::from_utf8(bytes).map_err(Error::failed)
-}
-
-/// Puts rows that come in order of completion back in order of their ids, in bounded memory.
-pub struct InOrder<T> {
-    next: u64,
-    waiting: BinaryHeap<Reverse<(u64, usize)>>,
-    rows: Vec<Option<T>>,
-    free: Vec<usize>,
-}
-
-impl<T> Default for InOrder<T> {
-    fn default() -> Self {
-        Self { next: 0, waiting: BinaryHeap::new(), rows: Vec::new(), free: Vec::new() }
-    }
-}
-
-impl<T> InOrder<T> {
-    /// A row that keeps more than this many waiting loses its place, and is written when it comes.
-    const MOST_WAITING: usize = 750_000;
-
-    pub fn push(&mut self, id: u64, row: T) {
-        let slot = self.free.pop().unwrap_or_else(|| {
-            self.rows.push(None);
-            self.rows.len() - 1
-        });
-        self.rows[slot] = Some(row);
-        self.waiting.push(Reverse((id, slot)));
-    }
-
-    /// The next row whose turn has come. With `flushing`, no more will be pushed, so every row's has.
-    pub fn pop(&mut self, flushing: bool) -> Option<T> {
-        let &Reverse((id, slot)) = self.waiting.peek()?;
-        if id > self.next && !flushing && self.waiting.len() <= Self::MOST_WAITING {
-            return None;
-        }
-        self.waiting.pop();
-        self.next = self.next.max(id + 1);
-        self.free.push(slot);
-        self.rows[slot].take()
-    }
 }

@@ -6,6 +6,7 @@ use comfy_table::{CellAlignment, presets};
 
 use super::collector::SHAPES;
 use super::{Summary, Times};
+pub use crate::model::text::percent;
 use crate::model::{Bytes, Time};
 
 /// A table whose first `labels` columns are set left and the rest right.
@@ -22,11 +23,6 @@ pub fn table<S: ToString>(header: &[S], labels: usize, rows: impl IntoIterator<I
 /// Seconds in the unit that suits them, or a dash.
 pub fn seconds(secs: impl Into<Option<f64>>) -> String {
     secs.into().map_or("-".into(), |secs| format!("{:.4}", Time::from_secs_f64(secs)))
-}
-
-/// A share as a percentage, or a dash.
-pub fn percent(share: impl Into<Option<f64>>) -> String {
-    share.into().map_or("-".into(), |share| format!("{:.1}%", share * 100.0))
 }
 
 /// `1234567` as `1,234,567`.

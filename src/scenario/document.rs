@@ -53,6 +53,10 @@ fn first_seed() -> u64 {
 impl Document {
     /// Checks `table`, and returns it with its defaults filled in beside the experiment that it describes.
     pub fn resolve(table: Table, registry: &Arc<Registry>) -> Result<(Self, Experiment)> {
+        if table.contains_key("kind") && !table.contains_key("topology") {
+            let help = "name this file in a scenario, as in `topology = \"FILE\"`";
+            return Err(Error::input("this is a topology, not a scenario").with_help(help).at_key("kind"));
+        }
         let mut document: Self = settings::read(table)?;
         require(document.duration != Some(Time::ZERO), "duration", "must be above zero")?;
         document.transport.validate().map_err(|error| error.at_key("transport"))?;
@@ -101,9 +105,9 @@ impl Document {
 /// Reads each `[KEY.NAME]` table in the order of the file.
 fn each_table<T>(tables: &mut Table, key: &str, mut read: impl FnMut(&str, &mut Table) -> Result<T>) -> Result<Vec<T>> {
     let results = tables.iter_mut().map(|(name, value)| {
-        let unnamed =
-            || Error::input("is not a table").with_help(format!("give the table a name, as in `[{key}.main]`"));
-        let table = value.as_table_mut().ok_or_else(unnamed);
+        let problem = if value.is_table() { "has a blank name" } else { "is not a table" };
+        let unnamed = || Error::input(problem).with_help(format!("give the table a name, as in `[{key}.main]`"));
+        let table = value.as_table_mut().filter(|_| !name.trim().is_empty()).ok_or_else(unnamed);
         table.and_then(|table| read(name, table)).map_err(|error| error.at_key(name).at_key(key))
     });
     results.collect()

@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::jobs::Resource;
 use crate::model::settings::{require, require_positive};
+use crate::model::statistics::Sorted;
 use crate::model::text::{Document, Field, Table};
 use crate::model::{Result, Time};
 
@@ -160,22 +161,17 @@ impl Samples {
     /// The median time between rows.
     fn usual_step(&self) -> f64 {
         let gaps = self.rows.windows(2).map(|pair| pair[1].0 - pair[0].0).filter(|&gap| gap > 0.0);
-        quantile(gaps, 0.5).unwrap_or(1.0)
+        gaps.collect::<Sorted>().percentile_below(0.5).unwrap_or(1.0)
     }
 
     /// 1 for fractions, 100 for percentages, and else the highest value. A few marks such as 101 change nothing.
     fn likely_full_scale(&self) -> f64 {
-        let values = || self.rows.iter().map(|row| row.1).filter(|&value| value >= 0.0 && value != 101.0);
-        match quantile(values(), 0.99).zip(quantile(values(), 1.0)) {
+        let values: Sorted =
+            self.rows.iter().map(|row| row.1).filter(|&value| value >= 0.0 && value != 101.0).collect();
+        match values.percentile_below(0.99).zip(values.max()) {
             Some((_, highest)) if highest <= 1.5 => 1.0,
             Some((usual, highest)) if usual > 100.0 || highest > 1000.0 => highest,
             _ => 100.0,
         }
     }
-}
-
-fn quantile(values: impl Iterator<Item = f64>, share: f64) -> Option<f64> {
-    let mut values: Vec<f64> = values.collect();
-    let position = (values.len().checked_sub(1)? as f64 * share) as usize;
-    Some(*values.select_nth_unstable_by(position, f64::total_cmp).1)
 }

@@ -109,3 +109,25 @@ fn a_folder_of_other_files_is_left_alone() {
     assert!(sandbox.refused(&["run", "scenario.toml", "--out", "out"]).contains("not part of an earlier result"));
     assert_eq!(sandbox.read("out/flows.csv"), "mine");
 }
+
+#[test]
+fn flow_mode_refuses_a_capture_and_leaves_no_folder() {
+    let sandbox = Sandbox::with_scenario(GOOD);
+    assert!(sandbox.refused(&["run", "scenario.toml", "--out", "out", "--pcap", "h0"]).contains("--mode packet"));
+    assert!(!sandbox.path("out").exists());
+}
+
+#[test]
+fn a_topology_alone_and_a_blank_name_are_refused() {
+    assert_refused(&Sandbox::with_scenario("kind = 'switch'\nhosts = 2"), &[], &["a topology, not a scenario"]);
+    assert_refused(&Sandbox::with_scenario(&GOOD.replace("workload.burst", "workload.' '")), &[], &["blank name"]);
+}
+
+#[test]
+fn a_row_of_totals_in_a_result_is_not_plotted() {
+    let sandbox = Sandbox::with_scenario(GOOD);
+    sandbox.ok(&["run", "scenario.toml", "--out", "out"]);
+    sandbox.write("out/flows.csv", &(sandbox.read("out/flows.csv") + "Total,,,,,3e6,3e6,0,9,9,9,9,,\n"));
+    let error = sandbox.refused(&["report", "out"]);
+    assert!(error.contains("flows.csv:5") && error.contains("workload"), "{error}");
+}

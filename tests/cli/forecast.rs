@@ -154,7 +154,7 @@ fn bad_input_is_refused_with_its_cause() {
         (&good, &["--model", "last", "--horizon", "0"], "--horizon: must be from 1"),
         (&good, &["--model", "hmm", "--set", "levels=7"], "a multiple of 5"),
         (&good, &["--model", "last", "--series", "m_1"], "unknown series `m_1`"),
-        (&good, &["--model", "last", "--save", "load.csv"], "save to another name"),
+        (&good, &["--model", "last", "--save", "load.csv"], "is not an earlier state"),
     ] {
         let sandbox = Sandbox::new();
         sandbox.write("load.csv", text);

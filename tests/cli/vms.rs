@@ -212,6 +212,16 @@ fn an_uneven_pattern_keeps_its_mean_and_stages_split_the_pairs() {
 }
 
 #[test]
+fn vms_that_were_never_placed_have_no_hosts() {
+    let exploring = SMALL.replace(r#"start_on = "rack0..rack1""#, r#"explore_first = "10s""#);
+    let sandbox = Sandbox::with_scenario(&exploring);
+    assert_eq!(run(&sandbox, &["duration=1s"])["flows"]["finished"], 0);
+    let flows = sandbox.rows("out/flows.csv");
+    assert_eq!(flows.iter().filter(|row| row["src"].is_empty() && row["dst"].is_empty()).count(), 12);
+    sandbox.ok(&["report", "out"]);
+}
+
+#[test]
 fn settings_that_cannot_run_are_refused() {
     let sandbox = Sandbox::with_scenario(SMALL);
     for (settings, message) in [

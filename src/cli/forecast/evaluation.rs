@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::infer::severity::Score;
 use crate::model::{Error, Result};
 use crate::policy::forecast::{Forecaster, LAST, Scored, Scores};
-use crate::results::terminal::{count, percent, table};
+use crate::results::terminal::{count, table};
 use crate::workload::series::Series;
 
 /// The fewest steps that a forecaster is given to learn from.
@@ -110,11 +110,7 @@ impl fmt::Display for Evaluation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let row = |name: &str, score: Score| {
             let counts = [score.forecasts, score.bottlenecks, score.onsets].map(count);
-            [name.to_owned()]
-                .into_iter()
-                .chain(counts)
-                .chain([score.precision, score.recall, score.onset_recall].map(percent))
-                .collect()
+            [name.to_owned()].into_iter().chain(counts).chain(score.percentages()).collect()
         };
         let header = |first| [first, "forecasts", "bottlenecks", "onsets", "precision", "recall", "onsets foreseen"];
         if self.series.len() > 1 {

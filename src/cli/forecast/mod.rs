@@ -4,17 +4,15 @@ mod evaluation;
 mod state;
 
 use std::path::PathBuf;
-use std::sync::Arc;
-
-use toml::{Table, Value};
 
 use self::evaluation::Evaluation;
 use self::state::States;
 use super::common;
+use crate::model::source::Source;
+use crate::model::text::Document;
 use crate::model::{Error, Result, Time, settings};
 use crate::policy::forecast::{Forecaster, check_horizon};
 use crate::policy::{Context, Registry, Resource};
-use crate::topology::Topology;
 use crate::workload::series::{self, Series};
 
 /// Score a bottleneck forecaster on measured series
@@ -65,15 +63,15 @@ impl Args {
     pub fn execute(self, registry: Registry) -> Result<()> {
         check_horizon(self.horizon, "--horizon")?;
         registry.find::<dyn Forecaster>(&self.model).map_err(|error| error.at_key("--model"))?;
-        let topology = Arc::new(Topology::new(0, Vec::new(), Vec::new(), |_| 0));
-        let (context, table) = (Context { topology, seed: 1, scope: "forecaster".into() }, self.settings()?);
+        let context = Context::without_network(1, "forecaster");
+        let (_, table) = Source::assemble(Document::new("--set", ""), &self.set)?;
         let build = || {
             registry
                 .build::<dyn Forecaster>(&self.model, table.clone(), &context)
                 .map_err(|error| error.at_key("--set"))
         };
         build()?;
-        self.save.as_deref().map_or(Ok(()), States::check_replaceable)?;
+        let output = self.save.as_deref().map(States::output).transpose()?;
         let restored = self.restore.as_deref().map(|path| States::read(path, &self.model)).transpose()?;
         let (mut evaluation, mut learned) =
             (Evaluation::new(&self.model, self.horizon), restored.clone().unwrap_or_else(|| States::new(&self.model)));
@@ -86,18 +84,8 @@ impl Args {
             }
         }
         evaluation.check()?;
-        self.save.as_deref().map_or(Ok(()), |path| learned.write(path))?;
+        output.map_or(Ok(()), |output| output.commit(|path| learned.write(path)))?;
         common::show(&evaluation, self.json)
-    }
-
-    fn settings(&self) -> Result<Table> {
-        let pair = |assignment: &String| {
-            let (key, value) = assignment
-                .split_once('=')
-                .ok_or_else(|| Error::input(format!("--set: `{assignment}` is not KEY=VALUE")))?;
-            Ok((key.trim().to_owned(), value.trim().parse().unwrap_or_else(|_| Value::from(value))))
-        };
-        self.set.iter().map(pair).collect()
     }
 
     fn read(&self) -> Result<Vec<Series>> {

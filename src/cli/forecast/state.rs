@@ -1,7 +1,6 @@
 //! The file of `--save` and `--restore`.
 
 use std::collections::BTreeMap;
-use std::io::Write;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -10,6 +9,7 @@ use sha2::{Digest, Sha256};
 
 use crate::model::text::Document;
 use crate::model::{Error, Result};
+use crate::results::output::Output;
 
 /// What a forecaster has learned of each series.
 #[derive(Clone, Serialize, Deserialize)]
@@ -26,7 +26,9 @@ impl States {
     }
 
     pub fn read(path: &Path, model: &str) -> Result<Self> {
-        let states = Self::parse(path)?;
+        let document = Document::read(path)?;
+        let states: Self = serde_json::from_str(document.text())
+            .map_err(|cause| document.error(format_args!("`--save` did not write this file: {cause}")))?;
         let refuse = |why: String| Err(Error::input(why).in_file(path));
         if states.checksum != states.checksum()? {
             return refuse("the file has changed since `--save` wrote it".into());
@@ -38,19 +40,9 @@ impl States {
         }
     }
 
-    fn parse(path: &Path) -> Result<Self> {
-        let document = Document::read(path)?;
-        serde_json::from_str(document.text())
-            .map_err(|cause| document.error(format_args!("`--save` did not write this file: {cause}")))
-    }
-
-    /// Refuses to write over anything but an earlier state.
-    pub fn check_replaceable(path: &Path) -> Result<()> {
-        if path.exists() {
-            Self::parse(path).map(drop).map_err(|error| error.with_help("save to another name"))
-        } else {
-            Ok(())
-        }
+    /// A file for [`States::write`], which may replace an earlier state.
+    pub fn output(path: &Path) -> Result<Output> {
+        Output::new(path, "state", |text| serde_json::from_str::<Self>(text).is_ok())
     }
 
     /// The state of the series `name`; a file with one state serves any series.
@@ -66,16 +58,11 @@ impl States {
 
     pub fn write(mut self, path: &Path) -> Result<()> {
         self.checksum = self.checksum()?;
-        let write = || -> std::io::Result<()> {
-            let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
-            file.write_all(&serde_json::to_vec(&self)?)?;
-            Ok(file.persist(path).map(drop)?)
-        };
-        write().map_err(|cause| Error::unwritable(path, cause))
+        let text = serde_json::to_vec(&self).map_err(Error::failed)?;
+        std::fs::write(path, text).map_err(|cause| Error::unwritable(path, cause))
     }
 
     fn checksum(&self) -> Result<String> {
-        let digest = Sha256::digest(serde_json::to_vec(&self.series).map_err(Error::failed)?);
-        Ok(digest.iter().map(|byte| format!("{byte:02x}")).collect())
+        Ok(hex::encode(Sha256::digest(serde_json::to_vec(&self.series).map_err(Error::failed)?)))
     }
 }

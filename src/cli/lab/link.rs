@@ -48,9 +48,7 @@ pub struct Args {
 }
 
 fn chance(text: &str) -> Result<f64> {
-    let (number, whole) = text.strip_suffix('%').map_or((text, 1.0), |percent| (percent, 100.0));
-    let chance = number.trim().parse::<f64>().map(|number| number / whole).ok();
-    chance.filter(|chance| (0.0..=1.0).contains(chance)).ok_or_else(|| Error::input("use 0 to 1, or 0% to 100%"))
+    common::share(text).ok().filter(|&chance| chance <= 1.0).ok_or_else(|| Error::input("use 0 to 1, or 0% to 100%"))
 }
 
 impl Args {

@@ -40,7 +40,7 @@ impl Args {
         let start = Instant::now();
         let scenario = self.load(registry)?;
         let Experiment { topology, transport, seed, .. } = scenario.experiment.clone();
-        let setup = Setup { topology, transport, seed, uses_classes: false, captures: Vec::new() };
+        let setup = Setup::new(topology, transport, seed);
         let mut approximations =
             testbed::review_for(&setup, testbed::Use::Lab).map_err(|error| scenario.locate(error))?;
         let mut plan = testbed::plan(&setup);

@@ -7,9 +7,9 @@ use std::iter::Peekable;
 
 use self::balancer::Balancer;
 use self::report::PairTally;
-use super::slab::Slab;
 use super::{Driver, Opening, World};
 use crate::model::random::Stream;
+use crate::model::slab::Slab;
 use crate::model::{Bytes, HostId, Result, Time};
 use crate::policy::containers::{self, Assessment, ContainerPlacer, Scores};
 use crate::workload::cluster::{Cluster, Level, Placement};

@@ -3,6 +3,7 @@
 use super::cluster::Cluster;
 use crate::engine::World;
 use crate::infer::severity::is_bottleneck;
+use crate::model::limits::SHORTEST_SLEEP;
 use crate::model::{HostId, Result, Time};
 use crate::policy::Round;
 use crate::policy::dispatch::LateBinding;
@@ -51,8 +52,7 @@ impl Cluster {
         self.waiting.new.clear();
         assigned.into_iter().try_for_each(|(task, host)| self.bind(world, task, host))?;
         if !self.waiting.tasks.is_empty() {
-            // A dispatcher that asks for the present again and again must not stop the clock.
-            self.dispatcher_wake = wake.max(now + Time::from_micros(1));
+            self.dispatcher_wake = wake.max(now + SHORTEST_SLEEP);
         }
         Ok(())
     }

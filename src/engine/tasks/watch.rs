@@ -179,7 +179,7 @@ impl Cluster {
             watched.write(world, worker, used)?;
         }
         watch.last_sample = now;
-        watch.next_sample = Time::from_picos((now.picos() / INTERVAL.picos() + 1) * INTERVAL.picos());
+        watch.next_sample = now.next_multiple_of(INTERVAL);
         Ok(())
     }
 }

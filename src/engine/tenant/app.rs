@@ -48,6 +48,7 @@ pub struct App {
     /// The positions of the pairs of each stage that has not started.
     stages: BTreeMap<u64, Vec<usize>>,
     sending: usize,
+    has_booted: bool,
     /// The time that VMs spent on hosts that they have left.
     pub worker_seconds: f64,
 }
@@ -64,7 +65,8 @@ impl App {
         }
         let exchange = |pair| Exchange { pair, flow: None, done: false, running_since: Time::NEVER };
         let exchanges = matrix.pairs.into_iter().map(exchange).collect();
-        Self { name, vms, exchanges, meter: Meter::new(links), stage: 0, stages, sending: 0, worker_seconds: 0.0 }
+        let meter = Meter::new(links);
+        Self { name, vms, exchanges, meter, stage: 0, stages, sending: 0, has_booted: false, worker_seconds: 0.0 }
     }
 
     pub fn is_done(&self) -> bool {
@@ -90,6 +92,7 @@ impl App {
 
     /// Boots each VM on its host, whose slot has been taken.
     pub fn boot(&mut self, hosts: &[HostId], now: Time) {
+        self.has_booted = true;
         self.vms.iter_mut().zip(hosts).for_each(|(vm, &host)| (vm.host, vm.since) = (host, Some(now)));
     }
 
@@ -180,6 +183,9 @@ impl App {
     /// Writes the rows that the end of the run leaves open.
     pub fn finish(&mut self, world: &mut World) -> Result<()> {
         (0..self.vms.len()).try_for_each(|vm| self.leave_host(world, vm))?;
+        if !self.has_booted {
+            self.vms.iter_mut().for_each(|vm| vm.host = HostId::NOWHERE);
+        }
         for (stage, pairs) in &self.stages {
             let transfers = pairs.iter().map(|&index| self.transfer(index, world.now()));
             world.record_unstarted(Coflow::new(stage, transfers), false)?;

@@ -11,7 +11,7 @@ use shape::Shape;
 
 use super::CoflowRecord;
 use super::network::Network;
-use super::slab::Slab;
+use crate::model::slab::Slab;
 use crate::model::{Bytes, FlowId, LinkId, Result, Time, Treatment, random};
 use crate::policy::schedule::Order;
 use crate::policy::view::NewFlow;

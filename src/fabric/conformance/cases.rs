@@ -124,6 +124,18 @@ pub fn a_stop_reports_and_frees_the_link(mut rig: Rig) -> Result<()> {
     require(rig.ended.is_empty(), "a stopped flow never ends")
 }
 
+pub fn a_halt_ends_all_sending(mut rig: Rig) -> Result<()> {
+    let flows = [rig.start(0, (0, 3), Sized(worth(5.0)), FREELY)?, rig.start(1, (1, 4), Endless, FREELY)?];
+    rig.wait(A_WHILE)?;
+    rig.fabric.halt()?;
+    for flow in flows {
+        let seen = rig.delivered(flow)?;
+        std::thread::sleep(std::time::Duration::from_millis(50));
+        require(seen > Bytes::ZERO && rig.fabric.stop(flow)? == seen, "a halted flow keeps its count")?;
+    }
+    Ok(())
+}
+
 pub fn a_reroute_leaves_a_failed_path(mut rig: Rig) -> Result<()> {
     let flow = rig.start(0, (0, 3), Endless, Treatment::capped(share(0.6)))?;
     let (failed, route) = (rig.route(0, 3, 0)[1], rig.route(0, 3, 1));

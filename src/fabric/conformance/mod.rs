@@ -58,6 +58,7 @@ cases![
     capacity_changes_one_direction,
     a_failed_link_carries_nothing_until_mended,
     a_stop_reports_and_frees_the_link,
+    a_halt_ends_all_sending,
     a_reroute_leaves_a_failed_path,
     ids_are_reused_at_once,
     datagrams_do_not_back_off,

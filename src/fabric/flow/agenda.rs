@@ -95,9 +95,6 @@ impl Agenda {
                 *block /= FAN_OUT as u32;
                 has_changed && last_stale.replace(*block) != Some(*block)
             });
-            if self.stale.is_empty() {
-                return;
-            }
         }
         self.all_stale = false;
         self.stale.clear();
@@ -143,6 +140,16 @@ mod tests {
 
     use super::*;
     use crate::model::random;
+
+    #[test]
+    fn a_change_is_not_lost_when_the_tree_gains_a_level() {
+        let mut agenda = Agenda::default();
+        agenda.set(0, 5.0);
+        assert_eq!(agenda.next(), Time::from_picos(5));
+        agenda.set(0, 9.0);
+        agenda.set(FAN_OUT * FAN_OUT, Moment::INFINITY);
+        assert_eq!(agenda.next(), Time::from_picos(9));
+    }
 
     #[test]
     fn items_come_by_their_latest_times_as_the_agenda_grows() {

@@ -29,23 +29,19 @@ pub fn review(setup: &Setup) -> Result<Vec<String>> {
             .at_key("transport.congestion"));
     }
     if !setup.captures.is_empty() {
-        return Err(Error::input("flow mode has no packets to capture").with_help("use `--mode packet`"));
-    }
-    if any_link(|link| link.loss >= 1.0) {
-        return Err(Error::input("flow mode loses nothing, so it cannot run a link that loses everything")
-            .with_help("fail the link with an event whose `share` is 0")
-            .at_key("topology.loss"));
+        return Err(Error::input("flow mode has no packets for `--pcap` to capture")
+            .with_help("use `--mode packet` or `--mode testbed`"));
     }
     let approximations = [
-        (true, "Flows take their share at once: there is no slow start, and no buffer to wait in or overflow."),
+        (true, "flows take their share at once: there is no slow start, and no buffer to wait in or overflow"),
         (
             any_link(|link| link.port.queue == Queue::Fifo),
-            "FIFO ports are shared max-min fairly, which TCP through a FIFO does only roughly.",
+            "FIFO ports are shared max-min fairly, which TCP through a FIFO does only roughly",
         ),
-        (any_link(|link| link.loss > 0.0), "Random loss is left out, so flows on lossy links run too fast."),
-        (any_link(|link| link.port.ecn_threshold.is_some()), "Nothing is marked by ECN, since nothing queues."),
+        (any_link(|link| link.loss > 0.0), "random loss is left out, so flows on lossy links run too fast"),
+        (any_link(|link| link.port.ecn_threshold.is_some()), "nothing is marked by ECN, since nothing queues"),
     ];
-    Ok(approximations.into_iter().filter(|&(applies, _)| applies).map(|(_, sentence)| sentence.to_owned()).collect())
+    Ok(approximations.into_iter().filter(|&(applies, _)| applies).map(|(_, note)| note.to_owned()).collect())
 }
 
 pub fn open(setup: &Setup) -> Result<Box<dyn Fabric>> {

@@ -72,8 +72,16 @@ impl Plain {
 
 #[derive(Clone, Debug)]
 enum Action {
-    Start { from: usize, to: usize, core: usize, load: Load, treatment: Treatment },
+    Start {
+        from: usize,
+        to: usize,
+        core: usize,
+        load: Load,
+        treatment: Treatment,
+    },
     Steer(prop::sample::Index, Treatment),
+    /// Every TCP flow gets one of these shares of a link, in turn.
+    CapAll(Vec<f64>),
     Stop(prop::sample::Index),
     Reroute(prop::sample::Index, usize),
     Capacity(prop::sample::Index, f64),
@@ -105,6 +113,7 @@ fn action(classes: usize) -> impl Strategy<Value = Action> {
     prop_oneof![
         10 => start,
         4 => (pick(), treatment(classes)).prop_map(|(flow, treatment)| Action::Steer(flow, treatment)),
+        1 => prop::collection::vec(prop_oneof![Just(0.0), 0.0..0.1, 0.0..1.2], 1..9).prop_map(Action::CapAll),
         1 => pick().prop_map(Action::Stop),
         1 => (pick(), 0..2usize).prop_map(|(flow, core)| Action::Reroute(flow, core)),
         1 => (pick(), 0..5).prop_map(|(link, quarters)| Action::Capacity(link, f64::from(quarters) / 4.0 * RATE)),
@@ -178,6 +187,18 @@ impl Pair {
                 apply(self.plain.flows[flow.index()].as_mut().unwrap(), treatment);
                 self.fabric.steer(&[(flow, treatment)]).unwrap();
             }
+            Action::CapAll(shares) => {
+                let caps: Vec<f64> = shares.iter().cycle().take(live.len()).map(|share| share * RATE).collect();
+                let flows = self.plain.flows.iter_mut().flatten().zip(live).zip(caps);
+                let (flows, caps): (Vec<FlowId>, Vec<f64>) = flows
+                    .filter(|((plain, _), _)| plain.tier > 0)
+                    .map(|((plain, flow), cap)| {
+                        (plain.tier, plain.cap) = (1, cap);
+                        (flow, cap)
+                    })
+                    .unzip();
+                self.fabric.cap(&flows, &caps).unwrap();
+            }
             Action::Stop(pick) => {
                 let flow = *pick.get(&live);
                 let sent = self.plain.flows[flow.index()].take().unwrap().sent;
@@ -216,6 +237,12 @@ impl Pair {
         self.fabric.delivered(&live, &mut delivered).unwrap();
         for (delivered, flow) in delivered.iter().zip(self.plain.flows.iter().flatten()) {
             assert!((delivered.as_f64() - flow.sent).abs() < 1.5, "{delivered} of {flow:?}");
+        }
+        for (&id, flow) in live.iter().zip(self.plain.flows.iter().flatten()).filter(|(_, flow)| flow.size.is_finite())
+        {
+            let mut left = [0.0];
+            self.fabric.left(&[id], &[flow.size], &mut left).unwrap();
+            assert!((left[0] + flow.sent - flow.size).abs() < 1.0, "{left:?} of {flow:?}");
         }
         for (link, carried) in self.link_bytes().into_iter().enumerate() {
             assert!((carried.as_f64() - self.plain.carried[link]).abs() < 1.5, "bytes are conserved on link {link}");

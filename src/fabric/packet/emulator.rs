@@ -2,18 +2,17 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use super::capture::Captures;
 use super::hosts::Hosts;
 use super::network::Network;
 use super::tcp::Congestion;
-use crate::fabric::{Fabric, FlowEnd, Load, PacketCounts, Report, Setup};
+use crate::fabric::{Fabric, FlowEnd, LONGEST_TURN, Load, PacketCounts, Report, Setup};
 use crate::model::limits::MAX_TIME;
 use crate::model::{Bytes, Error, FlowId, Limit, LinkId, Rate, Result, Time, Treatment};
 
-/// How long `advance` works before it lets its caller look up, and how many events pass between looks at the clock.
-const TURN: Duration = Duration::from_millis(50);
+/// How many events pass between looks at the clock.
 const EVENTS_PER_LOOK: usize = 1 << 16;
 /// Stale alarms are swept out when the distant events have doubled, and are at least this many.
 const FEWEST_SWEPT: usize = 4096;
@@ -193,7 +192,7 @@ impl<C: Congestion> Fabric for Emulator<C> {
                 return self.run_out(until);
             } else if is_done {
                 return self.report_ends(until, ended);
-            } else if began.get_or_insert_with(Instant::now).elapsed() >= TURN {
+            } else if began.get_or_insert_with(Instant::now).elapsed() >= LONGEST_TURN {
                 return self.report_ends(self.network.calendar.tick_start(), ended);
             }
         }

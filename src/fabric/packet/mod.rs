@@ -17,10 +17,7 @@ use tcp::{Congestion, Cubic, Dctcp, Reno};
 
 use super::{Fabric, Setup};
 use crate::model::settings::require;
-use crate::model::{Bytes, Error, LinkId, Result};
-
-/// IPv4 and TCP without options.
-const SMALLEST_HEADER: Bytes = Bytes::new(40);
+use crate::model::{Error, LinkId, Result, Transport};
 
 /// A congestion control. The emulator is compiled once for each, so no packet pays for the choice.
 struct Control {
@@ -46,15 +43,15 @@ fn chosen_control(setup: &Setup) -> Result<&'static Control> {
 pub fn review(setup: &Setup) -> Result<Vec<String>> {
     let Control { name, uses_ecn, .. } = chosen_control(setup)?;
     require(
-        setup.transport.header >= SMALLEST_HEADER,
+        setup.transport.header >= Transport::SMALLEST_REAL_HEADER,
         "transport.header",
-        format_args!("must be at least {SMALLEST_HEADER} in packet mode, for the IP and TCP headers"),
+        format_args!("must be at least {} in packet mode, for the IP and TCP headers", Transport::SMALLEST_REAL_HEADER),
     )?;
     setup.topology.link_ids().try_for_each(|link| review_buffer(setup, link))?;
     let marks = setup.topology.links().iter().any(|link| link.port.ecn_threshold.is_some());
     Ok(match (uses_ecn, marks) {
-        (true, false) => vec![format!("No port has an `ecn_threshold`, so {name} sees no marks and acts as reno.")],
-        (false, true) => vec![format!("`ecn_threshold` marks nothing, since {name} does not use ECN; dctcp does.")],
+        (true, false) => vec![format!("no port has an `ecn_threshold`, so {name} sees no marks and acts as reno")],
+        (false, true) => vec![format!("`ecn_threshold` marks nothing, since {name} does not use ECN; dctcp does")],
         _ => Vec::new(),
     })
 }

@@ -49,7 +49,7 @@ fn prepared(rate: Rate, keys: &str, load: Load) -> Result<Box<dyn Fabric>> {
     let settings: topology::Settings = settings::read(text.parse::<toml::Table>().map_err(Error::failed)?)?;
     let topology = Arc::new(settings.build()?);
     let mut router = Router::new(topology.clone(), 0);
-    let setup = Setup { topology, transport: Transport::default(), seed: 0, uses_classes: false, captures: Vec::new() };
+    let setup = Setup::new(topology, Transport::default(), 0);
     let mut fabric = super::open(&setup)?;
     for pair in 0..PAIRS {
         let route = router.route(HostId::new(pair), HostId::new(PAIRS + pair), 0);

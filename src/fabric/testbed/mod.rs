@@ -11,11 +11,8 @@ pub use plan::review;
 pub use plan::{Scale, Use, check_rate, plan, review_for};
 use rackem_testbed::{self as testbed, Counters, Order, Run};
 
-use super::{Fabric, FlowEnd, LinkReport, Load, Report, Setup, TcpFacts};
+use super::{Fabric, FlowEnd, LONGEST_TURN, LinkReport, Load, Report, Setup, TcpFacts};
 use crate::model::{Bytes, Error, FlowId, Limit, LinkId, Rate, Result, Route, Time, Treatment};
-
-/// The longest that `advance` blocks.
-const SLICE: Duration = Duration::from_millis(50);
 
 /// Lets this program act as the testbed's worker. Call it on the first line of `main`, before any thread starts.
 ///
@@ -172,6 +169,10 @@ impl Fabric for Testbed {
         Ok(Bytes::new(self.run.stop(flow.index())?))
     }
 
+    fn halt(&mut self) -> Result<()> {
+        Ok(self.run.halt()?)
+    }
+
     fn reroute(&mut self, flow: FlowId, route: &[LinkId]) -> Result<()> {
         self.flows[flow.index()].route = route.into();
         Ok(self.run.order(Order::Reroute { flow: flow.index(), route: links(route) })?)
@@ -186,7 +187,8 @@ impl Fabric for Testbed {
         let epoch = self.epoch()?;
         let elapsed = || Time::from(testbed::now() - epoch);
         let (called, known) = (elapsed(), ended.len());
-        let patience = if self.run.ended.is_empty() { SLICE.min((until - called).into()) } else { Duration::ZERO };
+        let patience =
+            if self.run.ended.is_empty() { LONGEST_TURN.min((until - called).into()) } else { Duration::ZERO };
         self.run.wait(patience)?;
         let time = elapsed().min(until).max(self.reached);
         self.collect(epoch, time, ended);

@@ -128,9 +128,10 @@ fn check_transport(transport: &Transport) -> Result<()> {
     if !(u64::from(smallest)..=u64::from(largest)).contains(&transport.mss.count()) {
         return Err(Error::input(format!("must be from {smallest}B to {largest}B in the testbed")).at_key("mss"));
     }
-    if transport.header < Bytes::new(40) {
-        let error = Error::input("real packets have at least 40B of headers");
-        return Err(error.with_help("use 40B or more, or flow mode").at_key("header"));
+    let least = Transport::SMALLEST_REAL_HEADER;
+    if transport.header < least {
+        let error = Error::input(format!("real packets have at least {least} of headers"));
+        return Err(error.with_help(format!("use {least} or more, or flow mode")).at_key("header"));
     }
     let name = transport.congestion.as_str();
     if name == "dctcp" {

@@ -22,6 +22,16 @@ pub use words::Line;
 
 use super::{Error, Result};
 
+/// A share as a percentage, or a dash.
+pub fn percent(share: impl Into<Option<f64>>) -> String {
+    share.into().map_or("-".into(), |share| format!("{:.1}%", share * 100.0))
+}
+
+/// The names in a cell that holds a list.
+pub fn names(list: &str) -> impl Iterator<Item = &str> {
+    list.split(|c: char| c.is_whitespace() || ",;|".contains(c)).filter(|name| !name.is_empty())
+}
+
 /// A text file, with no byte-order mark and with `\n` at the end of its lines.
 #[derive(Debug)]
 pub struct Document {

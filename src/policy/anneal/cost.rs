@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Situation;
 use super::search::Settings;
+use crate::model::numbers::larger;
 use crate::model::{HostId, RackId};
 
 /// What annealing lowers.
@@ -177,7 +178,7 @@ impl<'a> Scorer<'a> {
         }
         for (path, way) in paths().zip(&mut self.ways) {
             let times = path.iter().map(|hop| self.trunk_loads[hop.index()] / capacities.total[hop.link()]);
-            way.draining = times.fold(0.0, later);
+            way.draining = times.fold(0.0, larger);
         }
         self.trunk_loads.fill(0.0);
     }
@@ -196,10 +197,10 @@ impl<'a> Scorer<'a> {
             } else {
                 let way = &self.ways[src.site * self.sites.len() + dst.site];
                 byte_hops += pair.bytes * way.hops;
-                let alone = pair.bytes * later(way.pace, later(src.pace, dst.pace));
-                later(later(alone, way.draining), later(src.sending, dst.receiving))
+                let alone = pair.bytes * larger(way.pace, larger(src.pace, dst.pace));
+                larger(larger(alone, way.draining), larger(src.sending, dst.receiving))
             };
-            let time = later(sending, pair.least_time) + later(src.downtime, dst.downtime);
+            let time = larger(sending, pair.least_time) + larger(src.downtime, dst.downtime);
             if is_linear {
                 rates += pair.bytes / time;
             }
@@ -212,10 +213,4 @@ impl<'a> Scorer<'a> {
         }
         (rates, byte_hops)
     }
-}
-
-/// `f64::max` without its care for NaN, which costs the search a good part of its time.
-#[inline]
-fn later(a: f64, b: f64) -> f64 {
-    if a > b { a } else { b }
 }

@@ -162,3 +162,29 @@ impl Model for Windowed {
         self.sliding.iter().for_each(|sliding| medians(sliding.model(), sliding.belief(), steps, into));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use rand::RngExt;
+
+    use super::*;
+    use crate::model::random;
+    use crate::policy::forecast::Scored;
+
+    /// The first metric jumps at random, and the second follows a step later: half the onsets can be foreseen.
+    fn onset_recall(joint: bool) -> f64 {
+        let mut scored = Scored::new(SlidingSettings { levels: 5, joint, window: 1000 }.build().unwrap(), 1);
+        let (mut random, mut leader) = (random::stream(1, "jumps"), 0.1);
+        for _ in 0..2000 {
+            let follower = std::mem::replace(&mut leader, if random.random_bool(0.05) { 0.9 } else { 0.1 });
+            scored.step(&[leader, follower], &mut [0.0; 2]);
+        }
+        scored.scores.model().onset_recall.unwrap()
+    }
+
+    #[test]
+    fn a_joint_model_learns_that_one_metric_foretells_another() {
+        let [joint, apart] = [true, false].map(onset_recall);
+        assert!(joint > 0.4 && apart < 0.05, "{joint} {apart}");
+    }
+}

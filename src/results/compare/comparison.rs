@@ -69,12 +69,13 @@ impl Comparison {
         let runs = by_row.iter().map(|row| row.iter().map(|trial| repeatable(&trial.summary)).collect());
         let runs: Vec<Vec<Value>> = runs.collect::<Result<_>>()?;
         let metrics = if metrics.is_empty() { usual_metrics(&trials[0].summary) } else { metrics.to_vec() };
-        metrics.iter().try_for_each(|name| refuse_unknown(name, &runs))?;
-        let rows = sweep.rows.iter().zip(&by_row).zip(&runs).map(|((row, trials), own_runs)| Row {
+        let numbers: Vec<Vec<Numbers>> = runs.iter().map(|row| row.iter().map(numbers).collect()).collect();
+        metrics.iter().try_for_each(|name| refuse_unknown(name, &numbers))?;
+        let rows = sweep.rows.iter().zip(&by_row).zip(runs).zip(&numbers).map(|(((row, trials), runs), own)| Row {
             values: row.values.clone(),
-            metrics: metrics.iter().map(|name| metric(name, own_runs, &runs[0])).collect(),
+            metrics: metrics.iter().map(|name| metric(name, own, &numbers[0])).collect(),
             paired: pair(trials, by_row[0]),
-            runs: own_runs.clone(),
+            runs,
         });
         Ok(Self {
             format: Summary::FORMAT,
@@ -104,7 +105,9 @@ fn usual_metrics(summary: &Summary) -> Vec<String> {
 }
 
 /// Every number of a summary, or the place for one, by its dotted key.
-fn numbers(value: &Value) -> Vec<(String, Option<f64>)> {
+type Numbers = Vec<(String, Option<f64>)>;
+
+fn numbers(value: &Value) -> Numbers {
     let inner: Vec<(String, &Value)> = match value {
         Value::Object(fields) => fields.iter().map(|(key, inner)| (key.clone(), inner)).collect(),
         Value::Array(items) => items.iter().enumerate().map(|(index, inner)| (index.to_string(), inner)).collect(),
@@ -118,17 +121,17 @@ fn numbers(value: &Value) -> Vec<(String, Option<f64>)> {
         .collect()
 }
 
-fn refuse_unknown(name: &str, runs: &[Vec<Value>]) -> Result<()> {
-    let known: Vec<String> = runs.iter().flat_map(|row| numbers(&row[0])).map(|(key, _)| key).collect();
-    if known.iter().any(|key| key == name) {
+fn refuse_unknown(name: &str, rows: &[Vec<Numbers>]) -> Result<()> {
+    let known = || rows.iter().flat_map(|row| &row[0]).map(|(key, _)| key.as_str());
+    if known().any(|key| key == name) {
         return Ok(());
     }
-    Err(Error::unknown("number of the summary", name, known.iter().map(String::as_str)).at_key("--metric"))
+    Err(Error::unknown("number of the summary", name, known()).at_key("--metric"))
 }
 
-fn metric(name: &str, runs: &[Value], first_runs: &[Value]) -> Metric {
-    let samples = |runs: &[Value]| {
-        let values = runs.iter().map(|run| numbers(run).into_iter().find(|(key, _)| key == name)?.1);
+fn metric(name: &str, runs: &[Numbers], first_runs: &[Numbers]) -> Metric {
+    let samples = |runs: &[Numbers]| {
+        let values = runs.iter().map(|run| run.iter().find(|(key, _)| key == name)?.1);
         values.collect::<Option<Vec<f64>>>().unwrap_or_default()
     };
     let (own, first) = (samples(runs), samples(first_runs));

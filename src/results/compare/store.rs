@@ -42,8 +42,7 @@ impl Store {
 
     fn file(&self, sweep: &Sweep, run: usize) -> PathBuf {
         let hash = self.rows[sweep.row_of(run)].clone().chain_update(sweep.seed_of(run).to_le_bytes()).finalize();
-        let name: String = hash[..16].iter().map(|byte| format!("{byte:02x}")).collect();
-        self.path.join(RUNS).join(name + ".json")
+        self.path.join(RUNS).join(hex::encode(&hash[..16]) + ".json")
     }
 
     /// A file that cannot be read counts as missing, and is made again.

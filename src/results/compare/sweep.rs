@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::engine::{CoflowRecord, Progress};
 use crate::model::{Error, Result, limits, random};
 use crate::results::collector::Observer;
+use crate::results::estimate::Estimate;
 use crate::results::{Run, Summary};
 use crate::scenario::Scenario;
 
@@ -52,6 +53,7 @@ pub struct Combination {
     /// One for each key.
     pub values: Vec<String>,
     pub scenario: Scenario,
+    pub estimate: Estimate,
 }
 
 /// What a comparison needs of one run.
@@ -95,8 +97,11 @@ impl Sweep {
             let overrides: Vec<String> =
                 keys.iter().zip(&values).map(|(key, value)| format!("{key}={value}")).collect();
             let scenario = load(&overrides)?;
-            scenario.engine()?.approximations(scenario.mode()).map_err(|error| scenario.locate(error))?;
-            Ok(Combination { values, scenario })
+            let engine = scenario.engine()?;
+            engine.approximations(scenario.mode()).map_err(|error| scenario.locate(error))?;
+            let estimate = Estimate::new(&scenario, engine.extent());
+            drop(engine);
+            Ok(Combination { values, scenario, estimate })
         });
         Ok(Self { rows: rows.collect::<Result<_>>()?, keys, seeds })
     }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 pub use files::{moves_output, placement_output, write_folder, write_moves, write_placement};
 
+use super::Summary;
 use super::terminal::{count, percent, table};
 use crate::model::Rate;
 use crate::policy::containers::{Assessment, LinkUse, Move, Scores, Spread};
@@ -71,7 +72,7 @@ impl Report {
             to: cluster.node_name(to).into(),
         };
         Self {
-            format: 1,
+            format: Summary::FORMAT,
             version: env!("CARGO_PKG_VERSION").into(),
             cluster: origin.cluster,
             placer: origin.placer,

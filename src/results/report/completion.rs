@@ -36,7 +36,7 @@ fn distribution(stored: &Stored, file: &str, column: &str, what: &str) -> Result
     let (mut workloads, mut unfinished) = (Groups::<Vec<f64>>::default(), 0);
     stored.each_row(file, &["workload", column], |row| {
         match row.number_if_any(column)? {
-            Some(time) => workloads.of(row.text("workload")).push(time),
+            Some(time) => workloads.of(row.name("workload")?).push(time),
             None => unfinished += 1,
         }
         Ok(())

@@ -25,7 +25,7 @@ pub fn add(stored: &Stored, page: &mut Page) -> Result<()> {
     ] {
         let mut loads = Groups::<Vec<f64>>::default();
         stored.each_row(&format!("{of}s.csv"), &["placement", column], |row| {
-            loads.of(row.text("placement")).extend(row.number_if_any(column)?);
+            loads.of(row.name("placement")?).extend(row.number_if_any(column)?);
             Ok(())
         })?;
         let ranks = Axis::linear(format!("Share of {of}s, highest first"), Unit::Share);

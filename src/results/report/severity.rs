@@ -21,7 +21,7 @@ pub fn add(stored: &Stored, summary: &Summary, page: &mut Page) -> Result<()> {
         let digits = <[u8; RESOURCES.len()]>::try_from(state.text().as_bytes()).ok();
         let digits = digits.filter(|digits| digits.iter().all(|digit| (b'0'..=b'4').contains(digit)));
         let digits = digits.ok_or_else(|| state.error("is not four digits from 0 to 4"))?;
-        hosts.of(row.text("host")).push((row.number("time_s")?, digits.map(|digit| digit - b'0')));
+        hosts.of(row.name("host")?).push((row.number("time_s")?, digits.map(|digit| digit - b'0')));
         Ok(())
     })?;
     let together = hosts.list.len().div_ceil(MOST_ROWS).max(1);

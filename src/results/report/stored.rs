@@ -67,6 +67,8 @@ impl<'a> Stored<'a> {
 /// The cells of a result table, any of which may be empty.
 pub trait Cells {
     fn text(&self, column: &str) -> &str;
+    /// Text that every row of ours has, and a spreadsheet's row of totals does not.
+    fn name(&self, column: &str) -> Result<&str>;
     fn number(&self, column: &str) -> Result<f64>;
     fn number_if_any(&self, column: &str) -> Result<Option<f64>>;
 }
@@ -74,6 +76,10 @@ pub trait Cells {
 impl Cells for Row<'_> {
     fn text(&self, column: &str) -> &str {
         self.optional(column).map_or("", Field::text)
+    }
+
+    fn name(&self, column: &str) -> Result<&str> {
+        self.get(column).map(Field::text)
     }
 
     fn number(&self, column: &str) -> Result<f64> {

@@ -28,7 +28,7 @@ type Spot = (usize, usize);
 pub fn add(stored: &Stored, page: &mut Page) -> Result<()> {
     let mut nodes: Groups<Vec<usize>> = Groups::default();
     let links = stored.rows("links.csv", &["from", "to", "utilization"], |row| {
-        let ends = ["from", "to"].map(|end| nodes.position(row.text(end)));
+        let ends = [row.name("from")?, row.name("to")?].map(|end| nodes.position(end));
         nodes.list[ends[0]].1.push(ends[1]);
         Ok(Link { ends, utilization: row.number("utilization")? })
     })?;

@@ -27,8 +27,8 @@ struct Move {
 pub fn add(stored: &Stored, page: &mut Page) -> Result<()> {
     let moves = stored.rows("vm_moves.csv", &["time_s", "workload", "outcome", "bottleneck"], |row| {
         let (time, workload, bottleneck) =
-            (row.number("time_s")?, row.text("workload").into(), row.text("bottleneck").into());
-        Ok((row.text("outcome") == "moved").then_some(Move { time, workload, bottleneck }))
+            (row.number("time_s")?, row.name("workload")?.into(), row.text("bottleneck").into());
+        Ok((row.name("outcome")? == "moved").then_some(Move { time, workload, bottleneck }))
     })?;
     let moves: Vec<Move> = moves.into_iter().flatten().collect();
     let links = read_estimates(stored)?;
@@ -57,7 +57,7 @@ fn read_estimates(stored: &Stored) -> Result<Vec<Estimates>> {
     let mut links = Groups::<Estimates>::default();
     let columns = ["time_s", "workload", "link", "mean_bps", "low_bps", "high_bps", "true_bps"];
     stored.each_row("vm_estimates.csv", &columns, |row| {
-        let (time, workload, name) = (row.number("time_s")?, row.text("workload"), row.text("link"));
+        let (time, workload, name) = (row.number("time_s")?, row.name("workload")?, row.name("link")?);
         let link = links.of(&format!("{workload}\n{name}"));
         (link.workload, link.link) = (workload.into(), name.into());
         let series = [&mut link.mean, &mut link.low, &mut link.high, &mut link.truth];
@@ -73,7 +73,12 @@ fn add_locations(stored: &Stored, page: &mut Page) -> Result<()> {
     const MOST_STAYS: usize = 2000;
     let (mut workloads, mut racks) = (Groups::<Vec<(usize, f64, f64)>>::default(), Groups::<()>::default());
     let mut stays = stored.rows("vm_locations.csv", &["workload", "rack", "start_s", "end_s"], |row| {
-        Ok((row.text("rack").to_owned(), row.text("workload").to_owned(), row.number("start_s")?, row.number("end_s")?))
+        Ok((
+            row.name("rack")?.to_owned(),
+            row.name("workload")?.to_owned(),
+            row.number("start_s")?,
+            row.number("end_s")?,
+        ))
     })?;
     let caption = if stays.len() > MOST_STAYS { format!("The {MOST_STAYS} longest stays: ") } else { String::new() };
     stays = greatest(stays, MOST_STAYS, |(.., start, end)| end - start);

@@ -40,7 +40,7 @@ impl Validation {
             .chain(sides.iter().map(|(name, _)| name.as_str()));
         let mut sheet = Sheet::create(&folder.place("validation-flows.csv"), &columns.collect::<Vec<_>>())?;
         for (position, flow) in script.flows.iter().enumerate() {
-            let [src, dst] = [flow.src, flow.dst].map(|host| script.scenario.topology().name(host.node()).into());
+            let [src, dst] = flow.host_names(script.scenario.topology()).map(Cell::from);
             let known = [flow.id.into(), Cell::Text(&flow.coflow), src, dst, flow.size.into(), flow.start.into()];
             sheet.row(
                 &known.into_iter().chain(sides.iter().map(|(_, times)| times[position].into())).collect::<Vec<_>>(),

@@ -60,9 +60,9 @@ fn logged(
 }
 
 impl<'a> Script<'a> {
-    pub fn record(scenario: &'a Scenario, watch: impl FnMut(Progress) -> bool) -> Result<Self> {
-        let fluid = scenario.clone().with_mode(Mode::Flow);
-        let (summary, log) = logged(&fluid, fluid.engine()?, None, watch)?;
+    /// `scenario` is in flow mode, and `engine` was made from it.
+    pub fn record(scenario: &'a Scenario, engine: Engine, watch: impl FnMut(Progress) -> bool) -> Result<Self> {
+        let (summary, log) = logged(scenario, engine, None, watch)?;
         if summary.flows.finished == 0 {
             return Err(Error::input("no flow finishes in this scenario, so there are no times to compare"));
         }

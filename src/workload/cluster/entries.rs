@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::de::value::SeqAccessDeserializer;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
-use crate::model::text::{Document, Field, Row, Table};
+use crate::model::text::{Document, Field, Row, Table, names};
 use crate::model::{Error, Result};
 
 /// The name of a CSV file, or the entries themselves.
@@ -170,17 +170,14 @@ impl Entry for ServiceEntry {
 
     fn read(row: &Row) -> Result<Self> {
         let optional_count = |column| row.optional(column).map(count).transpose();
-        let names = |field: Field| {
-            let names = field.text().split([' ', '|', ',', ';']).filter(|name| !name.is_empty());
-            names.map(String::from).collect()
-        };
+        let listed = |field: Field| names(field.text()).map(String::from).collect();
         Ok(Self {
             service: name(row, "service")?,
             application: optional_name(row, "application"),
             replicas: optional_count("replicas")?,
             cores: row.get("cores")?.non_negative()?,
             memory_gib: row.get("memory_gib")?.non_negative()?,
-            allowed: row.optional("allowed").filter(|field| field.text() != "*").map(names),
+            allowed: row.optional("allowed").filter(|field| field.text() != "*").map(listed),
             max_per_machine: optional_count("max_per_machine")?,
             min_racks: optional_count("min_racks")?,
         })

@@ -3,13 +3,8 @@
 use rustc_hash::FxHashMap;
 
 use super::{Job, Task};
-use crate::model::text::{Field, Row};
+use crate::model::text::{Field, Row, names};
 use crate::model::{Error, Result, Time};
-
-/// The names in a cell that holds a list.
-pub fn names(list: &str) -> impl Iterator<Item = &str> {
-    list.split(|c: char| c.is_whitespace() || ",;|".contains(c)).filter(|name| !name.is_empty())
-}
 
 /// A job whose `after` cells are still text.
 #[derive(Default)]

@@ -7,9 +7,9 @@ use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::draft::{Draft, names};
+use super::draft::Draft;
 use super::{Capacity, Input, Job, JobSource, Jobs, MAX_TASKS, Resource, Task, Work, check_failure_rate, with_slots};
-use crate::model::text::{Field, Row, Table};
+use crate::model::text::{Field, Row, Table, names};
 use crate::model::{Bytes, Error, HostId, Result, limits};
 use crate::topology::Selector;
 use crate::workload::{Context, Extent};

@@ -247,7 +247,11 @@ impl Flow {
             tokio::select! {
                 biased;
                 _ = treatments.changed() => {}
-                sent = self.send_some(sender, &mut allowance, left), if left > 0 => left -= sent?,
+                sent = self.send_some(sender, &mut allowance, left), if left > 0 => {
+                    left -= sent?;
+                    // Where the CPU is the limit a socket never fills, and orders would wait for many writes of each.
+                    tokio::task::yield_now().await;
+                }
             }
         }
     }

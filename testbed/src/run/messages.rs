@@ -56,6 +56,7 @@ pub enum Order {
 pub enum Question {
     Settle(Duration),
     Stop(usize),
+    Halt,
     Delivered(Vec<usize>),
     Windows(Vec<usize>),
     Counters,

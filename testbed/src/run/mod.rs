@@ -75,6 +75,11 @@ impl Run {
         delivered.first().copied().ok_or_else(confused)
     }
 
+    /// Abandons every flow at once. Each then keeps the count of what it delivered, until it is stopped.
+    pub fn halt(&mut self) -> Result<()> {
+        self.ask(Question::Halt).map(drop)
+    }
+
     /// The payload that each of `flows` has delivered in order.
     pub fn delivered(&mut self, flows: Vec<usize>) -> Result<Vec<u64>> {
         self.sizes(Question::Delivered(flows))

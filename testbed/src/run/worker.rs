@@ -88,7 +88,7 @@ async fn speak(mut outgoing: UnboundedReceiver<Result<Answer>>, mut parent: Owne
 
 enum Slot {
     Open(Rc<Flow>, AbortHandle),
-    /// The flow has delivered this much, which is all.
+    /// The flow has delivered this much, and will deliver no more.
     Ended(u64),
 }
 
@@ -165,10 +165,11 @@ impl Worker {
             Question::Stop(flow) => {
                 let delivered = self.read(&[flow], Flow::delivered, |size| size);
                 self.stop(flow);
-                delivered?
+                Answer::Sizes(delivered?)
             }
-            Question::Delivered(flows) => self.read(&flows, Flow::delivered, |size| size)?,
-            Question::Windows(flows) => self.read(&flows, Flow::window, |_| 0)?,
+            Question::Halt => self.halt().map(|()| Answer::Done)?,
+            Question::Delivered(flows) => Answer::Sizes(self.read(&flows, Flow::delivered, |size| size)?),
+            Question::Windows(flows) => Answer::Sizes(self.read(&flows, Flow::window, |_| 0)?),
             Question::Counters => Answer::Counters(self.common.control.ask(|state| state.paths.counters()).await),
             Question::Finish => Answer::Findings(self.finish().await?),
         })
@@ -178,14 +179,14 @@ impl Worker {
         self.flows.borrow().values().any(|slot| matches!(slot, Slot::Open(flow, _) if test(flow)))
     }
 
-    fn read(&self, ids: &[usize], open: fn(&Flow) -> io::Result<u64>, ended: fn(u64) -> u64) -> Result<Answer> {
+    fn read(&self, ids: &[usize], open: fn(&Flow) -> io::Result<u64>, ended: fn(u64) -> u64) -> Result<Vec<u64>> {
         let flows = self.flows.borrow();
         let read = |id| match flows.get(id) {
             Some(Slot::Open(flow, _)) => open(flow),
             Some(&Slot::Ended(size)) => Ok(ended(size)),
             None => Ok(0),
         };
-        ids.iter().map(read).collect::<io::Result<_>>().map(Answer::Sizes).to("read a flow's state")
+        ids.iter().map(read).collect::<io::Result<_>>().to("read a flow's state")
     }
 
     fn stop(&self, flow: usize) {
@@ -194,6 +195,15 @@ impl Worker {
             task.abort();
             self.common.control.tell(move |state| state.paths.close(flow));
         }
+    }
+
+    fn halt(&self) -> Result<()> {
+        let ids: Vec<usize> = self.flows.borrow().keys().copied().collect();
+        for (id, delivered) in ids.iter().zip(self.read(&ids, Flow::delivered, |size| size)?) {
+            self.stop(*id);
+            self.flows.borrow_mut().insert(*id, Slot::Ended(delivered));
+        }
+        Ok(())
     }
 
     async fn finish(&self) -> Result<Findings> {

@@ -14,7 +14,7 @@ use crate::topology::{self, Router};
 fn setup(topology: &str, transport: &str) -> Setup {
     let topology = Arc::new(topology::from_toml(&topology.replace(';', "\n")).unwrap());
     let transport: Transport = settings::read(transport.replace(';', "\n").parse::<toml::Table>().unwrap()).unwrap();
-    Setup { topology, transport, seed: 1, uses_classes: false, captures: Vec::new() }
+    Setup::new(topology, transport, 1)
 }
 
 fn sized(bytes: u64) -> Load {

@@ -4,6 +4,7 @@ use super::{Expiry, NOTHING_TIMED, Sender, State};
 use crate::fabric::packet::tcp::recovery::Phase;
 use crate::fabric::packet::tcp::{Ack, Config, Congestion};
 use crate::model::Time;
+use crate::model::numbers::smaller;
 
 impl<C: Congestion> Sender<C> {
     pub fn on_syn_ack(&mut self, now: Time, config: &Config) {
@@ -57,8 +58,7 @@ impl<C: Congestion> Sender<C> {
             true => window.size + 1.0,
             false => self.congestion.avoid(window.size, acked as i64 as f64, now, self.rtt.smoothed()),
         };
-        let largest = config.max_window as i64 as f64;
-        self.window.size = if size < largest { size } else { largest };
+        self.window.size = smaller(size, config.max_window as i64 as f64);
     }
 
     /// Returns whether this ACK may grow the window.
