@@ -95,8 +95,7 @@ pub trait Fabric {
 
     /// Steers each of `flows` to the first class and its cap in bytes a second, of which zero is a pause.
     fn cap(&mut self, flows: &[FlowId], caps: &[f64]) -> Result<()> {
-        let treatments = caps.iter().map(|&cap| Treatment::capped(Rate::from_bytes_per_sec(cap)));
-        self.steer(&flows.iter().copied().zip(treatments).collect::<Vec<_>>())
+        self.steer(&capped(flows, caps).collect::<Vec<_>>())
     }
 
     /// Abandons a prepared or started flow, and returns what was delivered.
@@ -150,4 +149,9 @@ pub trait Fabric {
     }
 
     fn finish(self: Box<Self>) -> Result<Report>;
+}
+
+/// What [`Fabric::cap`] asks for, flow by flow.
+fn capped(flows: &[FlowId], caps: &[f64]) -> impl Iterator<Item = (FlowId, Treatment)> {
+    flows.iter().zip(caps).map(|(&flow, &cap)| (flow, Treatment::capped(Rate::from_bytes_per_sec(cap))))
 }

@@ -31,7 +31,7 @@ impl<T: Copy + Default> Rows<T> {
     /// The rows, if each has two cells. So have the routes across one switch, where coflows are widest, and a loop is
     /// twice as fast when the compiler knows that.
     #[inline]
-    pub fn as_pairs(&self) -> Option<&[[T; 2]]> {
+    fn as_pairs(&self) -> Option<&[[T; 2]]> {
         (self.stride == 2 && !self.is_ragged).then(|| self.cells.as_chunks().0)
     }
 
@@ -85,6 +85,12 @@ impl<T: Copy + Default> Rows<T> {
         keep(&mut self.cells, runs.iter().map(|run| run.start * self.stride..run.end * self.stride));
         keep(&mut self.lengths, runs.iter().cloned());
     }
+}
+
+/// The runs of the first `length` positions that are not among the rising `gaps`.
+pub fn runs_between(gaps: &[usize], length: usize) -> Vec<Range<usize>> {
+    let (starts, ends) = (gaps.iter().map(|gap| gap + 1), gaps.iter().copied().chain([length]));
+    [0].into_iter().chain(starts).zip(ends).map(|(start, end)| start..end).filter(|run| !run.is_empty()).collect()
 }
 
 /// Keeps only these rising runs of `column`.

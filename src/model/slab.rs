@@ -37,6 +37,10 @@ impl<T> Slab<T> {
         self.slots[slot].take().expect("a slot is removed once")
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.slots.len() == self.free.len()
+    }
+
     pub fn get(&self, slot: usize) -> Option<&T> {
         self.slots.get(slot)?.as_ref()
     }

@@ -14,49 +14,44 @@ pub struct Agenda {
     /// Blocks of items that have changed, perhaps more than once.
     stale: Vec<u32>,
     all_stale: bool,
-    earliest: Time,
+    earliest: Moment,
 }
 
 impl Default for Agenda {
     fn default() -> Self {
-        Self { levels: vec![vec![[Moment::INFINITY; _]]], stale: Vec::new(), all_stale: false, earliest: Time::NEVER }
+        Self {
+            levels: vec![vec![[Moment::INFINITY; _]]],
+            stale: Vec::new(),
+            all_stale: false,
+            earliest: Moment::INFINITY,
+        }
     }
 }
 
 impl Agenda {
     #[inline]
     pub fn set(&mut self, item: usize, due: Moment) {
-        self.times_mut(item + 1)[item] = due;
-        self.note_change(item);
-    }
-
-    /// The times of the first `count` items, for changing many in one loop. The changes must then be noted.
-    #[inline]
-    pub fn times_mut(&mut self, count: usize) -> &mut [Moment] {
-        if count > self.levels[0].len() * FAN_OUT {
-            self.grow(count);
+        let block = item / FAN_OUT;
+        if block >= self.levels[0].len() {
+            self.resize(item + 1);
         }
-        self.levels[0].as_flattened_mut()
-    }
-
-    pub fn note_changes(&mut self, count: usize, items: impl Iterator<Item = usize>) {
-        // Going over every block in order costs about as much as picking out half of them.
-        self.all_stale |= count > FAN_OUT + self.levels[0].len() / 2;
-        if !self.all_stale {
-            items.for_each(|item| self.note_change(item));
+        self.levels[0][block][item % FAN_OUT] = due;
+        if self.stale.last() != Some(&(block as u32)) {
+            self.stale.push(block as u32);
         }
     }
 
-    #[inline]
-    fn note_change(&mut self, item: usize) {
-        let block = (item / FAN_OUT) as u32;
-        if self.stale.last() != Some(&block) {
-            self.stale.push(block);
-        }
+    /// Leaves `count` items, at least one, and returns their times, which must all be set.
+    pub fn renew(&mut self, count: usize) -> &mut [Moment] {
+        self.resize(count);
+        self.stale.clear();
+        self.all_stale = true;
+        self.levels.iter_mut().flat_map(|level| level.last_mut()).for_each(|last| last.fill(Moment::INFINITY));
+        &mut self.levels[0].as_flattened_mut()[..count]
     }
 
     #[cold]
-    fn grow(&mut self, count: usize) {
+    fn resize(&mut self, count: usize) {
         let mut blocks = count.div_ceil(FAN_OUT);
         for level in 0.. {
             if level == self.levels.len() {
@@ -66,7 +61,7 @@ impl Agenda {
             }
             self.levels[level].resize(blocks, [Moment::INFINITY; _]);
             if blocks == 1 {
-                break;
+                return self.levels.truncate(level + 1);
             }
             blocks = blocks.div_ceil(FAN_OUT);
         }
@@ -75,6 +70,11 @@ impl Agenda {
     /// The earliest time, or `NEVER`.
     #[inline]
     pub fn next(&mut self) -> Time {
+        rounded(self.earliest())
+    }
+
+    #[inline]
+    pub fn earliest(&mut self) -> Moment {
         if self.all_stale || !self.stale.is_empty() {
             self.mend();
         }
@@ -98,14 +98,15 @@ impl Agenda {
         }
         self.all_stale = false;
         self.stale.clear();
-        self.earliest = rounded(least(&self.levels[self.levels.len() - 1][0]));
+        self.earliest = least(&self.levels[self.levels.len() - 1][0]);
     }
 
     /// Removes the items that are due by `time`, and adds them to `taken` from the lowest up.
     #[inline]
     pub fn take_due(&mut self, time: Time, taken: &mut Vec<usize>) {
-        if self.next() <= time {
-            self.take_under(self.levels.len() - 1, 0, moment(time) + 0.5, taken);
+        let last = moment(time) + 0.5;
+        if self.earliest() <= last {
+            self.take_under(self.levels.len() - 1, 0, last, taken);
         }
     }
 
@@ -157,13 +158,17 @@ mod tests {
         let (mut agenda, mut plain) = (Agenda::default(), vec![Time::NEVER; 5000]);
         for round in 0..3000 {
             let known = plain.len().min(3 + 2 * round);
-            let count = if round % 100 == 99 { 2000 } else { random.random_range(0..4) };
-            let items: Vec<usize> = (0..count).map(|_| random.random_range(0..known)).collect();
-            for &item in &items {
-                plain[item] = Time::from_picos(random.random_range(0..300));
-                agenda.times_mut(known)[item] = moment(plain[item]);
+            if round % 100 == 99 {
+                let kept = random.random_range(1..known);
+                plain[kept..].fill(Time::NEVER);
+                plain[..kept].fill_with(|| Time::from_picos(random.random_range(0..300)));
+                agenda.renew(kept).iter_mut().zip(&plain).for_each(|(due, &time)| *due = moment(time));
             }
-            agenda.note_changes(count, items.into_iter());
+            for _ in 0..random.random_range(0..4) {
+                let item = random.random_range(0..known);
+                plain[item] = Time::from_picos(random.random_range(0..300));
+                agenda.set(item, moment(plain[item]));
+            }
             assert_eq!(agenda.next(), *plain.iter().min().unwrap());
             let (time, mut taken) = (Time::from_picos(random.random_range(0..30)), Vec::new());
             agenda.take_due(time, &mut taken);

@@ -6,9 +6,8 @@ use std::time::Instant;
 use super::agenda::Agenda;
 use super::moment::{Moment, moment};
 use super::network::Network;
-use super::recap::Change;
 use super::sender::Sender;
-use crate::fabric::{Fabric, FlowEnd, LONGEST_TURN, LinkReport, Load, Report, Setup};
+use crate::fabric::{Fabric, FlowEnd, LONGEST_TURN, LinkReport, Load, Report, Setup, capped};
 use crate::model::{Bytes, FlowId, LinkId, Rate, Result, Route, Time, Transport, Treatment};
 use crate::topology::Topology;
 
@@ -72,18 +71,8 @@ impl Fluid {
         self.least_window_rate = self.least_window_rate.min(state.window_rate);
     }
 
-    /// `from` gives the changes from a position on.
-    fn treat_all<I: Iterator<Item = Change> + Clone>(&mut self, from: impl Fn(usize) -> I) {
-        let mut made = 0;
-        loop {
-            made += self.network.recap(from(made), self.least_window_rate);
-            let Some(change) = from(made).next() else { return };
-            self.treat(change);
-            made += 1;
-        }
-    }
-
-    fn treat(&mut self, Change { flow, tier, limit }: Change) {
+    fn treat(&mut self, flow: FlowId, treatment: Treatment) {
+        let (tier, limit) = (tier_of(treatment), treatment.limit.bytes_per_sec());
         let (state, old_tier) = (&mut self.flows[flow.index()], self.network.senders[flow.index()].tier);
         if old_tier == DATAGRAM_TIER {
             return;
@@ -98,8 +87,8 @@ impl Fluid {
     }
 
     /// Bytes count as delivered when they are sent, but for the last, which counts when the flow ends.
-    fn delivered_by(&self, flow: FlowId) -> Bytes {
-        let (sender, left) = (&self.network.senders[flow.index()], self.network.left(flow));
+    fn delivered_by(&mut self, flow: FlowId) -> Bytes {
+        let (left, sender) = (self.network.left(flow), &self.network.senders[flow.index()]);
         let left = if sender.has_landed || sender.is_endless { left } else { left.max(1.0) };
         Bytes::new((self.flows[flow.index()].size - left + 0.5) as u64)
     }
@@ -130,11 +119,6 @@ impl Fluid {
 }
 
 #[inline]
-fn change(flow: FlowId, treatment: Treatment) -> Change {
-    Change { flow, tier: tier_of(treatment), limit: treatment.limit.bytes_per_sec() }
-}
-
-#[inline]
 fn tier_of(treatment: Treatment) -> u8 {
     treatment.class.saturating_add(DATAGRAM_TIER + 1)
 }
@@ -162,7 +146,7 @@ impl Fabric for Fluid {
     }
 
     fn start(&mut self, flow: FlowId, treatment: Treatment) -> Result<()> {
-        self.treat(change(flow, treatment));
+        self.treat(flow, treatment);
         let route = &self.flows[flow.index()].route;
         if self.transport.handshake && self.network.senders[flow.index()].tier != DATAGRAM_TIER {
             self.openings.set(flow.index(), moment(self.network.now + self.round_trip(route)));
@@ -173,15 +157,14 @@ impl Fabric for Fluid {
     }
 
     fn steer(&mut self, changes: &[(FlowId, Treatment)]) -> Result<()> {
-        self.treat_all(|first| changes[first..].iter().map(|&(flow, treatment)| change(flow, treatment)));
+        changes.iter().for_each(|&(flow, treatment)| self.treat(flow, treatment));
         Ok(())
     }
 
     fn cap(&mut self, flows: &[FlowId], caps: &[f64]) -> Result<()> {
-        let tier = tier_of(Treatment::UNLIMITED);
-        self.treat_all(|first| {
-            flows[first..].iter().zip(&caps[first..]).map(move |(&flow, &limit)| Change { flow, tier, limit })
-        });
+        if !self.network.cap_convoy(flows, caps, tier_of(Treatment::UNLIMITED), self.least_window_rate) {
+            capped(flows, caps).for_each(|(flow, treatment)| self.treat(flow, treatment));
+        }
         Ok(())
     }
 
@@ -238,7 +221,9 @@ impl Fabric for Fluid {
     }
 
     fn left(&mut self, flows: &[FlowId], _sizes: &[f64], into: &mut [f64]) -> Result<()> {
-        into.iter_mut().zip(flows).for_each(|(left, &flow)| *left = self.network.left(flow));
+        if !self.network.left_of_convoy(flows, into) {
+            into.iter_mut().zip(flows).for_each(|(left, &flow)| *left = self.network.left(flow));
+        }
         Ok(())
     }
 

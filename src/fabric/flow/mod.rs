@@ -2,11 +2,11 @@
 
 mod agenda;
 mod bundles;
+mod convoy;
 mod fluid;
 mod moment;
 mod network;
 mod port;
-mod recap;
 mod sender;
 mod solve;
 #[cfg(test)]

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use super::agenda::Agenda;
 use super::bundles::Bundles;
+use super::convoy::Convoys;
 use super::moment::{Moment, finish_time, moment, rounded};
 use super::port::{Port, PortId, TIE, UNHELD};
 use super::sender::Sender;
@@ -29,10 +30,9 @@ pub struct Network {
     pub unsettled: Unsettled,
     links: Vec<LinkState>,
     /// The highest capacity that any link has had.
-    pub top_capacity: f64,
-    /// Space for `recap`: each port's change of load.
-    pub rises: Vec<f64>,
-    /// By flow, for those that run at their caps.
+    top_capacity: f64,
+    pub convoys: Convoys,
+    /// By flow, for those that run at their caps outside any convoy.
     pub unheld_ends: Agenda,
     /// By port, for the first of its held flows.
     held_ends: Agenda,
@@ -65,7 +65,8 @@ impl Network {
     }
 
     #[inline]
-    pub fn left(&self, flow: FlowId) -> f64 {
+    pub fn left(&mut self, flow: FlowId) -> f64 {
+        self.single_out(flow);
         let sender = &self.senders[flow.index()];
         match sender.holder {
             UNHELD => sender.left_unheld(moment(self.now)),
@@ -94,10 +95,25 @@ impl Network {
         was_sending
     }
 
+    /// The highest cap that a flow might run at. Counting a higher one as load would spoil the sums.
+    pub fn highest_cap(&self) -> f64 {
+        self.top_capacity * (1.0 + TIE)
+    }
+
     pub fn set_cap(&mut self, flow: FlowId, cap: f64) {
-        let sender = &mut self.senders[flow.index()];
+        self.single_out(flow);
+        let (could_carry, sender) = (cap <= self.highest_cap(), &mut self.senders[flow.index()]);
         if sender.cap == cap || !sender.is_sending {
             sender.cap = cap;
+        } else if sender.holder == UNHELD && could_carry {
+            let (now, rise) = (moment(self.now), cap - sender.cap);
+            (sender.left, sender.since, sender.cap) = (sender.left_unheld(now), now, cap);
+            self.unheld_ends.set(flow.index(), finish_time(now, sender.goal(), cap));
+            for &id in self.crossed.get(flow.index()) {
+                let port = self.unsettled.touch(&mut self.ports, id, self.now);
+                port.load += rise;
+                port.note_other(cap);
+            }
         } else {
             self.detach(flow);
             self.senders[flow.index()].cap = cap;
@@ -234,13 +250,14 @@ impl Network {
     /// When a flow will next send its last byte, if nothing changes.
     pub fn next_end(&mut self) -> Time {
         self.solve();
-        self.unheld_ends.next().min(self.held_ends.next())
+        rounded(self.unheld_ends.earliest().min(self.convoys.ends.earliest()).min(self.held_ends.earliest()))
     }
 
     /// Takes off the network the flows that send their last byte by `time`.
     pub fn take_ends(&mut self, time: Time, finished: &mut Vec<usize>) {
         let first = finished.len();
         self.unheld_ends.take_due(time, finished);
+        self.take_convoy_ends(time, finished);
         finished[first..].iter().for_each(|&flow| self.finish(FlowId::new(flow)));
         self.held_ends.take_due(time, &mut self.due_ports);
         while let Some(port) = self.due_ports.pop() {

@@ -1,11 +1,10 @@
 //! A flow as the sharing of links sees it.
 
-use super::moment::Moment;
+use super::moment::{Moment, left_at};
 use super::port::{PortId, UNHELD};
 use crate::model::numbers::larger;
 
-/// Sizes are bytes of payload, and rates bytes of payload a second. Each run of a scheduler goes over every sender
-/// twice, so this is kept to half a cache line.
+/// Sizes are bytes of payload, and rates bytes of payload a second.
 #[derive(Clone, Default)]
 pub struct Sender {
     /// What was left to send at `since`; for a held flow, its holder's service when it will end.
@@ -15,6 +14,8 @@ pub struct Sender {
     pub cap: f64,
     /// The port that sets this flow's rate, or `UNHELD` if its own cap does.
     pub holder: PortId,
+    /// While it is in one, `left`, `since` and `cap` are out of date.
+    pub convoy: Option<u32>,
     pub tier: u8,
     /// Whether it is on its ports, even if paused.
     pub is_sending: bool,
@@ -38,7 +39,7 @@ impl Sender {
     /// What a flow that no port holds has left.
     #[inline]
     pub fn left_unheld(&self, now: Moment) -> f64 {
-        if self.is_sending { self.left - self.cap * 1e-12 * (now - self.since) } else { self.left }
+        if self.is_sending { left_at(now, self.since, self.left, self.cap) } else { self.left }
     }
 
     /// `left`, if running out of that ends the flow.

@@ -220,8 +220,9 @@ impl Pair {
         carried
     }
 
-    fn wait(&mut self, span: Time) {
-        let (start, before, mut ended) = (self.now, self.link_bytes(), Vec::new());
+    /// Reads no flow by itself, and so leaves convoys as they are.
+    fn run(&mut self, span: Time) {
+        let (start, mut ended) = (self.now, Vec::new());
         while self.now < start + span {
             self.now = self.fabric.advance(start + span, &mut ended).unwrap();
         }
@@ -232,17 +233,26 @@ impl Pair {
         for (end, (flow, after)) in ended.iter().zip(expected) {
             assert!(end.flow.index() == flow && ((end.at - start).secs() - after).abs() < 1e-8, "{end:?}, {after}");
         }
+    }
+
+    fn compare_left(&mut self) {
+        let (live, plain) = (self.live(), self.plain.flows.iter().flatten());
+        let (sizes, mut left): (Vec<f64>, _) = (plain.clone().map(|flow| flow.size).collect(), vec![0.0; live.len()]);
+        self.fabric.left(&live, &sizes, &mut left).unwrap();
+        for (left, flow) in left.into_iter().zip(plain).filter(|(_, flow)| flow.size.is_finite()) {
+            assert!((left + flow.sent - flow.size).abs() < 1.0, "{left} of {flow:?}");
+        }
+    }
+
+    fn wait(&mut self, span: Time) {
+        let before = self.link_bytes();
+        self.run(span);
+        self.compare_left();
         let live = self.live();
         let mut delivered = vec![Bytes::ZERO; live.len()];
         self.fabric.delivered(&live, &mut delivered).unwrap();
         for (delivered, flow) in delivered.iter().zip(self.plain.flows.iter().flatten()) {
             assert!((delivered.as_f64() - flow.sent).abs() < 1.5, "{delivered} of {flow:?}");
-        }
-        for (&id, flow) in live.iter().zip(self.plain.flows.iter().flatten()).filter(|(_, flow)| flow.size.is_finite())
-        {
-            let mut left = [0.0];
-            self.fabric.left(&[id], &[flow.size], &mut left).unwrap();
-            assert!((left[0] + flow.sent - flow.size).abs() < 1.0, "{left:?} of {flow:?}");
         }
         for (link, carried) in self.link_bytes().into_iter().enumerate() {
             assert!((carried.as_f64() - self.plain.carried[link]).abs() < 1.5, "bytes are conserved on link {link}");
@@ -274,6 +284,28 @@ fn a_crowd_of_tied_flows_agrees_with_plain_water_filling() {
     }
     pair.wait(Time::from_secs(1));
     assert!(pair.live().is_empty());
+}
+
+#[test]
+fn a_convoy_agrees_with_plain_water_filling_as_flows_end_and_it_is_broken_up() {
+    let mut pair = Pair::new();
+    for (flow, (from, to)) in (0..64).map(|pair| (pair / 8, pair % 8)).filter(|(from, to)| from != to).enumerate() {
+        let size = Bytes::new(5_000 + 3_000 * (flow as u64 * 11 % 56));
+        pair.start(pair.racks.route(from, to, to % 2), Load::Sized(size), Treatment::PAUSED);
+    }
+    let span = Time::from_picos(345_678_912);
+    for round in 0..24 {
+        // These fit the links, but in every eighth round.
+        let scale = if round % 8 == 7 { 30.0 } else { 1.0 + f64::from(round % 3) };
+        pair.act(Action::CapAll([0.01, 0.0, 0.007, 0.013, 0.002].map(|share| share * scale).into()));
+        pair.run(span);
+        pair.compare_left();
+        pair.run(span * 0.1);
+        if round % 5 == 4 {
+            pair.wait(span);
+        }
+    }
+    assert!(pair.live().len() < 16, "{} flows are left", pair.live().len());
 }
 
 /// When a megabyte ends across two links of a millisecond each.

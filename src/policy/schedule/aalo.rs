@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::free::Free;
 use super::max_min::MaxMin;
 use super::{Order, Plan, Scheduler};
-use crate::model::{Rate, Result, Treatment};
+use crate::model::Result;
 use crate::policy::View;
 
 /// A coflow's queue is how many of these its sent bytes exceed.
@@ -57,9 +57,8 @@ impl Scheduler for Aalo {
         coflows.sort_by_key(|coflow| queue(coflow.sent()));
         self.free.reset(view);
         for coflow in coflows {
-            for (flow, &rate) in coflow.flows().zip(self.max_min.share(coflow, &mut self.free)) {
-                plan.treat(flow, Treatment::capped(Rate::from_bytes_per_sec(rate)));
-            }
+            let mut rates = self.max_min.share(coflow, &mut self.free).iter().copied();
+            plan.cap_all(coflow, |_, _| rates.next().unwrap_or_default());
             if self.demote == Demote::AtThreshold {
                 plan.wake_when_sent(coflow, ceiling(queue(coflow.sent())));
             }

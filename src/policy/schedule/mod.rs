@@ -10,7 +10,7 @@ mod sincronia;
 pub use order::{Order, Outline};
 
 use super::{Coflow, Flow, NoSettings, Registry, Slot, View};
-use crate::model::{FlowId, Limit, Rate, Result, Time, Treatment};
+use crate::model::{FlowId, Limit, LinkId, Rate, Result, Time, Treatment};
 
 /// Decides how fast each flow may go. It runs whenever a coflow arrives or ends, or the network changes.
 pub trait Scheduler {
@@ -65,6 +65,26 @@ impl Plan {
         if flow.table.treat(flow.position, treatment) {
             self.changes.push((flow.id(), treatment));
         }
+    }
+
+    /// Gives every flow of `coflow` in turn the first class, and the cap that `cap` gives for its route and the bytes
+    /// that it has left. On a wide coflow this is far faster than treating each.
+    #[inline(always)]
+    pub(crate) fn cap_all(&mut self, coflow: &Coflow, cap: impl FnMut(&[LinkId], f64) -> f64) {
+        let was_moving = coflow.table.moving() > 0;
+        coflow.table.cap_all(cap);
+        if was_moving || coflow.table.moving() > 0 {
+            self.recapped.push(coflow.serial);
+        }
+    }
+
+    /// Adds to a cap that [`Plan::cap_all`] gave.
+    pub(crate) fn raise_cap(&mut self, coflow: &Coflow, position: usize, by: f64) {
+        if coflow.table.moving() == 0 {
+            self.recapped.push(coflow.serial);
+        }
+        let cap = coflow.table.limits()[position] + by;
+        coflow.table.treat(position, Treatment::capped(Rate::from_bytes_per_sec(cap)));
     }
 
     /// Asks to run again at `time`, unless something makes it run sooner.

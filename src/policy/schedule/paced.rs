@@ -44,21 +44,16 @@ impl Paced {
     pub fn serve(&mut self, coflows: &[&Coflow], view: &View, plan: &mut Plan) {
         self.free.reset(view);
         self.pace.resize(view.capacities().len(), 0.0);
-        let were_moving: Vec<bool> = coflows.iter().map(|coflow| coflow.table.moving() > 0).collect();
-        coflows.iter().for_each(|coflow| self.pace_flows(coflow, view.capacities()));
-        for (coflow, was_moving) in coflows.iter().zip(were_moving) {
-            self.hand_out_spare(coflow);
-            if was_moving || coflow.table.moving() > 0 {
-                plan.recapped.push(coflow.serial());
-            }
-        }
+        coflows.iter().for_each(|coflow| self.pace_flows(coflow, view.capacities(), plan));
+        coflows.iter().for_each(|coflow| self.hand_out_spare(coflow, plan));
     }
 
     #[inline(never)]
-    fn pace_flows(&mut self, coflow: &Coflow, capacities: &[f64]) {
+    fn pace_flows(&mut self, coflow: &Coflow, capacities: &[f64], plan: &mut Plan) {
         self.set_paces(coflow, capacities);
         let (pace, mut free) = (&self.pace[..], Sums::new(self.free.amounts()));
-        coflow.table.cap_all(
+        plan.cap_all(
+            coflow,
             #[inline(always)]
             |route, left| {
                 let rate = least(route, pace) * left;
@@ -71,12 +66,12 @@ impl Paced {
     }
 
     #[inline(never)]
-    fn hand_out_spare(&mut self, coflow: &Coflow) {
+    fn hand_out_spare(&mut self, coflow: &Coflow, plan: &mut Plan) {
         let (routes, mut next) = (&coflow.table.routes, 0);
         while let Some(position) = routes.find(next, |route| self.free.has_room_along(route)) {
             let spare = self.free.along(routes.get(position));
             routes.get(position).iter().for_each(|&link| self.free.take(link, spare));
-            coflow.table.raise_cap(position, spare);
+            plan.raise_cap(coflow, position, spare);
             next = position + 1;
         }
     }

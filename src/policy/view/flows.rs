@@ -2,7 +2,7 @@
 
 use std::cell::{Ref, RefCell};
 
-use crate::model::rows::{Rows, keep};
+use crate::model::rows::{Rows, keep, runs_between};
 use crate::model::{FlowId, HostId, LinkId, Rate, Treatment};
 
 /// A flow in progress.
@@ -154,16 +154,9 @@ impl FlowTable {
         *moving = capped;
     }
 
-    pub fn raise_cap(&self, position: usize, by: f64) {
-        let cap = self.limits()[position] + by;
-        self.treat(position, Treatment::capped(Rate::from_bytes_per_sec(cap)));
-    }
-
     /// Removes the paused flows at these rising positions, and keeps the others in order. `left` must be read again.
     pub fn remove(&mut self, gaps: &[usize]) {
-        let (starts, ends) = (gaps.iter().map(|gap| gap + 1), gaps.iter().copied().chain([self.ids.len()]));
-        let runs = [0].into_iter().chain(starts).zip(ends).map(|(start, end)| start..end);
-        let runs: Vec<_> = runs.filter(|run| !run.is_empty()).collect();
+        let runs = runs_between(gaps, self.ids.len());
         let (kept, Treatments { limits, classes, .. }) = (|| runs.iter().cloned(), self.treatments.get_mut());
         keep(&mut self.ids, kept());
         keep(&mut self.sizes, kept());
