@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import argparse
+import statistics
 import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -33,10 +34,10 @@ def repeated(trace: Path, copies: int) -> str:
 
 
 def row(name: str, scenario: Path, settings: Mapping[str, object], repeats: int) -> list[str]:
-    """The fastest of several runs."""
-    run = min((rackem("run", scenario, *overrides(settings)) for _ in range(repeats)), key=lambda run: run.cpu_s)
-    flows, mean = run.json["flows"]["finished"], run.json["coflows"]["mean_s"]
-    return [name, f"{flows:,}", f"{mean:.4g}", f"{run.cpu_s:.2f}", f"{run.peak_mb:.0f}"]
+    runs = [rackem("run", scenario, *overrides(settings)) for _ in range(repeats)]
+    flows, mean = runs[0].json["flows"]["finished"], runs[0].json["coflows"]["mean_s"]
+    times = [f"{pick([run.cpu_s for run in runs]):.2f}" for pick in (min, statistics.median)]
+    return [name, f"{flows:,}", f"{mean:.4g}", str(repeats), *times, f"{max(run.peak_mb for run in runs):.0f}"]
 
 
 def results(folder: Path, repeats: int, tenfold: list[str]) -> Iterator[list[str]]:
@@ -53,11 +54,11 @@ def results(folder: Path, repeats: int, tenfold: list[str]) -> Iterator[list[str
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=3, help="runs of the trace, of which the fastest counts")
+    parser.add_argument("--repeats", type=int, default=15, help="how often the trace is run")
     parser.add_argument("--tenfold", nargs="*", default=["varys", "fair"], help="schedulers to run on ten traces")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        header = ["Run", "Flows", "Mean coflow time, s", "CPU, s", "Peak memory, MB"]
+        header = ["Run", "Flows", "Mean coflow time, s", "Runs", "Least CPU, s", "Median", "Peak memory, MB"]
         print_table(header, results(Path(folder), arguments.repeats, arguments.tenfold))
 
 
