@@ -100,7 +100,7 @@ impl Steering {
             let first_links = coflow.table.routes.iter().map(|route| view.capacities()[route[0].index()]);
             let limits = coflow.table.limits();
             let top_speeds = first_links.zip(&*limits).map(|(capacity, limit)| limit.min(capacity));
-            // Each flow's count is rounded to a whole byte.
+            // Each flow's count may be rounded to a whole byte.
             (to_go + coflow.flows().len() as f64) / top_speeds.sum::<f64>()
         };
         let soonest = self.marked(view).map(soonest).fold(f64::INFINITY, f64::min);

@@ -92,7 +92,7 @@ fn explain(message: &str, also_known: &[&str]) -> Error {
 }
 
 /// Puts `kind` first, since `kinds!` must see it before the keys that depend on it; and makes `1e6`, which TOML takes
-/// for a fraction, the whole number that a count needs.
+/// for a float, the whole number that a count needs.
 fn tidy(value: &mut Value) {
     match value {
         Value::Table(table) => {

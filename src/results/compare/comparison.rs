@@ -11,6 +11,8 @@ use crate::results::Summary;
 
 /// A coflow is large if it takes this many seconds alone, as in the 2D-Placement paper.
 pub const LARGE_S: f64 = 60.0;
+/// The groups of coflows that are paired.
+pub const GROUPS: [&str; 3] = ["all", "large", "small"];
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Comparison {
@@ -154,24 +156,23 @@ fn pair(trials: &[Trial], first_trials: &[Trial]) -> Vec<Paired> {
         })
     });
     let pairs: Vec<(f64, f64, bool)> = pairs.collect();
-    let groups =
-        [("all", None), ("large", Some(true)), ("small", Some(false))].into_iter().filter_map(|(name, wanted)| {
-            let group = pairs.iter().filter(|(.., large)| wanted.is_none_or(|wanted| wanted == *large));
-            let ratios: Sorted = group.clone().map(|(time, first, _)| time / first).collect();
-            let count = ratios.values().len();
-            let share = |holds: fn(f64) -> bool| {
-                ratios.values().iter().filter(|&&ratio| holds(ratio)).count() as f64 / count as f64
-            };
-            Some(Paired {
-                coflows: name.into(),
-                count,
-                mean_ratio: statistics::mean(ratios.values())?,
-                median_ratio: ratios.median()?,
-                ratio_of_means: group.clone().map(|pair| pair.0).sum::<f64>() / group.map(|pair| pair.1).sum::<f64>(),
-                faster: share(|ratio| ratio < 0.99),
-                slower: share(|ratio| ratio > 1.01),
-            })
-        });
+    let groups = GROUPS.into_iter().zip([None, Some(true), Some(false)]).filter_map(|(name, wanted)| {
+        let group = pairs.iter().filter(|(.., large)| wanted.is_none_or(|wanted| wanted == *large));
+        let ratios: Sorted = group.clone().map(|(time, first, _)| time / first).collect();
+        let count = ratios.values().len();
+        let share = |holds: fn(f64) -> bool| {
+            ratios.values().iter().filter(|&&ratio| holds(ratio)).count() as f64 / count as f64
+        };
+        Some(Paired {
+            coflows: name.into(),
+            count,
+            mean_ratio: statistics::mean(ratios.values())?,
+            median_ratio: ratios.median()?,
+            ratio_of_means: group.clone().map(|pair| pair.0).sum::<f64>() / group.map(|pair| pair.1).sum::<f64>(),
+            faster: share(|ratio| ratio < 0.99),
+            slower: share(|ratio| ratio > 1.01),
+        })
+    });
     groups.collect()
 }
 

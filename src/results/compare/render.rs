@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::Comparison;
-use super::comparison::{LARGE_S, Metric, Row};
+use super::comparison::{GROUPS, LARGE_S, Metric, Row};
 use crate::engine::Cell;
 use crate::model::Result;
 use crate::results::sheet;
@@ -86,7 +86,6 @@ impl Comparison {
     }
 }
 
-const GROUPS: [&str; 3] = ["all", "large", "small"];
 const PAIRED: [&str; 4] = ["count", "mean_ratio", "median_ratio", "ratio_of_means"];
 
 fn csv_row(row: &Row, seeds: usize) -> Vec<Cell<'_>> {
