@@ -13,7 +13,8 @@
 //! # Ok::<(), rackem::Error>(())
 //! ```
 //!
-//! A program that uses [`Mode::Testbed`] must call [`serve_if_worker`] first in `main`. To add a policy, see [`policy`].
+//! A program that uses [`Mode::Testbed`] must call [`serve_if_worker`] first in `main`. To add a policy, see [`policy`];
+//! for a congestion control, [`transport`].
 
 #![warn(missing_docs)]
 
@@ -26,6 +27,7 @@ pub mod policy;
 mod results;
 mod scenario;
 mod topology;
+pub mod transport;
 mod workload;
 
 pub use cli::command_line;

@@ -93,14 +93,18 @@ pub fn command_line(registry: Registry) -> ExitCode {
 
 /// The arguments, with the policies listed in the long help of `run`.
 fn command(registry: &Registry) -> clap::Command {
+    let line = |name: &str, summary: &str| format!("  {name:<18}{summary}\n");
     let mut policies = String::new();
     let mut entries: Vec<_> = registry.entries().iter().collect();
     entries.sort_by_key(|entry| (entry.key, entry.role));
     for group in entries.chunk_by(|a, b| a.role == b.role) {
         policies += &format!("policy.{} ({}):\n", group[0].key, group[0].role);
-        group.iter().for_each(|entry| policies += &format!("  {:<18}{}\n", entry.name, entry.summary));
+        group.iter().for_each(|entry| policies += &line(&entry.name, &entry.summary));
         policies.push('\n');
     }
+    policies += "transport.congestion:\n";
+    registry.congestion.entries().iter().for_each(|entry| policies += &line(&entry.name, &entry.summary));
+    policies.push('\n');
     Cli::command().mut_subcommand("run", |run| {
         let examples = run.get_after_help().map(ToString::to_string).unwrap_or_default();
         run.after_long_help(policies + &examples)

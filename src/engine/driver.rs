@@ -50,7 +50,8 @@ impl Opening<'_> {
 
     /// What the workload's settings need to make its input, with its stream for the use `name`.
     pub fn context(&mut self, name: &str) -> Context<'_> {
-        let Experiment { topology, transport, duration, .. } = self.experiment;
+        let Experiment { topology, duration, .. } = self.experiment;
+        let (_, transport) = self.experiment.transport_of(self.workload);
         Context { topology, transport, random: self.random(name), duration: *duration, notes: self.notes }
     }
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::hosts::Surroundings;
 use super::steering::Steering;
-use super::{Driver, Experiment, Opening, tasks};
+use super::{Driver, Experiment, Opening, Workload, tasks};
 use crate::fabric::{self, Setup};
 use crate::model::{LinkId, Mode, Result, limits};
 use crate::workload::Extent;
@@ -16,6 +16,10 @@ pub struct Engine<'a> {
     pub(super) steering: Steering,
     /// The workloads' drivers in the scenario's order, then any others.
     pub(super) drivers: Vec<Box<dyn Driver>>,
+    /// The workloads that the first drivers run.
+    pub(super) workloads: &'a [Workload],
+    /// In a replay, drivers number their transfers as the recorded run did, since a path follows from the id.
+    pub(super) indices_are_ids: bool,
     notes: Vec<String>,
 }
 
@@ -32,7 +36,7 @@ impl<'a> Engine<'a> {
         if !drivers.is_empty() {
             drivers.extend(tasks.energy_report(experiment));
         }
-        Self::with_drivers(experiment, drivers, notes)
+        Ok(Self { workloads: &experiment.workloads, ..Self::with_drivers(experiment, drivers, notes)? })
     }
 
     /// With other traffic in place of the experiment's workloads.
@@ -49,8 +53,13 @@ impl<'a> Engine<'a> {
         let steering =
             Steering::new(experiment.policies.build(&settings.scheduler, "policy.scheduler", &context)?, settings);
         let plain = Setup::new(experiment.topology.clone(), experiment.transport.clone(), experiment.seed);
-        let setup = Setup { uses_classes: steering.uses_classes(), ..plain };
-        let engine = Self { experiment, setup, steering, drivers, notes };
+        let setup = Setup {
+            workload_transports: experiment.workload_transports.clone(),
+            congestion: experiment.congestion.clone(),
+            uses_classes: steering.uses_classes(),
+            ..plain
+        };
+        let engine = Self { experiment, setup, steering, drivers, workloads: &[], indices_are_ids: false, notes };
         limits::check(engine.extent().flows as f64, limits::MAX_FLOWS, "flows")
             .map_err(|error| error.at_key("workload"))?;
         Ok(engine)

@@ -3,16 +3,24 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use super::arrivals::Stream;
-use super::{Driver, FlowRecord};
-use crate::model::Time;
+use super::{Driver, Engine, Experiment, FlowRecord};
+use crate::model::{Result, Time};
 use crate::workload::{Arrivals, Coflow, Extent, Payload, Transfer};
 
-pub fn replay(flows: &[FlowRecord]) -> Box<dyn Driver> {
+/// Each workload's flows have a driver of their own, and so its transport.
+pub fn replay<'a>(experiment: &'a Experiment, flows: &[FlowRecord]) -> Result<Engine<'a>> {
+    let count = flows.iter().map(|flow| flow.workload + 1).max().unwrap_or(0);
+    let drivers = (0..count).map(|index| driver(&Vec::from_iter(flows.iter().filter(|flow| flow.workload == index))));
+    let mut engine = Engine::with_drivers(experiment, drivers.collect(), Vec::new())?;
+    (engine.workloads, engine.indices_are_ids) = (&experiment.workloads, true);
+    Ok(engine)
+}
+
+fn driver(flows: &[&FlowRecord]) -> Box<dyn Driver> {
     let mut coflows: BTreeMap<u64, Coflow> = BTreeMap::new();
     for flow in flows {
         let payload =
             flow.datagrams.map_or(Payload::Sized(flow.size), |rate| Payload::Datagrams { rate, stop: flow.end });
-        // A path follows from the id, and the only workload's indices are its ids.
         let transfer = Transfer {
             index: flow.id,
             src: flow.src,
@@ -27,7 +35,7 @@ pub fn replay(flows: &[FlowRecord]) -> Box<dyn Driver> {
     let mut coflows: Vec<Coflow> = coflows.into_values().collect();
     coflows.sort_by_cached_key(Coflow::arrival);
     let extent = Extent {
-        flows: flows.iter().map(|flow| flow.id + 1).max().unwrap_or(0),
+        flows: flows.len() as u64,
         coflows: coflows.len() as u64,
         bytes: flows.iter().map(|flow| flow.size.as_f64()).sum(),
         last_arrival: coflows.last().map_or(Time::ZERO, Coflow::arrival),

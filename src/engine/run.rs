@@ -48,10 +48,17 @@ impl Engine<'_> {
     pub fn run(self, recorder: &mut dyn Recorder, watch: Watch) -> Result<Outcome> {
         let (experiment, extent) = (self.experiment, self.extent());
         let mut counted = 0;
-        let ledgers = self.drivers.iter().map(|driver| {
+        let ledgers = self.drivers.iter().enumerate().map(|(index, driver)| {
+            let workload = self.workloads.get(index);
+            let (transport, settings) = workload.map_or((0, &experiment.transport), |own| experiment.transport_of(own));
             let (first, flows) = (counted, driver.extent().flows);
-            counted += flows;
-            Ledger { first_id: (flows > 0).then_some(first), ended: Vec::new() }
+            counted += if self.indices_are_ids { 0 } else { flows };
+            Ledger {
+                first_id: (flows > 0).then_some(first),
+                ended: Vec::new(),
+                transport,
+                reuses_connections: settings.reuse,
+            }
         });
         let fabric = fabric::open(experiment.mode, &self.setup)?;
         let world = World {

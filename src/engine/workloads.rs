@@ -70,19 +70,24 @@ pub struct Workload {
     pub name: String,
     /// Used in place of `policy.placer`.
     pub placer: Option<String>,
+    /// The keys that it sets in place of those of `[transport]`.
+    pub transport: Option<Table>,
     pub kind: WorkloadKind,
 }
 
 impl Workload {
     pub fn read(name: &str, mut table: Table) -> Result<Self> {
         let placer = table.remove("placer").map(settings::read).transpose().map_err(|error| error.at_key("placer"))?;
-        Ok(Self { name: name.into(), placer, kind: settings::read_beside(table, &["placer"])? })
+        let transport = table.remove("transport").map(settings::read).transpose();
+        let transport = transport.map_err(|error| error.at_key("transport"))?;
+        Ok(Self { name: name.into(), placer, transport, kind: settings::read_beside(table, &["placer", "transport"])? })
     }
 
     /// The table with every default filled in.
     pub fn resolved(&self) -> Result<Table> {
         let mut table = settings::to_table(&self.kind)?;
         table.extend(self.placer.clone().map(|placer| ("placer".into(), placer.into())));
+        table.extend(self.transport.clone().map(|transport| ("transport".into(), transport.into())));
         Ok(table)
     }
 }

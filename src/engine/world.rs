@@ -41,6 +41,9 @@ pub struct Ledger {
     pub first_id: Option<u64>,
     /// The indices of the transfers that have ended since it was last woken.
     pub ended: Vec<u64>,
+    /// The number that the fabric knows its transport by, and whether that reuses connections.
+    pub transport: usize,
+    pub reuses_connections: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default)]

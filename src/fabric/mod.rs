@@ -7,6 +7,7 @@ mod report;
 #[cfg_attr(not(target_os = "linux"), path = "no_testbed.rs")]
 pub mod testbed;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,17 +15,22 @@ pub use report::{Fidelity, LinkReport, PacketCounts, Report, TcpFacts};
 
 use crate::model::{Bytes, FlowId, LinkId, Mode, Rate, Result, Time, Transport, Treatment};
 use crate::topology::Topology;
+use crate::transport::Catalog;
 
 /// How long [`Fabric::advance`] works or waits before it lets its caller look up.
 const LONGEST_TURN: Duration = Duration::from_millis(50);
 
 /// What `mode` would approximate in `setup`, for the summary; an error if that would change the experiment.
 pub fn review(mode: Mode, setup: &Setup) -> Result<Vec<String>> {
-    match mode {
+    let mut notes = match mode {
         Mode::Flow => flow::review(setup),
         Mode::Packet => packet::review(setup),
         Mode::Testbed => testbed::review(setup),
-    }
+    }?;
+    // Several transports may draw the same note.
+    let mut seen = HashSet::new();
+    notes.retain(|note| seen.insert(note.clone()));
+    Ok(notes)
 }
 
 pub fn open(mode: Mode, setup: &Setup) -> Result<Box<dyn Fabric>> {
@@ -40,6 +46,9 @@ pub fn open(mode: Mode, setup: &Setup) -> Result<Box<dyn Fabric>> {
 pub struct Setup {
     pub topology: Arc<Topology>,
     pub transport: Transport,
+    /// Those of the workloads that have their own.
+    pub workload_transports: Vec<Transport>,
+    pub congestion: Catalog,
     pub seed: u64,
     /// Whether any flow may be put in a class other than the first. Plain ports are faster.
     pub uses_classes: bool,
@@ -48,9 +57,15 @@ pub struct Setup {
 }
 
 impl Setup {
-    /// With one class and no captures.
+    /// With one transport, the built-in congestion controls, one class and no captures.
     pub fn new(topology: Arc<Topology>, transport: Transport, seed: u64) -> Self {
-        Self { topology, transport, seed, uses_classes: false, captures: Vec::new() }
+        let (workload_transports, congestion, captures) = Default::default();
+        Self { topology, transport, workload_transports, congestion, seed, uses_classes: false, captures }
+    }
+
+    /// The scenario's transport and then the workloads' own. [`Fabric::prepare`] numbers them in this order.
+    pub fn transports(&self) -> impl Iterator<Item = &Transport> {
+        std::iter::once(&self.transport).chain(&self.workload_transports)
     }
 }
 
@@ -84,8 +99,9 @@ pub trait Fabric {
         Time::ZERO
     }
 
-    /// Readies a flow along `route`, which has at least one link, and sends no payload.
-    fn prepare(&mut self, flow: FlowId, route: &[LinkId], load: Load) -> Result<()>;
+    /// Readies a flow along `route`, which has at least one link, and sends no payload. `transport` is a position
+    /// in [`Setup::transports`].
+    fn prepare(&mut self, flow: FlowId, route: &[LinkId], load: Load, transport: usize) -> Result<()>;
 
     /// Starts a prepared flow. A real clock runs from the first call to this or to `advance`.
     fn start(&mut self, flow: FlowId, treatment: Treatment) -> Result<()>;

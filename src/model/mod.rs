@@ -20,5 +20,6 @@ pub(crate) use error::nearest;
 pub use error::{Error, ErrorKind, Result};
 pub use ids::{FlowId, HostId, LinkId, NodeId, RackId};
 pub use traffic::{Limit, Mode, Route, Treatment};
+pub use transport::Stack;
 pub(crate) use transport::Transport;
 pub use units::{Bytes, Power, Rate, Time};

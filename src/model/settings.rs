@@ -6,11 +6,25 @@
 
 use std::fmt::Display;
 
+use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use toml::{Table, Value};
 
 use super::text::Document;
 use super::{Error, Result};
+
+/// What a policy reads from its `[policy.NAME]` table, or a congestion control from `[transport.NAME]`.
+/// Every key should have a default.
+pub trait PolicySettings: DeserializeOwned + Serialize + JsonSchema + 'static {}
+
+impl<S: DeserializeOwned + Serialize + JsonSchema + 'static> PolicySettings for S {}
+
+/// The settings of a policy that has none.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct NoSettings {}
 
 /// Refuses `key` unless `holds`.
 pub fn require(holds: bool, key: &str, message: impl Display) -> Result<()> {
@@ -70,8 +84,20 @@ pub fn read_beside<T: DeserializeOwned>(value: impl Into<Value>, taken: &[&str])
 }
 
 /// Settings as a table that reads back the same.
-pub fn to_table(settings: &impl serde::Serialize) -> Result<Table> {
+pub fn to_table(settings: &impl Serialize) -> Result<Table> {
     Table::try_from(settings).map_err(Error::failed)
+}
+
+/// `base` with the keys of `layer` in place of its own. Tables that both have are joined likewise.
+pub fn overlay(mut base: Table, layer: Table) -> Table {
+    for (key, value) in layer {
+        let value = match (base.remove(&key), value) {
+            (Some(Value::Table(below)), Value::Table(above)) => overlay(below, above).into(),
+            (_, value) => value,
+        };
+        base.insert(key, value);
+    }
+    base
 }
 
 /// Puts serde's own messages in the user's terms.

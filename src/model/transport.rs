@@ -2,16 +2,33 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use toml::Table;
 
-use super::settings::require;
-use super::{Bytes, Result, Time};
+use super::settings::{self, require};
+use super::{Bytes, Error, Result, Time};
+
+/// Whose TCP packet mode runs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Stack {
+    /// The Linux kernel's, which the testbed runs.
+    #[default]
+    Linux,
+    /// The textbook's, as in ns-3 and htsim.
+    Rfc,
+}
 
 /// How senders and receivers behave.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Transport {
-    /// `reno`, `cubic` or `dctcp`; in the testbed also what the kernel offers.
+    /// Whose TCP packet mode runs.
+    pub stack: Stack,
+    /// `reno`, `cubic`, `dctcp`, `bbr` or one of your own; in the testbed, what the kernel offers.
     pub congestion: String,
+    /// Lets ports mark segments, and takes a mark as a loss would be taken (RFC 3168). DCTCP needs no such key.
+    pub ecn: bool,
     /// The payload of a full segment.
     pub mss: Bytes,
     /// What each segment adds to its payload on the wire, and the size of an ACK.
@@ -32,12 +49,27 @@ pub struct Transport {
     pub tail_loss_probe: bool,
     /// A flow's time includes opening its connection.
     pub handshake: bool,
+    /// A flow takes over an idle connection between its hosts, with the window that this has.
+    pub reuse: bool,
+    /// Each segment after a connection's first flight leaves its host up to this much late; if left out, the time of
+    /// one full segment on the slowest link of its path.
+    pub jitter: Option<Time>,
+    /// The tick of the `linux` stack's timers, which is one over the kernel's `CONFIG_HZ`; `0s` makes them exact.
+    pub tick: Time,
+    /// Each `[transport.NAME]`, with its defaults filled in.
+    #[serde(skip)]
+    pub algorithms: Table,
+    /// The workload that has these settings to itself.
+    #[serde(skip)]
+    pub workload: Option<String>,
 }
 
 impl Default for Transport {
     fn default() -> Self {
         Self {
+            stack: Stack::default(),
             congestion: "cubic".into(),
+            ecn: false,
             mss: Bytes::new(1448),
             header: Bytes::new(66),
             initial_window: 10,
@@ -48,6 +80,11 @@ impl Default for Transport {
             sack: true,
             tail_loss_probe: true,
             handshake: false,
+            reuse: false,
+            jitter: None,
+            tick: Time::from_millis(4),
+            algorithms: Table::new(),
+            workload: None,
         }
     }
 }
@@ -64,6 +101,22 @@ impl Transport {
         self.mss.as_f64() / (self.mss + self.header).as_f64()
     }
 
+    /// The table that reads back as these settings.
+    pub fn resolved(&self) -> Result<Table> {
+        Ok(settings::to_table(self)?.into_iter().chain(self.algorithms.clone()).collect())
+    }
+
+    /// Lays `error` at `key` of the table that these settings came from.
+    pub fn blame(&self, key: &str, error: Error) -> Error {
+        self.locate(error.at_key(key))
+    }
+
+    /// Puts the table that these settings came from in front of the key of `error`.
+    pub fn locate(&self, error: Error) -> Error {
+        let error = error.at_key("transport");
+        self.workload.iter().fold(error, |error, name| error.at_key(name).at_key("workload"))
+    }
+
     pub fn validate(&self) -> Result<()> {
         require(self.mss > Bytes::ZERO, "mss", "must be at least 1B")?;
         require(self.mss + self.header <= Self::LARGEST_PACKET, "mss", "with the header, must be at most 65535B")?;
@@ -72,6 +125,8 @@ impl Transport {
         require(self.max_window >= self.mss, "max_window", "must hold at least one segment")?;
         require(self.max_window <= Self::LARGEST_WINDOW, "max_window", "must be at most 1GiB, as in TCP")?;
         require(self.min_rto > Time::ZERO, "min_rto", "must be above zero")?;
+        require(self.jitter.is_none_or(|time| time <= Time::from_secs(1)), "jitter", "must be at most 1s")?;
+        require(self.tick <= Time::from_secs(1), "tick", "must be at most 1s")?;
         require(self.ack_every >= 1, "ack_every", "must be at least 1 segment")
     }
 }

@@ -12,11 +12,12 @@ pub(crate) mod schedule;
 mod settings;
 pub(crate) mod view;
 
+pub use crate::model::settings::{NoSettings, PolicySettings};
 pub use crate::workload::jobs::Resource;
 pub use dispatch::{Dispatcher, Locality, Round, Task, Worker};
 pub use place::{Endpoint, Placement, Placer, Request, RequestFlow};
 pub(crate) use registry::Slot;
-pub use registry::{Context, NoSettings, PolicySettings, Registry};
+pub use registry::{Context, Registry};
 pub use schedule::{Order, Plan, Scheduler};
 pub(crate) use settings::{Policies, Reschedule, Settings};
 pub use view::{Coflow, Flow, LinkLoad, View};

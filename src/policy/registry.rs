@@ -3,15 +3,14 @@
 use std::any::{Any, TypeId};
 use std::sync::Arc;
 
-use schemars::{JsonSchema, Schema, SchemaGenerator};
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use schemars::{Schema, SchemaGenerator};
 use toml::Table;
 
-use super::{Dispatcher, Placer, Scheduler, anneal, dispatch, forecast, place, schedule};
+use super::{Dispatcher, Placer, PolicySettings, Scheduler, anneal, dispatch, forecast, place, schedule};
 use crate::model::random::{self, Stream};
 use crate::model::{Error, Result, settings};
 use crate::topology::Topology;
+use crate::transport::{Catalog, Congestion, Connection};
 
 /// A trait whose implementations a scenario chooses between by name.
 pub trait Slot: 'static {
@@ -20,17 +19,6 @@ pub trait Slot: 'static {
     /// What it is called in help and errors.
     const ROLE: &str;
 }
-
-/// What a policy reads from its `[policy.NAME]` table. Every key should have a default.
-pub trait PolicySettings: DeserializeOwned + Serialize + JsonSchema + 'static {}
-
-impl<S: DeserializeOwned + Serialize + JsonSchema + 'static> PolicySettings for S {}
-
-/// The settings of a policy that has none.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-#[non_exhaustive]
-pub struct NoSettings {}
 
 /// What a policy is told when it is made, once for each run.
 #[derive(Clone, Debug)]
@@ -77,15 +65,16 @@ pub struct Entry {
     build: Arc<Build>,
 }
 
-/// The policies that scenarios may name. The default holds the built-in ones.
+/// The policies and congestion controls that scenarios may name. The default holds the built-in ones.
 #[derive(Clone)]
 pub struct Registry {
     entries: Vec<Entry>,
+    pub(crate) congestion: Catalog,
 }
 
 impl Default for Registry {
     fn default() -> Self {
-        let mut registry = Self { entries: Vec::new() };
+        let mut registry = Self { entries: Vec::new(), congestion: Catalog::default() };
         schedule::register(&mut registry);
         place::register(&mut registry);
         super::containers::register(&mut registry);
@@ -131,6 +120,18 @@ impl Registry {
         build: impl Fn(S, &Context) -> Result<P> + Send + Sync + 'static,
     ) {
         self.add::<dyn Dispatcher, S>(name, summary, move |settings, context| Ok(Box::new(build(settings, context)?)));
+    }
+
+    /// Makes `transport.congestion = "NAME"` call `build` for each connection, with the `[transport.NAME]` table.
+    ///
+    /// `build` is also called when a scenario is read, so that a setting which it refuses is named with its line.
+    pub fn add_congestion<S: PolicySettings + Send + Sync, C: Congestion + 'static>(
+        &mut self,
+        name: &str,
+        summary: &str,
+        build: impl Fn(&S, &Connection) -> Result<C> + Send + Sync + 'static,
+    ) {
+        self.congestion.add(name, summary, build);
     }
 
     /// A name that is taken is replaced, so a user's policy survives a later built-in one of the same name.

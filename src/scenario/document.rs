@@ -29,7 +29,8 @@ pub struct Document {
     /// The network, or the name of a file that describes it.
     topology: topology::Settings,
     #[serde(default)]
-    transport: Transport,
+    #[schemars(with = "Transport")]
+    transport: Table,
     /// What hosts have, in tables with any names.
     #[serde(default, skip_serializing_if = "Table::is_empty")]
     #[schemars(with = "BTreeMap<String, HostSettings>")]
@@ -59,11 +60,18 @@ impl Document {
         }
         let mut document: Self = settings::read(table)?;
         require(document.duration != Some(Time::ZERO), "duration", "must be above zero")?;
-        document.transport.validate().map_err(|error| error.at_key("transport"))?;
+        let transport = registry.congestion.read(document.transport).map_err(|error| error.at_key("transport"))?;
+        document.transport = transport.resolved()?;
+        let mut workload_transports = Vec::new();
         let workloads = each_table(&mut document.workload, "workload", |name, table| {
             let workload = Workload::read(name, std::mem::take(table))?;
             if let Some(placer) = &workload.placer {
                 registry.check_name("placer", placer).map_err(|error| error.at_key("placer"))?;
+            }
+            if let Some(own) = &workload.transport {
+                let read = registry.congestion.read(settings::overlay(document.transport.clone(), own.clone()));
+                let own = read.map_err(|error| error.at_key("transport"))?;
+                workload_transports.push(Transport { workload: Some(name.into()), ..own });
             }
             *table = workload.resolved()?;
             Ok(workload)
@@ -92,7 +100,9 @@ impl Document {
             duration: document.duration,
             topology,
             variation: document.topology.variation(),
-            transport: document.transport.clone(),
+            transport,
+            workload_transports,
+            congestion: registry.congestion.clone(),
             workloads,
             hosts: Arc::new(hosts),
             events,

@@ -10,6 +10,8 @@ pub fn schema(registry: &Registry) -> Value {
     // Draft 7 is the latest that TOML editors understand.
     let mut generator = SchemaSettings::draft07().into_generator();
     let tables: Vec<Value> = registry.entries().iter().map(|entry| (entry.schema)(&mut generator).to_value()).collect();
+    let algorithms = registry.congestion.entries();
+    let algorithm_tables: Vec<Value> = algorithms.iter().map(|entry| (entry.schema)(&mut generator).into()).collect();
     let program = generator.subschema_for::<external::Settings>().to_value();
     let mut root = generator.into_root_schema_for::<Document>().to_value();
     let names = |key: &str| {
@@ -27,6 +29,14 @@ pub fn schema(registry: &Registry) -> Value {
     for kind in root["definitions"]["WorkloadKind"]["oneOf"].as_array_mut().into_iter().flatten() {
         kind["properties"]["placer"] =
             json!({ "description": "Used in place of `policy.placer`.", "anyOf": names("placer") });
+        kind["properties"]["transport"] = json!({ "$ref": "#/definitions/Transport" });
+    }
+    let transport = &mut root["definitions"]["Transport"]["properties"];
+    // Any other name may be one of the kernel's.
+    transport["congestion"]["anyOf"] = json!([{ "enum": Vec::from_iter(registry.congestion.names()) }, {}]);
+    for (entry, mut table) in algorithms.iter().zip(algorithm_tables) {
+        table["description"] = entry.summary.as_str().into();
+        transport[&entry.name] = table;
     }
     root["definitions"]["Policy"]["additionalProperties"] = program;
     let policy = &mut root["definitions"]["Policy"]["properties"];

@@ -11,7 +11,7 @@ use crate::namespace::{self, Namespace, Setting};
 use crate::netlink::link::{self, End};
 use crate::netlink::route::{self, Prefix};
 use crate::netlink::{Netlink, Request};
-use crate::plan::{Link, Plan, Sizes};
+use crate::plan::{Link, Plan, Sizes, Tcp};
 use crate::port::{Counters, Port};
 use crate::relay::Relay;
 
@@ -39,7 +39,7 @@ pub struct Network {
 impl Network {
     /// Builds the network with no routes. The calling thread must be in a new namespace.
     pub fn build(plan: Plan, extra: Extras) -> Result<Self> {
-        check_congestion(&plan.tcp.congestion)?;
+        plan.tcps().try_for_each(|tcp| check_congestion(&tcp.congestion))?;
         namespace::reserve_descriptors(plan.names.len())?;
         let nodes = Namespace::many(&node_settings(&plan, &extra))?;
         let wake = |node: &Namespace| node.netlink.apply([link::bring_up(LOOPBACK_INDEX)]);
@@ -119,9 +119,14 @@ impl Network {
 
     /// Sends `prefix` over `links`, which leave one node.
     pub fn route(&self, prefix: Prefix, links: &[usize]) -> io::Result<()> {
+        self.route_with(prefix, links, &self.plan.tcp)
+    }
+
+    /// As `route`, for connections with these settings.
+    pub fn route_with(&self, prefix: Prefix, links: &[usize], tcp: &Tcp) -> io::Result<()> {
         let gateways = links.iter().map(|&link| (address::interface(link), address::of_node(self.plan.links[link].to)));
         let from_host = self.plan.links[links[0]].from < self.plan.host_count;
-        self.netlink(links[0]).apply([route::set(prefix, gateways, from_host.then_some(&self.plan.tcp))])
+        self.netlink(links[0]).apply([route::set(prefix, gateways, from_host.then_some(tcp))])
     }
 
     /// A rate of zero is a failure.

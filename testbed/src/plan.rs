@@ -13,6 +13,9 @@ pub struct Plan {
     /// In pairs: `links[i ^ 1]` is the other direction of the cable of `links[i]`.
     pub links: Vec<Link>,
     pub tcp: Tcp,
+    /// For flows that are set up otherwise. Sizes of frames, SACK and probes are the hosts', and always `tcp`'s.
+    #[serde(default)]
+    pub other_tcps: Vec<Tcp>,
     /// Decides which packets the lossy links lose.
     pub seed: u64,
     /// Links whose packets, both ways, are written to a capture file each.
@@ -36,6 +39,9 @@ pub struct Link {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Tcp {
     pub congestion: String,
+    /// Whether connections ask for ECN.
+    #[serde(default)]
+    pub ecn: bool,
     pub mss: u32,
     /// The header that the scenario assumes. Rates and sizes in a plan are already scaled for it.
     pub nominal_header: u32,
@@ -107,6 +113,11 @@ impl Plan {
     pub const MOST_LINKS: usize = 65_536;
     /// The open files that a worker needs besides two for each node and each flow.
     pub const SPARE_FILES: u64 = 32;
+
+    /// `tcp` and then the others. A flow names its settings by their position here.
+    pub fn tcps(&self) -> impl Iterator<Item = &Tcp> {
+        std::iter::once(&self.tcp).chain(&self.other_tcps)
+    }
 
     pub fn sizes(&self) -> Sizes {
         const LARGEST_PACKET: f64 = 65_000.0;

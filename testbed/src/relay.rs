@@ -58,7 +58,7 @@ impl Relay {
         let carrier = Carrier {
             shared: Arc::clone(&shared),
             random: ChaCha8Rng::seed_from_u64(plan.seed),
-            spares_handshakes: !plan.tcp.timed_handshake,
+            spares_handshakes: !plan.tcps().any(|tcp| tcp.timed_handshake),
             held: BinaryHeap::new(),
             count: 0,
             last_due: vec![Instant::now(); plan.links.len()],

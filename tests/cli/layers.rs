@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 /// A part may import only from earlier rows.
 const LAYERS: [&[&str]; 8] = [
     &["model"],
-    &["topology"],
+    &["topology", "transport"],
     &["infer", "workload"],
     &["policy", "fabric"],
     &["engine"],

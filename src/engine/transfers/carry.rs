@@ -30,13 +30,13 @@ impl World<'_> {
             transfer.carrier = Carrier::Idle;
             return Ok(());
         }
-        let Some(route) = self.network.router.route(transfer.spec.src, transfer.spec.dst, transfer.id) else {
+        let Some(route) = self.network.router.route(transfer.spec.src, transfer.spec.dst, transfer.path_key) else {
             transfer.carrier = Carrier::Cut;
             return if self.network.has_failures() { Ok(()) } else { Err(self.cut_off(flow)) };
         };
         transfer.carrier = Carrier::Fabric;
         transfer.route = route;
-        self.network.fabric.prepare(flow, &transfer.route, load)
+        self.network.fabric.prepare(flow, &transfer.route, load, transfer.transport)
     }
 
     pub(super) fn start(&mut self, flow: FlowId) -> Result<()> {
@@ -128,7 +128,9 @@ impl World<'_> {
             let transfer = &mut self.transfers[flow.index()];
             if transfer.carrier == Carrier::Cut {
                 self.reconnect(flow)?;
-            } else if let Some(route) = self.network.router.route(transfer.spec.src, transfer.spec.dst, transfer.id) {
+            } else if let Some(route) =
+                self.network.router.route(transfer.spec.src, transfer.spec.dst, transfer.path_key)
+            {
                 self.network.fabric.reroute(flow, &route)?;
                 if transfer.started && transfer.is_sized() {
                     self.traffic.reroute(flow, &route, &mut self.network);

@@ -7,8 +7,9 @@ use std::cmp::Reverse;
 
 use super::World;
 use super::traffic::CoflowKey;
+use super::world::Ledger;
 use crate::fabric::Load;
-use crate::model::{Bytes, FlowId, HostId, Limit, Result, Route, Time, Treatment, limits};
+use crate::model::{Bytes, FlowId, HostId, Limit, Result, Route, Time, Treatment, limits, random};
 use crate::workload::{self, Payload};
 
 /// Probes take their ids from here up, so that the transfers in the results are numbered without gaps.
@@ -27,6 +28,10 @@ pub struct Transfer {
     /// What earlier flows delivered.
     banked: Bytes,
     pub route: Route,
+    /// What chooses among equal paths.
+    path_key: u64,
+    /// The number that the fabric knows its transport by.
+    transport: usize,
     ideal: Time,
     /// When its timer fires; any other entry in the queue of timers is out of date.
     due: Time,
@@ -182,6 +187,9 @@ impl World<'_> {
             Payload::Endless => {}
         }
         self.traffic.group(coflow).unfinished += 1;
+        let Ledger { transport, reuses_connections, .. } = self.ledgers[self.driver];
+        // A connection keeps its path, so flows that may share one all go the same way, in every mode.
+        let pair = random::mix(spec.src.index() as u64, spec.dst.index() as u64);
         Ok(FlowId::new(self.transfers.insert(Transfer {
             id,
             spec,
@@ -191,6 +199,8 @@ impl World<'_> {
             held: false,
             banked: Bytes::ZERO,
             route: Route::new(),
+            path_key: if reuses_connections { pair } else { id },
+            transport,
             ideal: Time::ZERO,
             due: Time::NEVER,
         })))

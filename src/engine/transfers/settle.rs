@@ -78,7 +78,7 @@ impl World<'_> {
         for spec in coflow.transfers {
             let flow = self.admit(key, spec)?;
             let transfer = &mut self.transfers[flow.index()];
-            transfer.route = self.network.router.route(spec.src, spec.dst, transfer.id).unwrap_or_default();
+            transfer.route = self.network.router.route(spec.src, spec.dst, transfer.path_key).unwrap_or_default();
             self.count_into_coflow(flow);
             self.settle(flow, None, None)?;
         }

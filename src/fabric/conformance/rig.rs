@@ -50,7 +50,7 @@ impl Rig {
     }
 
     pub fn prepare(&mut self, id: usize, (from, to): (usize, usize), load: Load) -> Result<FlowId> {
-        self.fabric.prepare(FlowId::new(id), &self.route(from, to, 0), load)?;
+        self.fabric.prepare(FlowId::new(id), &self.route(from, to, 0), load, 0)?;
         Ok(FlowId::new(id))
     }
 

@@ -30,7 +30,7 @@ impl TwoRacks {
 
     pub fn setup(&self) -> Setup {
         let topology = Arc::clone(&self.topology);
-        Setup { topology, transport: Transport::default(), seed: 1, uses_classes: true, captures: Vec::new() }
+        Setup { uses_classes: true, ..Setup::new(topology, Transport::default(), 1) }
     }
 
     /// From one host to another, through `core` if they are in different racks.

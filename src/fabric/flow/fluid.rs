@@ -25,11 +25,14 @@ struct Flow {
     window_rate: f64,
     /// The scheduler's limit, while the window is what caps the flow.
     limit: f64,
+    transport: usize,
 }
 
 pub struct Fluid {
     topology: Arc<Topology>,
-    transport: Transport,
+    /// The share of a wire rate that is payload.
+    efficiency: f64,
+    transports: Vec<Transport>,
     network: Network,
     has_delays: bool,
     flows: Vec<Flow>,
@@ -48,7 +51,8 @@ impl Fluid {
         Self {
             network: Network::new(setup.topology.links().iter().map(|link| link.rate.bytes_per_sec() * efficiency)),
             topology: Arc::clone(&setup.topology),
-            transport: setup.transport.clone(),
+            efficiency,
+            transports: setup.transports().cloned().collect(),
             has_delays: setup.topology.links().iter().any(|link| link.delay > Time::ZERO),
             flows: Vec::new(),
             least_window_rate: f64::INFINITY,
@@ -58,13 +62,17 @@ impl Fluid {
         }
     }
 
+    fn transport_of(&self, flow: FlowId) -> &Transport {
+        &self.transports[self.flows[flow.index()].transport]
+    }
+
     fn round_trip(&self, route: &[LinkId]) -> Time {
         route.iter().map(|&link| self.topology.link(link).delay + self.topology.link(link.reverse()).delay).sum()
     }
 
     /// For a flow that is off the network.
     fn set_route(&mut self, flow: FlowId, route: &[LinkId], limit: f64) {
-        let window_rate = self.transport.max_window.as_f64() / self.round_trip(route).secs();
+        let window_rate = self.transport_of(flow).max_window.as_f64() / self.round_trip(route).secs();
         let (state, sender) = (&mut self.flows[flow.index()], &mut self.network.senders[flow.index()]);
         state.window_rate = if sender.tier == DATAGRAM_TIER { f64::INFINITY } else { window_rate };
         (state.route, state.limit, sender.cap) = (Route::from_slice(route), limit, limit.min(state.window_rate));
@@ -114,7 +122,7 @@ impl Fluid {
     }
 
     fn wire_bytes(&self, link: LinkId) -> Bytes {
-        Bytes::new((self.network.carried(link) / self.transport.efficiency() + 0.5) as u64)
+        Bytes::new((self.network.carried(link) / self.efficiency + 0.5) as u64)
     }
 }
 
@@ -129,7 +137,7 @@ fn blurred(time: Time) -> Time {
 }
 
 impl Fabric for Fluid {
-    fn prepare(&mut self, flow: FlowId, route: &[LinkId], load: Load) -> Result<()> {
+    fn prepare(&mut self, flow: FlowId, route: &[LinkId], load: Load, transport: usize) -> Result<()> {
         if flow.index() >= self.flows.len() {
             self.flows.resize(flow.index() + 1, Flow::default());
             self.network.senders.resize(flow.index() + 1, Sender::default());
@@ -139,7 +147,7 @@ impl Fabric for Fluid {
             Load::Endless => (None, tier_of(Treatment::UNLIMITED), 0.0),
             Load::Datagrams(rate) => (None, DATAGRAM_TIER, rate.bytes_per_sec()),
         };
-        self.flows[flow.index()] = Flow { size: size.unwrap_or(0.0), ..Flow::default() };
+        self.flows[flow.index()] = Flow { size: size.unwrap_or(0.0), transport, ..Flow::default() };
         self.network.senders[flow.index()] = Sender::new(size, tier);
         self.set_route(flow, route, limit);
         Ok(())
@@ -148,7 +156,7 @@ impl Fabric for Fluid {
     fn start(&mut self, flow: FlowId, treatment: Treatment) -> Result<()> {
         self.treat(flow, treatment);
         let route = &self.flows[flow.index()].route;
-        if self.transport.handshake && self.network.senders[flow.index()].tier != DATAGRAM_TIER {
+        if self.transport_of(flow).handshake && self.network.senders[flow.index()].tier != DATAGRAM_TIER {
             self.openings.set(flow.index(), moment(self.network.now + self.round_trip(route)));
         } else {
             self.network.enter(flow, route);
@@ -186,7 +194,7 @@ impl Fabric for Fluid {
     }
 
     fn set_capacity(&mut self, link: LinkId, rate: Rate) -> Result<()> {
-        self.network.set_capacity(link, rate.bytes_per_sec() * self.transport.efficiency());
+        self.network.set_capacity(link, rate.bytes_per_sec() * self.efficiency);
         Ok(())
     }
 

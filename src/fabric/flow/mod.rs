@@ -13,21 +13,17 @@ mod solve;
 mod tests;
 
 use super::{Fabric, Setup};
-use crate::model::{Error, Result};
+use crate::model::{Error, Result, Transport};
 use crate::topology::{Link, Queue};
 
-/// The congestion controls whose long flows tend to equal shares, which is all that this mode knows of them.
-const CONGESTION_CONTROLS: [&str; 3] = ["reno", "cubic", "dctcp"];
+/// The congestion controls whose long flows tend to equal shares.
+const EQUAL_SHARERS: [&str; 3] = ["reno", "cubic", "dctcp"];
 
 /// The approximations that flow mode makes for these settings, or why it cannot run them.
 pub fn review(setup: &Setup) -> Result<Vec<String>> {
     let any_link = |has: fn(&Link) -> bool| setup.topology.links().iter().any(has);
-    let congestion = &setup.transport.congestion;
-    if !CONGESTION_CONTROLS.contains(&congestion.as_str()) {
-        return Err(Error::input(format!("flow mode has no model of `{congestion}`"))
-            .with_help(format!("use one of: {}; the testbed also has the kernel's own", CONGESTION_CONTROLS.join(", ")))
-            .at_key("transport.congestion"));
-    }
+    setup.transports().try_for_each(|transport| setup.congestion.factory(transport).map(drop))?;
+    let any_transport = |has: &dyn Fn(&Transport) -> bool| setup.transports().any(has);
     if !setup.captures.is_empty() {
         return Err(Error::input("flow mode has no packets for `--pcap` to capture")
             .with_help("use `--mode packet` or `--mode testbed`"));
@@ -40,6 +36,17 @@ pub fn review(setup: &Setup) -> Result<Vec<String>> {
         ),
         (any_link(|link| link.loss > 0.0), "random loss is left out, so flows on lossy links run too fast"),
         (any_link(|link| link.port.ecn_threshold.is_some()), "nothing is marked by ECN, since nothing queues"),
+        (
+            any_transport(&|own| {
+                own.congestion != setup.transport.congestion || !EQUAL_SHARERS.contains(&own.congestion.as_str())
+            }),
+            "flows share equally whatever their congestion control",
+        ),
+        (
+            any_transport(&|own| own.efficiency() != setup.transport.efficiency()),
+            "every flow has the share of payload that `mss` and `header` give in `[transport]`",
+        ),
+        (any_transport(&|own| own.reuse && own.handshake), "every flow pays for a handshake, in spite of `reuse`"),
     ];
     Ok(approximations.into_iter().filter(|&(applies, _)| applies).map(|(_, note)| note.to_owned()).collect())
 }

@@ -159,7 +159,7 @@ impl Pair {
     fn start(&mut self, route: Route, load: Load, treatment: Treatment) {
         let id = self.plain.flows.iter().position(Option::is_none).unwrap_or(self.plain.flows.len());
         self.plain.flows.resize(self.plain.flows.len().max(id + 1), None);
-        self.fabric.prepare(FlowId::new(id), &route, load).unwrap();
+        self.fabric.prepare(FlowId::new(id), &route, load, 0).unwrap();
         self.fabric.start(FlowId::new(id), treatment).unwrap();
         let (size, tier, cap) = match load {
             Load::Sized(size) => (size.as_f64(), 1, 0.0),
@@ -312,7 +312,7 @@ fn a_convoy_agrees_with_plain_water_filling_as_flows_end_and_it_is_broken_up() {
 fn end_of_a_megabyte(transport: Transport) -> f64 {
     let racks = TwoRacks::new(2, Rate::from_bytes_per_sec(RATE), Time::from_millis(1));
     let mut fabric = open(&setup(&racks, transport)).unwrap();
-    fabric.prepare(FlowId::new(0), &racks.route(0, 1, 0), Load::Sized(Bytes::new(1_000_000))).unwrap();
+    fabric.prepare(FlowId::new(0), &racks.route(0, 1, 0), Load::Sized(Bytes::new(1_000_000)), 0).unwrap();
     fabric.start(FlowId::new(0), Treatment::UNLIMITED).unwrap();
     fabric.advance(Time::NEVER, &mut Vec::new()).unwrap().secs()
 }
@@ -328,6 +328,6 @@ fn delay_handshake_and_window_add_their_times() {
 fn review_lists_approximations_and_refuses_an_unknown_congestion_control() {
     let racks = TwoRacks::new(2, Rate::from_bytes_per_sec(RATE), Time::ZERO);
     assert!(matches!(&review(&racks.setup()).unwrap()[..], [only] if only.contains("slow start")));
-    let bbr = setup(&racks, Transport { congestion: "bbr".into(), ..Transport::default() });
-    assert_eq!(review(&bbr).unwrap_err().key(), Some("transport.congestion"));
+    let vegas = setup(&racks, Transport { congestion: "vegas".into(), ..Transport::default() });
+    assert_eq!(review(&vegas).unwrap_err().key(), Some("transport.congestion"));
 }

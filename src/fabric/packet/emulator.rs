@@ -135,7 +135,7 @@ impl<C: Congestion> Emulator<C> {
 }
 
 impl<C: Congestion> Fabric for Emulator<C> {
-    fn prepare(&mut self, flow: FlowId, route: &[LinkId], load: Load) -> Result<()> {
+    fn prepare(&mut self, flow: FlowId, route: &[LinkId], load: Load, _transport: usize) -> Result<()> {
         let slot = self.hosts.open(flow, route, load, &mut self.network);
         if let Some(captures) = &mut self.captures {
             captures.open(slot, route, load);

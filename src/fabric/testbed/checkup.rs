@@ -53,7 +53,7 @@ fn prepared(rate: Rate, keys: &str, load: Load) -> Result<Box<dyn Fabric>> {
     let mut fabric = super::open(&setup)?;
     for pair in 0..PAIRS {
         let route = router.route(HostId::new(pair), HostId::new(PAIRS + pair), 0);
-        fabric.prepare(FlowId::new(pair), &route.ok_or_else(|| Error::failed("two racks are not joined"))?, load)?;
+        fabric.prepare(FlowId::new(pair), &route.ok_or_else(|| Error::failed("two racks are not joined"))?, load, 0)?;
     }
     Ok(fabric)
 }

@@ -142,7 +142,7 @@ impl Fabric for Testbed {
         self.lead_time
     }
 
-    fn prepare(&mut self, flow: FlowId, route: &[LinkId], load: Load) -> Result<()> {
+    fn prepare(&mut self, flow: FlowId, route: &[LinkId], load: Load, transport: usize) -> Result<()> {
         if self.flows.len() <= flow.index() {
             self.flows.resize(flow.index() + 1, Flow::default());
         }
@@ -152,7 +152,7 @@ impl Fabric for Testbed {
             Load::Endless => testbed::Load::Stream(u64::MAX),
             Load::Datagrams(rate) => testbed::Load::Datagrams(rate.bytes_per_sec().min(plan::FASTEST)),
         };
-        Ok(self.run.order(Order::Prepare { flow: flow.index(), route: links(route), load })?)
+        Ok(self.run.order(Order::Prepare { flow: flow.index(), route: links(route), load, tcp: transport })?)
     }
 
     fn start(&mut self, flow: FlowId, treatment: Treatment) -> Result<()> {

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use rackem_testbed::{self as testbed, Lab, Plan, Sizes, Tcp};
 
 use crate::fabric::Setup;
-use crate::model::{Bytes, Error, NodeId, Rate, Result, Time, Transport, random};
+use crate::model::{Bytes, Error, NodeId, Rate, Result, Stack, Time, Transport, random};
 use crate::topology::{Link, Queue, Topology};
 
 /// In bytes a second. Below the first a flow would look paused, and the second is beyond any machine.
@@ -45,6 +45,7 @@ impl Scale {
 fn tcp(transport: &Transport) -> Tcp {
     Tcp {
         congestion: transport.congestion.clone(),
+        ecn: transport.ecn,
         mss: transport.mss.count() as u32,
         nominal_header: transport.header.count() as u32,
         initial_window: transport.initial_window,
@@ -74,6 +75,7 @@ pub fn plan(setup: &Setup) -> Plan {
         host_count: topology.host_count(),
         links: topology.links().iter().map(link).collect(),
         tcp,
+        other_tcps: setup.workload_transports.iter().map(self::tcp).collect(),
         seed: rand::RngExt::random(&mut random::stream(setup.seed, "testbed.loss")),
         captures: setup.captures.iter().map(|(link, path)| (link.index(), path.clone())).collect(),
     }
@@ -98,9 +100,13 @@ pub fn review_for(setup: &Setup, purpose: Use) -> Result<Vec<String>> {
         .iter()
         .try_for_each(|link| check_rate(link.rate))
         .map_err(|error| error.at_key("topology"))?;
-    check_transport(&setup.transport).map_err(|error| error.at_key("transport"))?;
+    for transport in setup.transports() {
+        let checked = check_transport(transport).and_then(|()| check_shared_keys(transport, &setup.transport));
+        checked.map_err(|error| transport.locate(error))?;
+    }
     let plan = plan(setup);
-    let notes = link_notes(setup, &plan, purpose).into_iter().chain(transport_notes(&setup.transport));
+    let of_transports = setup.transports().flat_map(|transport| transport_notes(setup, transport));
+    let notes = link_notes(setup, &plan, purpose).into_iter().chain(of_transports);
     Ok(notes.filter(|(applies, _)| *applies).map(|(_, note)| note).collect())
 }
 
@@ -142,6 +148,19 @@ fn check_transport(transport: &Transport) -> Result<()> {
         return Ok(());
     }
     Err(unknown_congestion(name))
+}
+
+/// Refuses a workload's own value for what the kernel sets for a whole host or interface.
+fn check_shared_keys(own: &Transport, common: &Transport) -> Result<()> {
+    let agreements = [
+        ("mss", own.mss == common.mss),
+        ("header", own.header == common.header),
+        ("sack", own.sack == common.sack),
+        ("tail_loss_probe", own.tail_loss_probe == common.tail_loss_probe),
+    ];
+    let Some((key, _)) = agreements.into_iter().find(|(_, agrees)| !agrees) else { return Ok(()) };
+    let error = Error::input("in the testbed this is set for whole hosts, so it cannot differ between workloads");
+    Err(error.with_help("set it in `[transport]`, or use packet mode").at_key(key))
 }
 
 /// The congestion controls that the kernel has loaded.
@@ -209,8 +228,14 @@ fn link_notes(setup: &Setup, plan: &Plan, purpose: Use) -> Vec<(bool, String)> {
     ]
 }
 
-fn transport_notes(transport: &Transport) -> Vec<(bool, String)> {
+fn transport_notes(setup: &Setup, transport: &Transport) -> Vec<(bool, String)> {
     vec![
+        (transport.stack != Stack::Linux, "`stack` has no effect: the kernel's own TCP runs".into()),
+        (
+            setup.congestion.is_tuned(transport),
+            format!("`[transport.{}]` has no effect: the kernel's settings hold", transport.congestion),
+        ),
+        (transport.reuse, "`reuse` has no effect but on paths: every flow has a new connection".into()),
         (
             transport.header.count() != u64::from(Tcp::HEADER),
             format!("headers are really {}B; link rates are scaled to carry the same payload", Tcp::HEADER),

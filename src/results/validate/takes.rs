@@ -72,7 +72,7 @@ impl<'a> Script<'a> {
 
     pub fn play(&self, mode: Mode, watch: impl FnMut(Progress) -> bool) -> Result<Take> {
         let scenario = self.scenario.clone().with_mode(mode);
-        let engine = Engine::with_drivers(&scenario.experiment, vec![replay(&self.flows)], Vec::new())?;
+        let engine = replay(&scenario.experiment, &self.flows)?;
         // Reading every counter of a real network more often than this would disturb it.
         let interval = if mode == Mode::Testbed { self.interval.max(Time::from_millis(20)) } else { self.interval };
         let (summary, log) = logged(&scenario, engine, Some(interval), watch)?;

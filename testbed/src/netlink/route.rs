@@ -55,12 +55,14 @@ pub fn set(prefix: Prefix, gateways: impl Iterator<Item = (u32, Ipv4Addr)>, tcp:
 /// A route may name any congestion control, while a namespace's default must be one that the machine allows to all.
 fn metrics(tcp: &Tcp) -> RouteAttribute {
     const RTAX_RTO_MIN: u32 = 13;
+    const RTAX_FEATURE_ECN: u32 = 1;
     const RTAX_CC_ALGO: u16 = 16;
     RouteAttribute::Metrics(vec![
         RouteMetric::Lock(1 << RTAX_RTO_MIN),
         RouteMetric::RtoMin(tcp.min_rto.as_micros().div_ceil(1000).min(120_000) as u32),
         RouteMetric::InitCwnd(tcp.initial_window),
         RouteMetric::InitRwnd(tcp.initial_window.max(44)),
+        RouteMetric::Features(if tcp.ecn { RTAX_FEATURE_ECN } else { 0 }),
         RouteMetric::QuickAck(tcp.ack_every_segment.into()),
         RouteMetric::Other(DefaultNla::new(RTAX_CC_ALGO, [tcp.congestion.as_bytes(), &[0]].concat())),
     ])

@@ -27,7 +27,7 @@ const DATAGRAM_PADDING: u64 = 24;
 
 /// What all flows have in common.
 pub struct Common {
-    tcp: Tcp,
+    tcps: Vec<Tcp>,
     packet_payload: u64,
     /// Older kernels cannot pass a batch of datagrams through the relay.
     datagrams_per_packet: u32,
@@ -45,7 +45,7 @@ impl Common {
         Self {
             packet_payload: (segments * plan.tcp.mss).into(),
             datagrams_per_packet: if is_relayed { 1 } else { segments.min(MOST_DATAGRAMS) },
-            tcp: plan.tcp,
+            tcps: plan.tcps().cloned().collect(),
             control,
             started: Cell::default(),
             unready: Cell::default(),
@@ -56,6 +56,7 @@ impl Common {
 pub struct Flow {
     id: usize,
     load: Load,
+    tcp: usize,
     batch: Batch,
     common: Rc<Common>,
     treatment: watch::Sender<Option<Treatment>>,
@@ -67,12 +68,13 @@ pub struct Flow {
 }
 
 impl Flow {
-    pub fn new(id: usize, load: Load, common: Rc<Common>) -> Self {
-        let batch = Batch::new(common.tcp.mss.into(), common.packet_payload);
+    pub fn new(id: usize, load: Load, tcp: usize, common: Rc<Common>) -> Self {
+        let batch = Batch::new(common.tcps[tcp].mss.into(), common.packet_payload);
         let (sender, receiver, started_at) = Default::default();
         Self {
             id,
             load,
+            tcp,
             batch,
             common,
             treatment: watch::Sender::new(None),
@@ -83,8 +85,8 @@ impl Flow {
         }
     }
 
-    fn tcp(&self) -> &Tcp {
-        &self.common.tcp
+    pub fn tcp(&self) -> &Tcp {
+        &self.common.tcps[self.tcp]
     }
 
     pub fn treat(&self, treatment: Treatment) {

@@ -35,6 +35,8 @@ pub enum Order {
         flow: usize,
         route: Vec<usize>,
         load: Load,
+        /// A position in [`Plan::tcps`](crate::Plan::tcps).
+        tcp: usize,
     },
     /// A flow's first treatment starts it.
     Treat {

@@ -10,11 +10,12 @@ use crate::address;
 use crate::error::{Context, Result};
 use crate::netlink::route;
 use crate::network::{Network, needs};
-use crate::plan::Link;
+use crate::plan::{Link, Tcp};
 use crate::port::Counters;
 
 struct Pinned {
     route: Vec<usize>,
+    tcp: Tcp,
     class: u8,
     /// Every link that the flow's data has been sent over. An old path stays set up, for the packets still on it.
     crossed: BTreeSet<usize>,
@@ -44,7 +45,7 @@ impl Paths {
     }
 
     /// Pins a new flow, and returns a bound socket at its sender and one at its receiver.
-    pub fn open(&mut self, flow: usize, route: Vec<usize>, kind: Type) -> Result<[Socket; 2]> {
+    pub fn open(&mut self, flow: usize, route: Vec<usize>, kind: Type, tcp: Tcp) -> Result<[Socket; 2]> {
         let [sender, receiver] = self.ends(flow, &route).map(|(node, address)| -> io::Result<Socket> {
             let node = &self.network.nodes[node];
             node.netlink.apply([route::claim(address)])?;
@@ -53,7 +54,7 @@ impl Paths {
             socket.bind(&SocketAddrV4::new(address, 0).into())?;
             Ok(socket)
         });
-        self.flows.insert(flow, Pinned { route: Vec::new(), class: 0, crossed: BTreeSet::new() });
+        self.flows.insert(flow, Pinned { route: Vec::new(), tcp, class: 0, crossed: BTreeSet::new() });
         self.reroute(flow, route)?;
         Ok([sender.to("open a flow's socket")?, receiver.to("open a flow's socket")?])
     }
@@ -65,7 +66,7 @@ impl Paths {
         let data = route.iter().rev().map(|&link| (link, address::of_receiver(flow)));
         let acks = route.iter().map(|&link| (link ^ 1, address::of_sender(flow)));
         for (link, destination) in data.chain(acks) {
-            self.network.route(destination.into(), &[link]).to("pin a flow's path")?;
+            self.network.route_with(destination.into(), &[link], &pinned.tcp).to("pin a flow's path")?;
             self.used.insert(link);
         }
         pinned.crossed.extend(&route);

@@ -65,7 +65,8 @@ pub fn serve(parent: &mut Channel) -> Result<()> {
 
 /// Sizes socket buffers so that `max_window` alone limits a flow, and lets connections outlast any failure.
 fn extras(plan: &Plan) -> Extras {
-    let room = (u64::from(plan.tcp.max_window) * 3 + (2 << 20)).min(i32::MAX as u64);
+    let room =
+        (u64::from(plan.tcps().map(|tcp| tcp.max_window).max().unwrap_or(0)) * 3 + (2 << 20)).min(i32::MAX as u64);
     let buffers = ["ipv4/tcp_rmem", "ipv4/tcp_wmem"].map(|name| (name, format!("4096 {room} {room}")));
     let others = [("ipv4/tcp_moderate_rcvbuf", 0), ("ipv4/tcp_retries2", 255), ("ipv4/tcp_syn_retries", 127)];
     let settings = buffers.into_iter().chain(others.map(|(name, value)| (name, value.to_string())));
@@ -123,7 +124,7 @@ impl Worker {
             Order::Prepare { flow, .. } if flow >= MOST_FLOWS => {
                 return Err(Error::failed(format!("the testbed carries at most {MOST_FLOWS} flows at once")));
             }
-            Order::Prepare { flow, route, load } => self.prepare(flow, route, load),
+            Order::Prepare { flow, route, load, tcp } => self.prepare(flow, route, load, tcp),
             Order::Treat { flow, treatment } => {
                 if let Some(Slot::Open(flow, _)) = self.flows.borrow().get(&flow) {
                     flow.treat(treatment);
@@ -135,13 +136,14 @@ impl Worker {
         Ok(())
     }
 
-    fn prepare(self: &Rc<Self>, id: usize, route: Vec<usize>, load: Load) {
-        let flow = Rc::new(Flow::new(id, load, Rc::clone(&self.common)));
+    fn prepare(self: &Rc<Self>, id: usize, route: Vec<usize>, load: Load, tcp: usize) {
+        let flow = Rc::new(Flow::new(id, load, tcp, Rc::clone(&self.common)));
+        let tcp = flow.tcp().clone();
         let (kind, size) = match load {
             Load::Stream(size) => (Type::STREAM, size),
             Load::Datagrams(_) => (Type::DGRAM, 0),
         };
-        let sockets = self.common.control.ask(move |state| state.paths.open(id, route, kind));
+        let sockets = self.common.control.ask(move |state| state.paths.open(id, route, kind, tcp));
         let (worker, running) = (Rc::clone(self), Rc::clone(&flow));
         let task = spawn_local(async move {
             let ended = running.run(sockets.await).await;

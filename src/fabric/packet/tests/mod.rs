@@ -38,7 +38,7 @@ impl Run {
     fn start(&mut self, from: usize, to: usize, load: Load) -> FlowId {
         let flow = FlowId::new(self.routes.len());
         let route = self.router.route(HostId::new(from), HostId::new(to), flow.index() as u64).unwrap();
-        self.fabric.prepare(flow, &route, load).unwrap();
+        self.fabric.prepare(flow, &route, load, 0).unwrap();
         self.fabric.start(flow, Treatment::UNLIMITED).unwrap();
         self.routes.push(route);
         flow
