@@ -44,6 +44,10 @@ pub struct Link {
     pub delay: Time,
     /// The chance that a packet is lost.
     pub loss: f64,
+    /// The most that a packet is delayed further, at random.
+    pub jitter: Time,
+    /// The chance that a packet is held back, and overtaken.
+    pub reorder: f64,
     pub(crate) port: Port,
 }
 

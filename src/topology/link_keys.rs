@@ -47,15 +47,29 @@ macro_rules! with_link_keys {
             /// The chance that a link loses a packet.
             $(#[$loss])?
             loss: Option<f64>,
+            /// Each packet is delayed by up to this much more, at random, and keeps its order.
+            jitter: Option<$crate::model::Time>,
+            /// The chance that a packet is held back, so that those behind it overtake it.
+            reorder: Option<f64>,
             /// Marks packets that arrive to a longer queue than this.
             ecn_threshold: Option<$crate::model::Bytes>,
         }
 
         impl $name {
             fn link_keys(&self) -> $crate::model::Result<super::link_keys::LinkKeys> {
-                let Self { rate, uplink_rate, delay, buffer, host_buffer, queue, loss, ecn_threshold, .. } = *self;
-                super::link_keys::LinkKeys { rate, uplink_rate, delay, buffer, host_buffer, queue, loss, ecn_threshold }
-                    .validated()
+                let keys = super::link_keys::LinkKeys {
+                    rate: self.rate,
+                    uplink_rate: self.uplink_rate,
+                    delay: self.delay,
+                    buffer: self.buffer,
+                    host_buffer: self.host_buffer,
+                    queue: self.queue,
+                    loss: self.loss,
+                    jitter: self.jitter,
+                    reorder: self.reorder,
+                    ecn_threshold: self.ecn_threshold,
+                };
+                keys.validated()
             }
         }
     };
@@ -84,6 +98,8 @@ pub(super) struct LinkKeys {
     pub host_buffer: Option<Bytes>,
     pub queue: Option<Queue>,
     pub loss: Option<f64>,
+    pub jitter: Option<Time>,
+    pub reorder: Option<f64>,
     pub ecn_threshold: Option<Bytes>,
 }
 
@@ -95,8 +111,10 @@ impl LinkKeys {
         for (key, buffer) in [("buffer", self.buffer), ("host_buffer", self.host_buffer)] {
             require(buffer != Some(Bytes::ZERO), key, "must be above zero")?;
         }
-        let loss = self.loss.unwrap_or_default();
-        require((0.0..1.0).contains(&loss), "loss", format_args!("must be from 0 to below 1, not {loss}"))?;
+        for (key, chance) in [("loss", self.loss), ("reorder", self.reorder)] {
+            let chance = chance.unwrap_or_default();
+            require((0.0..1.0).contains(&chance), key, format_args!("must be from 0 to below 1, not {chance}"))?;
+        }
         Ok(self)
     }
 
@@ -110,6 +128,8 @@ impl LinkKeys {
             host_buffer: self.host_buffer.or(base.host_buffer),
             queue: self.queue.or(base.queue),
             loss: self.loss.or(base.loss),
+            jitter: self.jitter.or(base.jitter),
+            reorder: self.reorder.or(base.reorder),
             ecn_threshold: self.ecn_threshold.or(base.ecn_threshold),
         }
     }
@@ -129,6 +149,7 @@ impl LinkKeys {
         // A port that holds its senders back has no queue to mark.
         let port =
             Port { buffer, queue: self.queue.unwrap_or_default(), ecn_threshold: buffer.and(self.ecn_threshold) };
-        Ok(Link { from, to, rate, delay, loss: self.loss.unwrap_or_default(), port })
+        let (loss, reorder) = (self.loss.unwrap_or_default(), self.reorder.unwrap_or_default());
+        Ok(Link { from, to, rate, delay, loss, jitter: self.jitter.unwrap_or_default(), reorder, port })
     }
 }

@@ -9,6 +9,7 @@ mod names;
 mod regions;
 mod routing;
 mod selector;
+mod tiers;
 mod trees;
 
 pub(crate) use graph::Port;

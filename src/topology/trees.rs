@@ -3,6 +3,7 @@
 use super::Topology;
 use super::builder::Builder;
 use super::link_keys::with_link_keys;
+use super::tiers::{self, Tiers};
 use crate::model::Result;
 use crate::model::settings::require;
 
@@ -10,6 +11,7 @@ with_link_keys! {
     pub struct Switch {
         /// How many hosts there are.
         hosts: usize,
+        tier: Option<Tiers>,
     }
 }
 
@@ -21,6 +23,7 @@ with_link_keys! {
         hosts_per_rack: usize,
         /// How many core routers there are; every rack has a link to each.
         cores: usize,
+        tier: Option<Tiers>,
     }
 }
 
@@ -36,6 +39,7 @@ with_link_keys! {
         aggs_per_pod: usize,
         /// How many core routers there are; every aggregation router has a link to each.
         cores: usize,
+        tier: Option<Tiers>,
     }
 }
 
@@ -43,6 +47,7 @@ with_link_keys! {
     pub struct FatTree {
         /// The ports of each router, an even number: k pods and k³/4 hosts.
         k: usize,
+        tier: Option<Tiers>,
     }
 }
 
@@ -53,32 +58,32 @@ pub(super) fn count(value: usize, key: &str) -> Result<f64> {
 
 impl Switch {
     pub(super) fn build(&self) -> Result<Topology> {
-        let keys = self.link_keys()?;
+        let [of_hosts] = tiers::keys(self.tier.as_ref(), self.link_keys()?)?;
         let hosts = count(self.hosts, "hosts")?;
         let mut builder = Builder::new(hosts, hosts).map_err(|error| error.at_key("hosts"))?;
         let (hosts, tor) = (builder.tier("h", self.hosts), builder.tier("tor", 1));
-        builder.fill_racks(hosts, tor, &keys)?;
+        builder.fill_racks(hosts, tor, &of_hosts)?;
         Ok(builder.finish(|_| 0))
     }
 }
 
 impl LeafSpine {
     pub(super) fn build(&self) -> Result<Topology> {
-        let keys = self.link_keys()?;
+        let [of_hosts, of_tors] = tiers::keys(self.tier.as_ref(), self.link_keys()?)?;
         let racks = count(self.racks, "racks")?;
         let hosts = racks * count(self.hosts_per_rack, "hosts_per_rack")?;
         let mut builder = Builder::new(hosts, hosts + racks * count(self.cores, "cores")?)?;
         let hosts = builder.tier("h", hosts as usize);
         let (tors, cores) = (builder.tier("tor", self.racks), builder.tier("core", self.cores));
-        builder.fill_racks(hosts, tors, &keys)?;
-        builder.join_all(tors, cores, &keys)?;
+        builder.fill_racks(hosts, tors, &of_hosts)?;
+        builder.join_all(tors, cores, &of_tors)?;
         Ok(builder.finish(|_| 0))
     }
 }
 
 impl ThreeTier {
     pub(super) fn build(&self) -> Result<Topology> {
-        let keys = self.link_keys()?;
+        let [of_hosts, of_tors, of_aggs] = tiers::keys(self.tier.as_ref(), self.link_keys()?)?;
         let pods = count(self.pods, "pods")?;
         let racks = pods * count(self.racks_per_pod, "racks_per_pod")?;
         let hosts = racks * count(self.hosts_per_rack, "hosts_per_rack")?;
@@ -86,30 +91,30 @@ impl ThreeTier {
         let mut builder = Builder::new(hosts, hosts + uplinks)?;
         let (hosts, tors) = (builder.tier("h", hosts as usize), builder.tier("tor", racks as usize));
         let (aggs, cores) = (builder.tier("agg", self.pods * self.aggs_per_pod), builder.tier("core", self.cores));
-        builder.fill_racks(hosts, tors, &keys)?;
+        builder.fill_racks(hosts, tors, &of_hosts)?;
         for pod in 0..self.pods {
-            builder.join_all(tors.part(pod, self.racks_per_pod), aggs.part(pod, self.aggs_per_pod), &keys)?;
+            builder.join_all(tors.part(pod, self.racks_per_pod), aggs.part(pod, self.aggs_per_pod), &of_tors)?;
         }
-        builder.join_all(aggs, cores, &keys)?;
+        builder.join_all(aggs, cores, &of_aggs)?;
         Ok(builder.finish(|tor| tors.position(tor) / self.racks_per_pod))
     }
 }
 
 impl FatTree {
     pub(super) fn build(&self) -> Result<Topology> {
-        let keys = self.link_keys()?;
+        let [of_hosts, of_tors, of_aggs] = tiers::keys(self.tier.as_ref(), self.link_keys()?)?;
         let (k, half) = (self.k, self.k / 2);
         require(k >= 2 && k % 2 == 0, "k", format_args!("must be an even number from 2 up, not {k}"))?;
         let hosts = (k as f64).powi(3) / 4.0;
         let mut builder = Builder::new(hosts, 3.0 * hosts).map_err(|error| error.at_key("k"))?;
         let (hosts, tors) = (builder.tier("h", k * half * half), builder.tier("tor", k * half));
         let (aggs, cores) = (builder.tier("agg", k * half), builder.tier("core", half * half));
-        builder.fill_racks(hosts, tors, &keys)?;
+        builder.fill_racks(hosts, tors, &of_hosts)?;
         for pod in 0..k {
-            builder.join_all(tors.part(pod, half), aggs.part(pod, half), &keys)?;
+            builder.join_all(tors.part(pod, half), aggs.part(pod, half), &of_tors)?;
         }
         for agg in 0..k * half {
-            builder.join_all(aggs.part(agg, 1), cores.part(agg % half, half), &keys)?;
+            builder.join_all(aggs.part(agg, 1), cores.part(agg % half, half), &of_aggs)?;
         }
         Ok(builder.finish(|tor| tors.position(tor) / half))
     }

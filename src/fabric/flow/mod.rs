@@ -13,7 +13,7 @@ mod solve;
 mod tests;
 
 use super::{Fabric, Setup};
-use crate::model::{Error, Result, Transport};
+use crate::model::{Error, Result, Time, Transport};
 use crate::topology::{Link, Queue};
 
 /// The congestion controls whose long flows tend to equal shares.
@@ -35,6 +35,7 @@ pub fn review(setup: &Setup) -> Result<Vec<String>> {
             "FIFO ports are shared max-min fairly, which TCP through a FIFO does only roughly",
         ),
         (any_link(|link| link.loss > 0.0), "random loss is left out, so flows on lossy links run too fast"),
+        (any_link(|link| link.jitter > Time::ZERO || link.reorder > 0.0), "`jitter` and `reorder` are left out"),
         (any_link(|link| link.port.ecn_threshold.is_some()), "nothing is marked by ECN, since nothing queues"),
         (
             any_transport(&|own| {

@@ -219,6 +219,7 @@ fn link_notes(setup: &Setup, plan: &Plan, purpose: Use) -> Vec<(bool, String)> {
             fair_buffer.is_some() && purpose == Use::Lab,
             format!("a fair port has {} queues, and connections that fall in one count as one flow", Lab::FAIR_QUEUES),
         ),
+        (any(&|link| link.jitter > Time::ZERO || link.reorder > 0.0), "`jitter` and `reorder` are left out".into()),
         (setup.uses_classes, "each priority class has a buffer of its own".into()),
         (any(&|link| link.port.ecn_threshold.is_some()), "`ecn_threshold` has no effect: ports mark nothing".into()),
         (
