@@ -22,7 +22,16 @@ impl TwoRacks {
         let link = |from: usize, to: usize| {
             let buffer = (from >= hosts).then_some(Bytes::new(150_000));
             let port = Port { buffer, queue: Queue::Fair, ..Port::default() };
-            Link { from: NodeId::new(from), to: NodeId::new(to), rate, delay, loss: 0.0, port }
+            Link {
+                from: NodeId::new(from),
+                to: NodeId::new(to),
+                rate,
+                delay,
+                loss: 0.0,
+                jitter: Time::ZERO,
+                reorder: 0.0,
+                port,
+            }
         };
         let links = host_cables.chain(uplinks).flat_map(|(a, b)| [link(a, b), link(b, a)]).collect();
         Self { topology: Arc::new(Topology::new(hosts, names, links, |_| 0)), hosts_per_rack }
