@@ -31,7 +31,7 @@ pub use hosts::{HostSettings, Hosts};
 pub use prober::Prober;
 pub use ready::Engine;
 pub use record::{Cell, CoflowRecord, FlowRecord, JobRecord, Recorder, Section, Table};
-pub use replay::replay;
+pub use replay::{replay, send};
 pub use run::{Outcome, Progress};
 pub use sampler::{LINK_TRACE, Sampler};
 pub use workloads::{Workload, WorkloadKind};

@@ -34,10 +34,20 @@ fn driver(flows: &[&FlowRecord]) -> Box<dyn Driver> {
     }
     let mut coflows: Vec<Coflow> = coflows.into_values().collect();
     coflows.sort_by_cached_key(Coflow::arrival);
+    stream(coflows)
+}
+
+/// Sends transfers that are in order of their starts, each by itself.
+pub fn send(transfers: Vec<Transfer>) -> Box<dyn Driver> {
+    stream(transfers.into_iter().map(Coflow::single).collect())
+}
+
+fn stream(coflows: Vec<Coflow>) -> Box<dyn Driver> {
+    let transfers = || coflows.iter().flat_map(|coflow| &coflow.transfers);
     let extent = Extent {
-        flows: flows.len() as u64,
+        flows: transfers().count() as u64,
         coflows: coflows.len() as u64,
-        bytes: flows.iter().map(|flow| flow.size.as_f64()).sum(),
+        bytes: transfers().map(Transfer::bytes).sum(),
         last_arrival: coflows.last().map_or(Time::ZERO, Coflow::arrival),
     };
     Box::new(Stream::new(Box::new(Recording { extent, coflows: coflows.into() }), None))

@@ -89,7 +89,8 @@ impl<'a> Run<'a> {
         let approximations = engine.approximations(experiment.mode)?;
         let files = folder.as_ref().map(|folder| Files::create(experiment, folder)).transpose()?;
         let observer = self.observer.map(|observer| observer as &mut dyn Observer);
-        let mut collector = Collector::new(experiment.workloads.len(), files, observer);
+        // Traffic that is sent in place of the workloads counts as the first.
+        let mut collector = Collector::new(experiment.workloads.len().max(1), files, observer);
         let outcome = engine.run(&mut collector, &mut self.watch)?;
         let summary = collector.finish(experiment, outcome)?;
         let summary = Summary { approximations, wall_s: started.elapsed().as_secs_f64(), ..summary };

@@ -2,6 +2,7 @@
 
 pub(crate) mod all_to_all;
 mod arrivals;
+pub(crate) mod capture;
 pub(crate) mod cluster;
 pub(crate) mod coflows;
 pub(crate) mod constant_rate;

@@ -1,15 +1,17 @@
-//! `validation.json`: each mode's errors against the reference. An error is a time over the reference's, less 1.
+//! `validation.json`: each mode's errors against the reference.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::errors::{self, Comparison, Times};
+use super::fit::Fit;
+use super::takes::by_mode;
+use super::verdict::verdict;
 use super::{Measured, Script, Take};
 use crate::fabric::Fidelity;
 use crate::model::Mode;
-use crate::model::statistics::{self, Sorted};
 use crate::results::Summary;
-use crate::results::collector::{SIZE_CLASSES, size_class};
 
 const WORST_NAMED: usize = 5;
 const LINKS_SHOWN: usize = 3;
@@ -18,7 +20,7 @@ const LINKS_SHOWN: usize = 3;
 pub struct Validation {
     pub format: u32,
     pub version: String,
-    /// `flow`, or `measured`.
+    /// A mode, or `measured`.
     pub reference: String,
     pub flow_count: usize,
     /// Each mode that is compared with the reference, by name.
@@ -27,17 +29,23 @@ pub struct Validation {
     pub skipped: BTreeMap<String, String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub measured: Option<Measured>,
+    /// If the reference is the testbed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reference_fidelity: Option<Fidelity>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub noise_floor: Option<NoiseFloor>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fit: Option<Fit>,
     /// The busiest links over time.
     pub links: Vec<LinkThroughput>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Agreement {
-    pub flows: Errors,
-    pub coflows: Errors,
-    pub by_size: Vec<SizeErrors>,
-    /// Of the time at which the last flow ended.
-    pub last_end_error: Option<f64>,
+    #[serde(flatten)]
+    pub errors: Comparison,
+    /// Which flows this mode can be trusted for.
+    pub verdict: Option<String>,
     /// Flows that have a time in the reference and did not finish here.
     pub unfinished: usize,
     pub worst: Vec<Disagreement>,
@@ -47,22 +55,11 @@ pub struct Agreement {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Errors {
-    pub count: usize,
-    /// Of the absolute errors.
-    pub median_error: Option<f64>,
-    pub p95_error: Option<f64>,
-    pub max_error: Option<f64>,
-    /// The mean of the signed errors: below zero, this mode ends early.
-    pub bias: Option<f64>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct SizeErrors {
-    pub from_bytes: u64,
-    pub below_bytes: Option<u64>,
+pub struct NoiseFloor {
+    /// Of the testbed.
+    pub runs: usize,
     #[serde(flatten)]
-    pub errors: Errors,
+    pub errors: Comparison,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -83,70 +80,65 @@ pub struct LinkThroughput {
     pub throughput_bps: BTreeMap<String, Vec<(f64, f64)>>,
 }
 
-/// A flow that has a time on both sides.
-struct Pair<'a> {
-    flow: &'a crate::engine::FlowRecord,
-    reference: f64,
-    time: f64,
-}
-
-impl Pair<'_> {
-    fn error(&self) -> f64 {
-        self.time / self.reference - 1.0
-    }
+/// What the modes are compared with.
+pub enum Reference {
+    /// One of the takes.
+    Mode(Mode),
+    Measured(Measured),
 }
 
 impl Validation {
-    /// The reference is `measured`, or else the take in flow mode, which must then be the first.
-    pub fn new(script: &Script, takes: &[Take], measured: Option<Measured>, skipped: BTreeMap<String, String>) -> Self {
-        let (reference, compared) = match &measured {
-            Some(measured) => (&measured.times, takes),
-            None => (&takes[0].times, &takes[1..]),
+    /// The takes of one mode are side by side.
+    pub fn new(script: &Script, takes: &[Take], reference: Reference, skipped: BTreeMap<String, String>) -> Self {
+        let runs_in = |mode| by_mode(takes).find(|runs| runs[0].summary.mode == mode).unwrap_or_default();
+        let (name, theirs, measured) = match reference {
+            Reference::Mode(mode) => (mode.to_string(), runs_in(mode), None),
+            Reference::Measured(measured) => ("measured".into(), &[][..], Some(measured)),
         };
+        let reference = measured.as_ref().map_or_else(|| times(theirs), |measured| vec![&measured.times[..]]);
+        let noise_floor = Some(times(runs_in(Mode::Testbed)))
+            .filter(|runs| runs.len() > 1)
+            .map(|runs| NoiseFloor { runs: runs.len(), errors: Comparison::among(&script.flows, &runs) });
+        let noise = noise_floor.as_ref().map(|noise| &noise.errors);
+        let modes =
+            by_mode(takes).map(|runs| (runs[0].summary.mode.to_string(), runs)).filter(|(mode, _)| *mode != name);
         Self {
             format: Summary::FORMAT,
             version: env!("CARGO_PKG_VERSION").into(),
-            reference: if measured.is_some() { "measured".into() } else { Mode::Flow.to_string() },
             flow_count: script.flows.iter().filter(|flow| flow.datagrams.is_none()).count(),
-            modes: compared
-                .iter()
-                .map(|take| (take.summary.mode.to_string(), agreement(script, reference, take)))
-                .collect(),
+            modes: modes.map(|(mode, runs)| (mode, agreement(script, &reference, runs, noise))).collect(),
+            reference: name,
             skipped,
             links: busiest_links(takes),
             measured,
+            reference_fidelity: fidelity(theirs),
+            noise_floor,
+            fit: None,
         }
+    }
+
+    /// How many runs a mode, or `measured`, has.
+    pub fn runs_of(&self, side: &str) -> usize {
+        self.noise_floor.as_ref().filter(|_| side == Mode::Testbed.to_string()).map_or(1, |noise| noise.runs)
     }
 }
 
-fn agreement(script: &Script, reference: &[Option<f64>], take: &Take) -> Agreement {
-    let sides = || script.flows.iter().zip(reference).zip(&take.times);
-    // A flow within one host takes no time, and so has no relative error.
-    let pairs = sides().filter_map(|((flow, &reference), &time)| {
-        Some(Pair { flow, reference: reference.filter(|&time| time > 0.0)?, time: time? })
-    });
-    let mut pairs: Vec<Pair> = pairs.collect();
-    let mut coflows: BTreeMap<u64, Vec<&Pair>> = BTreeMap::new();
-    pairs.iter().for_each(|pair| coflows.entry(pair.flow.coflow_serial).or_default().push(pair));
-    let span_error = |pairs: &[&Pair], from: f64| {
-        let span = |time: fn(&Pair) -> f64| {
-            pairs.iter().map(|pair| pair.flow.start.secs() + time(pair) - from).reduce(f64::max)
-        };
-        Some(span(|pair| pair.time)? / span(|pair| pair.reference)? - 1.0)
-    };
-    let coflow_errors =
-        coflows.values().filter_map(|pairs| span_error(pairs, pairs.iter().map(|pair| pair.flow.start).min()?.secs()));
-    let coflows = errors(coflow_errors);
-    let last_end_error = span_error(&pairs.iter().collect::<Vec<_>>(), 0.0);
-    let by_size = (0..SIZE_CLASSES.len()).map(|class| SizeErrors {
-        from_bytes: SIZE_CLASSES[class],
-        below_bytes: SIZE_CLASSES.get(class + 1).copied(),
-        errors: errors(pairs.iter().filter(|pair| size_class(pair.flow.size) == class).map(Pair::error)),
-    });
-    let by_size = by_size.filter(|class| class.errors.count > 0).collect();
+fn times(runs: &[Take]) -> Vec<Times<'_>> {
+    runs.iter().map(|take| &take.times[..]).collect()
+}
+
+/// That of the first run that was not ok, if any.
+fn fidelity(runs: &[Take]) -> Option<Fidelity> {
+    runs.iter().flat_map(|take| &take.summary.fidelity).min_by_key(|fidelity| fidelity.ok).cloned()
+}
+
+fn agreement(script: &Script, reference: &[Times], runs: &[Take], noise: Option<&Comparison>) -> Agreement {
+    let mut pairs = errors::pairs(&script.flows, reference, &times(runs));
+    let errors = Comparison::of(&pairs);
     pairs.sort_by(|a, b| b.error().abs().total_cmp(&a.error().abs()));
     let name = |host: crate::model::HostId| script.scenario.topology().name(host.node()).to_owned();
-    let worst = pairs.iter().take(WORST_NAMED).map(|pair| Disagreement {
+    let mut named = std::collections::BTreeSet::new();
+    let worst = pairs.iter().filter(|pair| named.insert(pair.flow.id)).take(WORST_NAMED).map(|pair| Disagreement {
         id: pair.flow.id,
         src: name(pair.flow.src),
         dst: name(pair.flow.dst),
@@ -155,27 +147,16 @@ fn agreement(script: &Script, reference: &[Option<f64>], take: &Take) -> Agreeme
         fct_s: pair.time,
         error: pair.error(),
     });
+    let is_unfinished = |&flow: &usize| {
+        reference.iter().any(|times| times[flow].is_some()) && runs.iter().any(|take| take.times[flow].is_none())
+    };
     Agreement {
-        flows: errors(pairs.iter().map(Pair::error)),
-        coflows,
-        by_size,
-        last_end_error,
-        unfinished: sides().filter(|((_, reference), time)| reference.is_some() && time.is_none()).count(),
+        verdict: Some(verdict(&runs[0].summary.mode.to_string(), &errors, noise)),
+        errors,
+        unfinished: (0..script.flows.len()).filter(is_unfinished).count(),
         worst: worst.collect(),
-        approximations: take.summary.approximations.clone(),
-        fidelity: take.summary.fidelity.clone(),
-    }
-}
-
-fn errors(signed: impl Iterator<Item = f64>) -> Errors {
-    let signed: Vec<f64> = signed.collect();
-    let absolute: Sorted = signed.iter().map(|error| error.abs()).collect();
-    Errors {
-        count: signed.len(),
-        median_error: absolute.median(),
-        p95_error: absolute.percentile(0.95),
-        max_error: absolute.max(),
-        bias: statistics::mean(&signed),
+        approximations: runs[0].summary.approximations.clone(),
+        fidelity: fidelity(runs),
     }
 }
 
@@ -186,7 +167,8 @@ fn busiest_links(takes: &[Take]) -> Vec<LinkThroughput> {
     let shown = links.into_iter().take(LINKS_SHOWN).map(|(_, ends)| {
         let series =
             |take: &Take| (take.summary.mode.to_string(), take.throughput.get(ends).cloned().unwrap_or_default());
-        LinkThroughput { link: format!("{}->{}", ends.0, ends.1), throughput_bps: takes.iter().map(series).collect() }
+        let throughput_bps = by_mode(takes).map(|runs| series(&runs[0])).collect();
+        LinkThroughput { link: format!("{}->{}", ends.0, ends.1), throughput_bps }
     });
     shown.collect()
 }

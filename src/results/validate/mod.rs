@@ -1,10 +1,17 @@
 //! The same flows in several modes, and how far their times agree with a reference.
 
 mod agreement;
+mod errors;
+mod files;
+mod fit;
+mod knob;
 mod measured;
 mod render;
 mod takes;
+mod verdict;
 
-pub use agreement::Validation;
-pub use measured::Measured;
+pub use agreement::{Reference, Validation};
+pub use files::time_column;
+pub use fit::{Fit, Fitting};
+pub use measured::{Measured, Reading, Timings};
 pub use takes::{Script, Take};

@@ -5,17 +5,19 @@ mod hpcc;
 mod htsim;
 mod inline;
 mod listing;
+mod pcap;
 mod triggers;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Arrivals, Context, Source};
+use super::{Arrivals, Context, Source, capture};
 use crate::model::settings::require;
 use crate::model::text::Document;
-use crate::model::{Error, Result};
+use crate::model::{Error, Result, Time};
 
 /// Flows from a file or a list.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -24,10 +26,15 @@ use crate::model::{Error, Result};
 pub struct Settings {
     /// The file of flows.
     path: Option<PathBuf>,
-    /// The format of the file; if left out, `htsim` for a name that ends in `.cm` and `csv` for any other.
+    /// The format of the file; if left out, `pcap` for `.pcap` and `.pcapng`, `htsim` for `.cm`, and else `csv`.
     format: Option<Format>,
     /// The flows themselves, in place of a file.
     list: Option<Vec<inline::Flow>>,
+    /// In a capture, the host that an address stands for.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub addresses: BTreeMap<String, String>,
+    /// In a capture, a sender that is silent for this long starts a new flow; 50 ms if left out.
+    pub idle_gap: Option<Time>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
@@ -40,10 +47,16 @@ enum Format {
     Htsim,
     /// A flow file of the HPCC simulator.
     Hpcc,
+    /// The TCP traffic in a pcap or pcapng capture.
+    Pcap,
 }
 
 impl Source for Settings {
     fn open(&self, context: &mut Context) -> Result<Box<dyn Arrivals>> {
+        if !self.path.as_ref().is_some_and(|path| matches!(self.format_of(path), Format::Pcap)) {
+            require(self.addresses.is_empty(), "addresses", "applies only to a capture")?;
+            require(self.idle_gap.is_none(), "idle_gap", "applies only to a capture")?;
+        }
         match (&self.path, &self.list) {
             (Some(path), None) => self.open_file(path, context),
             (None, Some(list)) => {
@@ -57,13 +70,21 @@ impl Source for Settings {
 }
 
 impl Settings {
+    fn format_of(&self, path: &Path) -> Format {
+        self.format.unwrap_or_else(|| match path.extension() {
+            Some(extension) if extension.eq_ignore_ascii_case("cm") => Format::Htsim,
+            _ if capture::is_named_as_capture(path) || capture::is_capture(path) => Format::Pcap,
+            _ => Format::Csv,
+        })
+    }
+
     fn open_file(&self, path: &Path, context: &mut Context) -> Result<Box<dyn Arrivals>> {
-        let document = Document::read(path).map_err(|error| error.at_key("path"))?;
-        let is_matrix = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("cm"));
-        let arrivals = match self.format.unwrap_or(if is_matrix { Format::Htsim } else { Format::Csv }) {
-            Format::Csv => csv::open(document, context),
-            Format::Htsim => htsim::open(&document, context),
-            Format::Hpcc => hpcc::open(&document, context),
+        let document = || Document::read(path).map_err(|error| error.at_key("path"));
+        let arrivals = match self.format_of(path) {
+            Format::Csv => csv::open(document()?, context),
+            Format::Htsim => htsim::open(&document()?, context),
+            Format::Hpcc => hpcc::open(&document()?, context),
+            Format::Pcap => return pcap::open(path, self, context),
         };
         arrivals.map_err(|error| error.in_file(path))
     }
