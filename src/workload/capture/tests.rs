@@ -193,7 +193,7 @@ fn what_holds_no_flows_is_refused_with_the_cause() {
     let mut udp = frames(&[], 4);
     udp.iter_mut().for_each(|(frame, _)| frame[9] = 17);
     let mut overlong = pcap(DataLink::RAW, &frames(&[], 4));
-    overlong.extend([0x7f; 3 << 20]);
+    overlong.resize(overlong.len() + (3 << 20), 0x7f);
     for (file, cause) in [
         (b"src,dst,bytes\n".to_vec(), "this is not a pcap or pcapng capture"),
         (pcap(DataLink::RAW, &udp), "there is no TCP in its 2 packets"),
