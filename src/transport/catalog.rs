@@ -99,7 +99,7 @@ impl Catalog {
         let mut transport: Transport = settings::read_beside(common, &self.names().collect::<Vec<_>>())?;
         transport.validate()?;
         tables.entry(&transport.congestion).or_insert_with(|| Table::new().into());
-        let trial = Connection { stack: transport.stack, mss: transport.mss, ..Connection::default() };
+        let trial = Connection::like(&transport);
         for (name, value) in tables {
             let (Some(entry), Value::Table(table)) = (self.find(&name), value) else { continue };
             let checked = (entry.configure)(table.clone()).and_then(|factory| factory(&trial));

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::model::{Bytes, Rate, Stack, Time};
+use crate::model::{Bytes, Rate, Stack, Time, Transport};
 
 /// One connection's congestion control. Only [`on_ack`](Self::on_ack) must be written.
 ///
@@ -26,7 +26,7 @@ pub trait Congestion: Send {
     /// The last loss or timeout was a false alarm, and the stack has restored the window and the threshold.
     fn on_undo(&mut self) {}
 
-    /// Nothing was in flight, and the sender begins again, `idle` after it last sent.
+    /// The application had nothing to send and nothing is in flight. The sender begins again, `idle` after it last sent.
     fn on_resume(&mut self, _now: Time, _idle: Time, _control: &mut Control) {}
 
     /// Whether ports may mark its segments whatever `transport.ecn` says, and [`Ack::marked`] tells of each mark
@@ -182,6 +182,13 @@ pub struct Connection {
     pub base_round_trip: Time,
     /// For the algorithm's own random choices. It follows the scenario's seed.
     pub seed: u64,
+}
+
+impl Connection {
+    /// One that might have these settings.
+    pub(crate) fn like(transport: &Transport) -> Self {
+        Self { stack: transport.stack, mss: transport.mss, ..Self::default() }
+    }
 }
 
 impl Default for Connection {

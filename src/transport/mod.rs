@@ -27,7 +27,7 @@ mod cubic;
 mod dctcp;
 mod reno;
 
-pub(crate) use catalog::Catalog;
+pub(crate) use catalog::{Catalog, Factory};
 pub use congestion::{Ack, Congestion, Connection, Control, Delivery, Phase, Signal};
 
 pub use crate::model::Stack;

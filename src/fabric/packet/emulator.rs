@@ -7,31 +7,32 @@ use std::time::Instant;
 use super::capture::Captures;
 use super::hosts::Hosts;
 use super::network::Network;
-use super::tcp::Congestion;
 use crate::fabric::{Fabric, FlowEnd, LONGEST_TURN, Load, PacketCounts, Report, Setup};
 use crate::model::limits::MAX_TIME;
-use crate::model::{Bytes, Error, FlowId, Limit, LinkId, Rate, Result, Time, Treatment};
+use crate::model::{Bytes, Error, FlowId, Limit, LinkId, Rate, Result, Route, Time, Treatment};
 
 /// How many events pass between looks at the clock.
 const EVENTS_PER_LOOK: usize = 1 << 16;
-/// Stale alarms are swept out when the distant events have doubled, and are at least this many.
+/// The events of stale timers are swept out when the distant events have doubled, and are at least this many.
 const FEWEST_SWEPT: usize = 4096;
 /// With more links than this, their state and that of their packets outgrows a core's own cache.
 const CACHED_LINKS: usize = 4096;
 
-#[derive(Clone, Copy)]
-struct Handle {
-    slot: usize,
-    /// The rate of a flow of datagrams, which no treatment changes.
-    fixed_rate: Option<Rate>,
+#[derive(Clone)]
+struct Flow {
+    route: Route,
+    load: Load,
+    transport: usize,
+    /// Its connection, which it gets when it starts.
+    slot: Option<usize>,
 }
 
-pub struct Emulator<C> {
+pub struct Emulator {
     network: Network,
-    hosts: Hosts<C>,
+    hosts: Hosts,
     captures: Option<Captures>,
     /// By flow id.
-    handles: Vec<Option<Handle>>,
+    flows: Vec<Option<Flow>>,
     /// The capacities set at this instant, by link index. They are applied together, at the cost of one.
     new_rates: BTreeMap<usize, Rate>,
     now: Time,
@@ -40,30 +41,19 @@ pub struct Emulator<C> {
     sweep_at: usize,
 }
 
-impl<C: Congestion> Emulator<C> {
+impl Emulator {
     pub fn open(setup: &Setup) -> Result<Box<dyn Fabric>> {
         Ok(Box::new(Self {
             network: Network::new(setup),
-            hosts: Hosts::new(setup),
+            hosts: Hosts::new(setup)?,
             captures: Captures::create(setup)?,
-            handles: Vec::new(),
+            flows: Vec::new(),
             new_rates: BTreeMap::new(),
             now: Time::ZERO,
             events: 0,
             outgrows_cache: setup.topology.links().len() > CACHED_LINKS,
             sweep_at: FEWEST_SWEPT,
         }))
-    }
-
-    fn handle(&self, flow: FlowId) -> Result<Handle> {
-        let handle = self.handles.get(flow.index()).copied().flatten();
-        handle.ok_or_else(|| Error::failed(format!("flow {} is not in the packet fabric", flow.index())))
-    }
-
-    fn close(&mut self, flow: FlowId) -> Result<()> {
-        self.hosts.close(self.handle(flow)?.slot, &mut self.network);
-        self.handles[flow.index()] = None;
-        Ok(())
     }
 
     /// Runs ticks up to the calendar's limit, or to that of a flow's end. Returns `false` if it stopped for a look at the clock.
@@ -109,23 +99,26 @@ impl<C: Congestion> Emulator<C> {
         std::hint::black_box(self.network.warm(events) ^ self.hosts.warm(events, &self.network));
     }
 
-    fn sweep_stale_alarms(&mut self) {
+    fn sweep_stale_timers(&mut self) {
         self.network.calendar.retain_distant(|event| !self.hosts.is_stale(event));
         self.sweep_at = FEWEST_SWEPT.max(2 * self.network.calendar.distant_len());
     }
 
     /// Reports the earliest flow ends, unless they lie after `until`: a tick is run whole, so it may find some early.
-    fn report_ends(&mut self, until: Time, ended: &mut Vec<FlowEnd>) -> Result<Time> {
-        self.now = self.hosts.ends.iter().map(|end| end.at).fold(until, Time::min).max(self.now);
-        let first = ended.len();
-        ended.extend(self.hosts.ends.extract_if(.., |end| end.at <= self.now));
-        ended[first..].iter().try_for_each(|end| self.close(end.flow))?;
-        Ok(self.now)
+    fn report_ends(&mut self, until: Time, ended: &mut Vec<FlowEnd>) -> Time {
+        self.now = self.hosts.ends.iter().map(|&(_, at)| at).fold(until, Time::min).max(self.now);
+        let mut ends = std::mem::take(&mut self.hosts.ends);
+        for (flow, at) in ends.extract_if(.., |&mut (_, at)| at <= self.now) {
+            let slot = self.flows[flow.index()].take().and_then(|flow| flow.slot);
+            ended.push(FlowEnd { flow, at, tcp: slot.map(|slot| self.hosts.release(slot, &self.network)) });
+        }
+        self.hosts.ends = ends;
+        self.now
     }
 
     /// All up to the limit of time has been run, and the caller asked for more.
     fn run_out(&mut self, until: Time) -> Result<Time> {
-        self.sweep_stale_alarms();
+        self.sweep_stale_timers();
         if self.network.calendar.is_empty() {
             return Ok(until);
         }
@@ -134,21 +127,32 @@ impl<C: Congestion> Emulator<C> {
     }
 }
 
-impl<C: Congestion> Fabric for Emulator<C> {
-    fn prepare(&mut self, flow: FlowId, route: &[LinkId], load: Load, _transport: usize) -> Result<()> {
-        let slot = self.hosts.open(flow, route, load, &mut self.network);
-        if let Some(captures) = &mut self.captures {
-            captures.open(slot, route, load);
-        }
-        self.handles.resize(self.handles.len().max(flow.index() + 1), None);
-        let fixed_rate = if let Load::Datagrams(rate) = load { Some(rate) } else { None };
-        self.handles[flow.index()] = Some(Handle { slot, fixed_rate });
+fn find(flows: &mut [Option<Flow>], flow: FlowId) -> Result<&mut Flow> {
+    let found = flows.get_mut(flow.index()).and_then(Option::as_mut);
+    found.ok_or_else(|| Error::failed(format!("flow {} is not in the packet fabric", flow.index())))
+}
+
+impl Fabric for Emulator {
+    fn prepare(&mut self, flow: FlowId, route: &[LinkId], load: Load, transport: usize) -> Result<()> {
+        self.flows.resize(self.flows.len().max(flow.index() + 1), None);
+        self.flows[flow.index()] = Some(Flow { route: route.into(), load, transport, slot: None });
         Ok(())
     }
 
-    fn start(&mut self, flow: FlowId, treatment: Treatment) -> Result<()> {
-        let Handle { slot, fixed_rate } = self.handle(flow)?;
-        let limit = fixed_rate.map_or(treatment.limit, Limit::Cap);
+    fn start(&mut self, id: FlowId, treatment: Treatment) -> Result<()> {
+        let Flow { route, load, transport, slot } = find(&mut self.flows, id)?;
+        let slot = match *slot {
+            Some(slot) => slot,
+            None => {
+                let (opened, is_new) = self.hosts.open(id, route, *load, *transport, self.now, &mut self.network)?;
+                if let Some(captures) = &mut self.captures {
+                    captures.open(opened, is_new, route, *load, *transport);
+                }
+                *slot.insert(opened)
+            }
+        };
+        // No treatment changes the rate of datagrams.
+        let limit = if let Load::Datagrams(rate) = *load { Limit::Cap(rate) } else { treatment.limit };
         self.hosts.treat(slot, Treatment { limit, ..treatment }, self.now, &mut self.network);
         Ok(())
     }
@@ -158,14 +162,20 @@ impl<C: Congestion> Fabric for Emulator<C> {
     }
 
     fn stop(&mut self, flow: FlowId) -> Result<Bytes> {
-        let delivered = self.hosts.delivered(self.handle(flow)?.slot);
-        self.hosts.ends.retain(|end| end.flow != flow);
-        self.close(flow)?;
-        Ok(delivered)
+        let slot = find(&mut self.flows, flow)?.slot;
+        self.flows[flow.index()] = None;
+        let Some(slot) = slot else { return Ok(Bytes::ZERO) };
+        self.hosts.ends.retain(|&(ended, _)| ended != flow);
+        self.hosts.close(slot);
+        Ok(self.hosts.delivered(slot))
     }
 
     fn reroute(&mut self, flow: FlowId, route: &[LinkId]) -> Result<()> {
-        self.hosts.reroute(self.handle(flow)?.slot, route, self.now, &mut self.network);
+        let flow = find(&mut self.flows, flow)?;
+        match flow.slot {
+            Some(slot) => self.hosts.reroute(slot, route, self.now, &mut self.network),
+            None => flow.route = route.into(),
+        }
         Ok(())
     }
 
@@ -182,25 +192,26 @@ impl<C: Congestion> Fabric for Emulator<C> {
         let mut began = None;
         loop {
             if self.network.calendar.distant_len() >= self.sweep_at {
-                self.sweep_stale_alarms();
+                self.sweep_stale_timers();
             }
             let is_done = if self.captures.is_some() { self.run::<true>() } else { self.run::<false>() };
+            self.hosts.check()?;
             if let Some(captures) = &mut self.captures {
                 captures.write_before(self.network.calendar.tick_start())?;
             }
             if is_done && until > MAX_TIME && self.hosts.ends.is_empty() {
                 return self.run_out(until);
             } else if is_done {
-                return self.report_ends(until, ended);
+                return Ok(self.report_ends(until, ended));
             } else if began.get_or_insert_with(Instant::now).elapsed() >= LONGEST_TURN {
-                return self.report_ends(self.network.calendar.tick_start(), ended);
+                return Ok(self.report_ends(self.network.calendar.tick_start(), ended));
             }
         }
     }
 
     fn delivered(&mut self, flows: &[FlowId], into: &mut [Bytes]) -> Result<()> {
         for (&flow, bytes) in flows.iter().zip(into) {
-            *bytes = self.hosts.delivered(self.handle(flow)?.slot);
+            *bytes = find(&mut self.flows, flow)?.slot.map_or(Bytes::ZERO, |slot| self.hosts.delivered(slot));
         }
         Ok(())
     }
@@ -221,7 +232,7 @@ impl<C: Congestion> Fabric for Emulator<C> {
 
     fn windows(&mut self, flows: &[FlowId], into: &mut [Bytes]) -> Result<bool> {
         for (&flow, bytes) in flows.iter().zip(into) {
-            *bytes = self.hosts.window(self.handle(flow)?.slot);
+            *bytes = find(&mut self.flows, flow)?.slot.map_or(Bytes::ZERO, |slot| self.hosts.window(slot));
         }
         Ok(true)
     }

@@ -1,4 +1,4 @@
-//! The one record that the emulator moves about: a packet without its payload, or an alarm.
+//! The one record that the emulator moves about: a packet without its payload, or a timer.
 
 use crate::model::Time;
 
@@ -15,22 +15,18 @@ pub enum Kind {
     /// The third packet of a handshake.
     Confirm,
     Datagram,
-    /// An ACK that its host is about to send.
-    LingeringAck,
-    /// The link whose index is in `seq` can take the next packet of its queue.
-    LinkFree,
-    /// A connection has one packet fewer in the network.
-    Dropped,
+    /// The port whose link's index is in `seq` can send the next packet of its queue.
+    PortFree,
     /// A connection may be able to send.
-    SendAlarm,
-    RetransmitAlarm,
-    AckAlarm,
+    SendTimer,
+    RetransmitTimer,
+    AckTimer,
 }
 
 impl Kind {
     /// Whether an event of this kind is a packet arriving over a link.
     pub fn is_arrival(self) -> bool {
-        (self as u8) < Self::LingeringAck as u8
+        (self as u8) < Self::PortFree as u8
     }
 }
 
@@ -44,6 +40,10 @@ pub mod flag {
     pub const PUSH: u8 = 4;
     /// Data sent before, or an ACK that answers such data. Real stacks tell this from timestamps.
     pub const RESENT: u8 = 8;
+    /// The first data after the window was lowered: CWR of RFC 3168.
+    pub const REDUCED: u8 = 16;
+    /// An ACK whose first SACK block tells of a segment that came twice (RFC 2883).
+    pub const DUPLICATE: u8 = 32;
 }
 
 /// 32 bytes, copied from tick to tick, so that the events of one tick lie side by side in memory.
@@ -51,14 +51,14 @@ pub mod flag {
 #[repr(C)]
 pub struct Event {
     pub at: Time,
+    /// An ACK's SACK blocks; or what data that has not yet left its host asks of the NIC. Zero is nothing.
+    pub options: u64,
     /// The index of the link to cross next, or else what [`connection_target`] makes.
     pub target: u32,
     /// Where `target` stands in the table of paths.
     pub hop: u32,
     /// The low bits of the segment's number; in an ACK, of the first segment that is missing.
     pub seq: u32,
-    /// The low bits of the start and end of an ACK's SACK block.
-    pub sack: [u32; 2],
     /// Bytes on the wire.
     pub size: u16,
     pub kind: Kind,

@@ -3,6 +3,7 @@
 //! Events keep their exact times, but those of one tick are not sorted. They run in the order in which they entered
 //! the wheel: first those that waited in the heap, by time, then the others as they were scheduled. So packets on one
 //! link never overtake each other, and a port picks the wrong one of two rivals only if they are under a tick apart.
+//! The order of two events at a node follows from their own causes alone, never from traffic elsewhere.
 
 mod distant;
 #[cfg(test)]
@@ -256,6 +257,20 @@ impl Calendar {
         self.tick = current;
         events.extend(std::iter::from_fn(|| self.distant.pop()).map(|distant| distant.event));
         events
+    }
+
+    /// Shows every event to `visit`, in no particular order.
+    pub fn for_each(&self, mut visit: impl FnMut(&Event)) {
+        for (word, &bits) in self.occupied[..=usize::from(self.mask) / 64].iter().enumerate() {
+            let rests = std::iter::successors(Some(bits), |rest| Some(rest & rest.wrapping_sub(1)));
+            for rest in rests.take_while(|&rest| rest != 0) {
+                let mut batch = self.wheel[word * 64 + rest.trailing_zeros() as usize];
+                while !batch.is_empty() {
+                    self.events(self.open_chunk(&mut batch)).iter().for_each(&mut visit);
+                }
+            }
+        }
+        self.distant.iter().for_each(|distant| visit(&distant.event));
     }
 
     /// How many events lie beyond the wheel.

@@ -10,6 +10,7 @@ use pnet_packet::udp::MutableUdpPacket;
 
 use super::Frame;
 use crate::fabric::packet::event::{Event, Kind, flag, widen};
+use crate::fabric::packet::tcp::Sack;
 use crate::model::{NodeId, Transport};
 use crate::topology::Link;
 
@@ -18,8 +19,7 @@ const IPV4: usize = 20;
 const TCP: usize = 20;
 const UDP: usize = 8;
 const MOST_OPTIONS: usize = 40;
-/// What the options of a SYN take, and those of a SACK.
-const NEEDED_OPTIONS: usize = 12;
+const SYN_OPTIONS: usize = 12;
 pub const LONGEST_FRAME: usize = ETHERNET + u16::MAX as usize;
 const ROOM: &str = "the buffer is made to hold this header";
 
@@ -27,13 +27,15 @@ const ROOM: &str = "the buffer is made to hold this header";
 const FIRST_PORT: u16 = 49152;
 const PORTS: u64 = 16384;
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 pub struct Conversation {
     pub sender: NodeId,
     pub receiver: NodeId,
-    pub size: u64,
-    /// How many flows were prepared before it.
+    pub transport: usize,
+    /// How many connections were made before it.
     pub serial: u64,
+    /// Where each of its transfers ends, in segments and in bytes.
+    pub ends: Vec<(u64, u64)>,
 }
 
 /// One direction of a conversation.
@@ -75,6 +77,18 @@ impl Layout {
         }
     }
 
+    pub fn add_transfer(&self, conversation: &mut Conversation, size: u64) {
+        let (segments, bytes) = conversation.ends.last().copied().unwrap_or_default();
+        conversation.ends.push((segments + size.div_ceil(self.mss.into()), bytes + size));
+    }
+
+    /// How many bytes come before segment `seq`.
+    fn offset(&self, conversation: &Conversation, seq: u64) -> u64 {
+        let earlier = &conversation.ends[..conversation.ends.partition_point(|&(end, _)| end <= seq)];
+        let (segments, bytes) = earlier.last().copied().unwrap_or_default();
+        bytes + (seq - segments) * u64::from(self.mss)
+    }
+
     pub fn frame(&self, packet: Event, link: &Link, conversation: &Conversation, progress: u64) -> Frame {
         let ends = conversation.ends(packet.kind);
         let (protocol, inner, left_out) = if packet.kind == Kind::Datagram {
@@ -82,8 +96,9 @@ impl Layout {
             (IpNextHeaderProtocols::Udp, datagram(&ends, payload), 0)
         } else {
             // Both sides start from sequence number zero, which their SYN takes.
-            let byte = |seq| (widen(seq, progress).saturating_mul(self.mss.into()).min(conversation.size) + 1) as u32;
-            (IpNextHeaderProtocols::Tcp, self.tcp_header(packet, &ends, byte), packet.size - self.header)
+            let byte = |seq| (self.offset(conversation, seq) + 1) as u32;
+            let header = self.tcp_header(packet, widen(packet.seq, progress), &ends, byte);
+            (IpNextHeaderProtocols::Tcp, header, packet.size - self.header)
         };
         let mut bytes = [&[0; ETHERNET + IPV4][..], &inner].concat();
 
@@ -106,26 +121,30 @@ impl Layout {
         Frame { at: packet.at, bytes, left_out }
     }
 
-    fn tcp_header(&self, packet: Event, ends: &Ends, byte: impl Fn(u32) -> u32) -> Vec<u8> {
+    fn tcp_header(&self, packet: Event, seq: u64, ends: &Ends, byte: impl Fn(u64) -> u32) -> Vec<u8> {
         let flag_if = |flag, tcp_flag| if packet.has(flag) { tcp_flag } else { 0 };
         let (sequence, acknowledgement, flags) = match packet.kind {
             Kind::Syn => (0, 0, TcpFlags::SYN),
             Kind::SynAck => (0, 1, TcpFlags::SYN | TcpFlags::ACK),
-            Kind::Ack => (1, byte(packet.seq), TcpFlags::ACK | flag_if(flag::MARKED, TcpFlags::ECE)),
-            Kind::Data => (byte(packet.seq), 1, TcpFlags::ACK | flag_if(flag::PUSH, TcpFlags::PSH)),
+            Kind::Ack => (1, byte(seq), TcpFlags::ACK | flag_if(flag::MARKED, TcpFlags::ECE)),
+            Kind::Data => (
+                byte(seq),
+                1,
+                TcpFlags::ACK | flag_if(flag::PUSH, TcpFlags::PSH) | flag_if(flag::REDUCED, TcpFlags::CWR),
+            ),
             _ => (1, 1, TcpFlags::ACK),
         };
-        let options = match packet.sack {
+        let edges: Vec<u32> =
+            Sack(packet.options).blocks(seq).flat_map(|block| [block.start, block.end]).map(byte).collect();
+        let (options, needed) = match edges.len() {
             _ if flags & TcpFlags::SYN != 0 => {
                 let always = [TcpOption::mss(self.mss), TcpOption::nop(), TcpOption::wscale(self.window_scale)];
-                always.into_iter().chain(self.sack.then(TcpOption::sack_perm)).collect()
+                (always.into_iter().chain(self.sack.then(TcpOption::sack_perm)).collect(), SYN_OPTIONS)
             }
-            [start, end] if start != end => {
-                vec![TcpOption::nop(), TcpOption::nop(), TcpOption::selective_ack(&[byte(start), byte(end)])]
-            }
-            _ => Vec::new(),
+            0 => (Vec::new(), 0),
+            count => (vec![TcpOption::nop(), TcpOption::nop(), TcpOption::selective_ack(&edges)], 4 + 4 * count),
         };
-        let length = TCP + self.padding.max(if options.is_empty() { 0 } else { NEEDED_OPTIONS });
+        let length = TCP + self.padding.max(needed);
         let mut bytes = vec![0; length + usize::from(packet.size - self.header)];
         let mut tcp = MutableTcpPacket::new(&mut bytes).expect(ROOM);
         tcp.set_source(ends.ports[0]);

@@ -59,7 +59,8 @@ impl Tap {
 
 pub struct Captures {
     topology: Arc<Topology>,
-    layout: Layout,
+    /// By position among the run's transports.
+    layouts: Vec<Layout>,
     /// By cable, which is half a link's index.
     taps: BTreeMap<usize, Vec<Tap>>,
     /// By connection slot.
@@ -74,17 +75,22 @@ impl Captures {
         for (link, path) in &setup.captures {
             taps.entry(link.index() / 2).or_default().push(Tap::create(path)?);
         }
-        let (topology, layout) = (setup.topology.clone(), Layout::new(&setup.transport));
-        Ok((!taps.is_empty()).then(|| Self { topology, layout, taps, conversations: Vec::new(), opened: 0 }))
+        let (topology, layouts) = (setup.topology.clone(), setup.transports().map(Layout::new).collect());
+        Ok((!taps.is_empty()).then(|| Self { topology, layouts, taps, conversations: Vec::new(), opened: 0 }))
     }
 
-    /// Gives addresses and ports to the connection that now has `slot`.
-    pub fn open(&mut self, slot: usize, route: &[LinkId], load: Load) {
-        let (first, last) = (self.topology.link(route[0]), self.topology.link(route[route.len() - 1]));
-        let size = if let Load::Sized(size) = load { size.count() } else { u64::MAX };
-        self.conversations.resize(self.conversations.len().max(slot + 1), Conversation::default());
-        self.conversations[slot] = Conversation { sender: first.from, receiver: last.to, size, serial: self.opened };
-        self.opened += 1;
+    /// Notes a transfer on the connection in `slot`, which gets addresses and ports if it is new.
+    pub fn open(&mut self, slot: usize, is_new: bool, route: &[LinkId], load: Load, transport: usize) {
+        if is_new {
+            let (sender, receiver) = (self.topology.link(route[0]).from, self.topology.link(route[route.len() - 1]).to);
+            self.conversations.resize(self.conversations.len().max(slot + 1), Conversation::default());
+            self.conversations[slot] =
+                Conversation { sender, receiver, transport, serial: self.opened, ends: Vec::new() };
+            self.opened += 1;
+        }
+        if let Load::Sized(size) = load {
+            self.layouts[transport].add_transfer(&mut self.conversations[slot], size.count());
+        }
     }
 
     /// `progress` gives a segment number near those that the connection in a slot has in the network.
@@ -95,7 +101,8 @@ impl Captures {
         let link = network.paths.link_before(event.hop);
         let Some(taps) = self.taps.get_mut(&(link / 2)) else { return };
         let slot = network.paths.owner(event.hop);
-        let frame = self.layout.frame(event, &self.topology.links()[link], &self.conversations[slot], progress(slot));
+        let (link, conversation) = (&self.topology.links()[link], &self.conversations[slot]);
+        let frame = self.layouts[conversation.transport].frame(event, link, conversation, progress(slot));
         taps.iter_mut().for_each(|tap| tap.pending.push(frame.clone()));
     }
 

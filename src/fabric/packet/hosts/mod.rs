@@ -1,202 +1,192 @@
-//! The hosts: connections from their making to their end. `sending` and `receiving` join TCP to the network.
+//! The hosts. A connection is a `sending` end at one and a `receiving` end at another, which talk only through packets.
+//! This file gives each event to its end; `connections` makes and ends them for the engine.
 
-mod connection;
-mod pacer;
+mod cap;
+mod connections;
 mod receiving;
 mod sending;
+mod span;
+mod timer;
 
-use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use connection::{Alarms, Connection, Life};
-use pacer::Pacer;
-use rand::RngExt;
+use connections::Slots;
+use receiving::ReceivingEnd;
+use sending::SendingEnd;
 
 use super::calendar::CHUNK;
 use super::event::{Event, Kind, is_connection, slot_of};
-use super::network::{Network, Path};
-use super::tcp::{Config, Congestion, Receiver, Sender};
-use crate::fabric::{FlowEnd, Load, PacketCounts, Setup};
-use crate::model::{Bytes, FlowId, Limit, LinkId, Rate, Time, Treatment, random};
+use super::network::Network;
+use super::tcp::{Config, Fault};
+use crate::fabric::{PacketCounts, Setup};
+use crate::model::{Bytes, Error, FlowId, Result, Time, Transport, random};
+use crate::topology::Topology;
+use crate::transport::{Connection, Factory};
 
-/// What all connections share.
-struct Shared {
-    config: Config,
-    mss: u16,
-    header: u16,
-    /// Counts up to make the random numbers for which ACKs linger.
-    draws: u64,
-    /// The time that the first flow takes through empty queues, and whether any other has taken another.
-    first_transit: Option<Time>,
-    paths_differ: bool,
+/// What the ends report.
+#[derive(Default)]
+struct Tally {
     counts: PacketCounts,
     /// Events that were not a packet arriving over a link.
     other_events: u64,
+    /// The first thing that an algorithm gave and no sender can follow, with the position of its transport.
+    fault: Option<(u32, Fault, Time)>,
 }
 
-impl Shared {
-    fn note_transit(&mut self, transit: Time) {
-        self.paths_differ |= *self.first_transit.get_or_insert(transit) != transit;
+impl Tally {
+    #[cold]
+    fn on_fault(&mut self, transport: u32, fault: Fault, now: Time, network: &mut Network) {
+        self.fault.get_or_insert((transport, fault, now));
+        network.calendar.set_limit(now);
     }
 }
 
-pub struct Hosts<C> {
+pub struct Hosts {
     /// By slot. Slots are not flow ids, since a flow's last packets outlive it, and its id is used again at once.
-    connections: Vec<Connection<C>>,
-    free_slots: Vec<usize>,
-    /// The paths that connections have left, where they may still have packets.
-    former_paths: BTreeMap<usize, Vec<Path>>,
-    shared: Shared,
-    /// Flows that are complete and not yet reported.
-    pub ends: Vec<FlowEnd>,
+    senders: Vec<SendingEnd>,
+    receivers: Vec<ReceivingEnd>,
+    slots: Slots,
+    /// By position among the run's transports.
+    configs: Vec<Config>,
+    transports: Vec<(Transport, Factory)>,
+    topology: Arc<Topology>,
+    tally: Tally,
+    /// Flows that are complete and not yet reported, and when their last byte came.
+    pub ends: Vec<(FlowId, Time)>,
 }
 
-impl<C: Congestion> Hosts<C> {
-    pub fn new(setup: &Setup) -> Self {
-        let transport = &setup.transport;
-        let shared = Shared {
-            config: transport.into(),
-            mss: transport.mss.count() as u16,
-            header: transport.header.count() as u16,
-            draws: random::stream(setup.seed, "packet.phase").random(),
-            counts: PacketCounts::default(),
-            other_events: 0,
-            first_transit: None,
-            paths_differ: false,
-        };
-        Self {
-            connections: Vec::new(),
-            free_slots: Vec::new(),
-            former_paths: BTreeMap::new(),
-            shared,
-            ends: Vec::new(),
+impl Hosts {
+    pub fn new(setup: &Setup) -> Result<Self> {
+        let (mut configs, mut transports) = (Vec::new(), Vec::new());
+        for transport in setup.transports() {
+            let factory = setup.congestion.factory(transport)?;
+            let algorithm = factory(&Connection::like(transport))?;
+            configs.push(Config::new(transport, &*algorithm, random::derive(setup.seed, "packet.tick")));
+            transports.push((transport.clone(), factory));
         }
+        let (senders, receivers, slots, tally, ends) = Default::default();
+        Ok(Self { senders, receivers, slots, configs, transports, topology: setup.topology.clone(), tally, ends })
     }
 
     /// The counts that hosts keep, after `events` events in all.
     pub fn counts(&self, events: u64) -> PacketCounts {
-        PacketCounts { hops: events - self.shared.other_events, ..self.shared.counts }
+        PacketCounts { hops: events - self.tally.other_events, ..self.tally.counts }
     }
 
-    /// Makes a paused connection, and returns its slot.
-    pub fn open(&mut self, flow: FlowId, route: &[LinkId], load: Load, network: &mut Network) -> usize {
-        let mss = u64::from(self.shared.mss);
-        let (segments, last_payload) = match load {
-            Load::Sized(size) => (size.count().div_ceil(mss), size.count().saturating_sub(1) % mss + 1),
-            Load::Endless | Load::Datagrams(_) => (u64::MAX, mss),
-        };
-        let slot = self.free_slots.pop().unwrap_or(self.connections.len());
-        let path = network.add_path(route, slot, 0);
-        self.shared.note_transit(network.transit(path));
-        let connection = Connection {
-            sender: Sender::new(segments, &self.shared.config),
-            receiver: Receiver::default(),
-            pacer: Pacer::default(),
-            alarms: Alarms::default(),
-            path,
-            leaving: [Time::ZERO; 2],
-            phase_period: network.phase_period(path),
-            last_ack_at: Time::ZERO,
-            datagrams: matches!(load, Load::Datagrams(_)).then_some(0),
-            flow,
-            packets: 0,
-            last_payload: last_payload as u16,
-            class: 0,
-            outlet: network.outlet(path),
-            timer_held: false,
-            life: Life::Open,
-        };
-        match self.connections.get_mut(slot) {
-            Some(unused) => *unused = connection,
-            None => self.connections.push(connection),
-        }
-        slot
+    /// Fails if an algorithm has given what no sender can follow.
+    pub fn check(&self) -> Result<()> {
+        let Some((transport, fault, at)) = self.tally.fault else { return Ok(()) };
+        let name = &self.transports[transport as usize].0.congestion;
+        Err(Error::failed(format!("the congestion control `{name}` gave {fault}, at {at}"))
+            .with_help("a window and a pacing rate must each be a number above zero"))
     }
 
-    /// Nothing is sent before the run goes on, so of several treatments at one instant only the last counts.
-    pub fn treat(&mut self, slot: usize, treatment: Treatment, now: Time, network: &mut Network) {
-        let connection = &mut self.connections[slot];
-        connection.pacer.set(treatment.limit, now, self.shared.mss);
-        if std::mem::replace(&mut connection.class, treatment.class) != treatment.class {
-            network.set_class(connection.path, treatment.class);
-        }
-        if treatment.limit != Limit::Paused {
-            connection.alarms.set(Kind::SendAlarm, now, slot, &mut network.calendar);
+    /// Handles the event at `position` in the calendar, whose target is not a link.
+    #[inline(always)]
+    pub fn on_event(&mut self, position: usize, network: &mut Network) {
+        match network.calendar.event(position).kind {
+            Kind::Data => self.on_data(position, network),
+            Kind::Ack => self.on_ack(position, network),
+            Kind::PortFree => self.on_port_free(position, network),
+            _ => self.on_other_event(position, network),
         }
     }
 
-    pub fn reroute(&mut self, slot: usize, route: &[LinkId], now: Time, network: &mut Network) {
-        let connection = &mut self.connections[slot];
-        self.former_paths.entry(slot).or_default().push(connection.path);
-        connection.path = network.add_path(route, slot, connection.class);
-        self.shared.note_transit(network.transit(connection.path));
-        connection.outlet = network.outlet(connection.path);
-        connection.phase_period = network.phase_period(connection.path);
-        connection.leaving = [Time::ZERO; 2];
-        connection.wake(slot, now, &self.shared, network);
+    #[inline(never)]
+    fn on_data(&mut self, position: usize, network: &mut Network) {
+        let packet = *network.calendar.event(position);
+        let receiver = &mut self.receivers[slot_of(packet.target)];
+        if !receiver.is_open {
+            return;
+        }
+        let delivered = receiver.on_data(&packet, &self.configs[receiver.transport as usize], network);
+        self.tally.counts.delivered += delivered;
+        if receiver.segments() == receiver.span.end && delivered > 0 {
+            self.ends.push((receiver.flow, packet.at));
+            network.calendar.set_limit(packet.at);
+        }
     }
 
-    /// Sets the rates of some links, by index, and wakes the senders that may have been waiting on them.
-    pub fn set_rates(&mut self, rates: BTreeMap<usize, Rate>, now: Time, network: &mut Network) {
-        let change = network.set_rates(rates, now);
-        for (slot, connection) in self.connections.iter_mut().enumerate() {
-            if connection.life == Life::Open && network.is_touched(&change, connection.path) {
-                connection.leaving = connection.leaving.map(|at| network.moved_at_outlet(&change, connection.path, at));
-                connection.phase_period = network.phase_period(connection.path);
-                connection.wake(slot, now, &self.shared, network);
+    #[inline(always)]
+    fn on_ack(&mut self, position: usize, network: &mut Network) {
+        let packet = *network.calendar.event(position);
+        let sender = &mut self.senders[slot_of(packet.target)];
+        if sender.socket.is_open {
+            sender.on_ack(&packet, &self.configs[sender.socket.transport as usize], network, &mut self.tally);
+        }
+    }
+
+    #[inline(never)]
+    fn on_port_free(&mut self, position: usize, network: &mut Network) {
+        let &Event { at, seq: link, .. } = network.calendar.event(position);
+        self.tally.other_events += 1;
+        let sender = network.on_port_free(link as usize, at).map(|slot| &mut self.senders[slot]);
+        if let Some(sender) = sender.filter(|sender| sender.socket.is_open) {
+            sender.resume(at, &self.configs[sender.socket.transport as usize], network, &mut self.tally);
+        }
+    }
+
+    #[inline(never)]
+    fn on_other_event(&mut self, position: usize, network: &mut Network) {
+        let event = *network.calendar.event(position);
+        self.tally.other_events += u64::from(!event.kind.is_arrival());
+        let slot = slot_of(event.target);
+        let (sender, receiver) = (&mut self.senders[slot], &mut self.receivers[slot]);
+        let config = &self.configs[receiver.transport as usize];
+        match event.kind {
+            _ if !receiver.is_open => {}
+            Kind::Datagram => receiver.datagrams += 1,
+            Kind::Syn => receiver.on_syn(event, network),
+            Kind::AckTimer => receiver.on_timer(&event, config, network),
+            Kind::SynAck => sender.on_syn_ack(event.at, config, network, &mut self.tally),
+            Kind::SendTimer | Kind::RetransmitTimer => {
+                sender.on_timer(event.kind, event.at, config, network, &mut self.tally)
             }
+            _ => {}
         }
     }
 
-    pub fn close(&mut self, slot: usize, network: &mut Network) {
-        let connection = &mut self.connections[slot];
-        (connection.life, connection.alarms) = (Life::Gone, Alarms::default());
-        self.free_if_unused(slot, network);
-    }
-
-    /// Reads the connections that `events` are for, and returns something of no meaning.
+    /// Reads the ends that `events` are for, and returns something of no meaning.
     #[inline]
     pub fn warm(&self, events: &[Event], network: &Network) -> u64 {
-        let (mut slots, mut count) = ([0; CHUNK as usize], 0);
+        let (mut slots, mut counts) = ([[0; CHUNK as usize]; 2], [0; 2]);
         for event in events {
-            slots[count % slots.len()] = slot_of(event.target);
-            count += usize::from(is_connection(event.target));
+            let side = usize::from(event.kind == Kind::Ack);
+            slots[side][counts[side] % CHUNK as usize] = slot_of(event.target);
+            counts[side] += usize::from(is_connection(event.target));
         }
-        let connections = slots[..count].iter().filter_map(|&slot| self.connections.get(slot));
-        connections.fold(0, |sum, found| sum ^ found.warm() ^ u64::from(network.paths.target(found.path.out())))
+        let receivers = slots[0][..counts[0]].iter().filter_map(|&slot| self.receivers.get(slot));
+        let senders = slots[1][..counts[1]].iter().filter_map(|&slot| self.senders.get(slot));
+        let sum = receivers.fold(0, |sum, end| sum ^ end.segments() ^ end.span.end);
+        senders.fold(sum, |sum, end| sum ^ end.warm() ^ u64::from(network.paths.target(end.socket.path.out())))
     }
 
-    #[cold]
-    fn free_if_unused(&mut self, slot: usize, network: &mut Network) {
-        let connection = &self.connections[slot];
-        if connection.life == Life::Gone && connection.packets == 0 {
-            let former = self.former_paths.remove(&slot).unwrap_or_default();
-            former.into_iter().chain([connection.path]).for_each(|path| network.paths.remove(path));
-            self.free_slots.push(slot);
-        }
-    }
-
-    /// The payload delivered in order.
+    /// The payload that the present transfer has delivered in order.
     pub fn delivered(&self, slot: usize) -> Bytes {
-        let (connection, mss) = (&self.connections[slot], u64::from(self.shared.mss));
-        let segments = connection.datagrams.unwrap_or(connection.receiver.delivered());
-        let short = if segments == connection.sender.total() { mss - u64::from(connection.last_payload) } else { 0 };
-        Bytes::new(segments * mss - short)
+        self.receivers[slot].delivered(self.config(slot))
     }
 
     pub fn window(&self, slot: usize) -> Bytes {
-        let connection = &self.connections[slot];
-        let segments = if connection.datagrams.is_some() { 0 } else { connection.sender.window() as u64 };
-        Bytes::new(segments * u64::from(self.shared.mss))
+        Bytes::new(self.senders[slot].window() * u64::from(self.config(slot).mss))
+    }
+
+    fn config(&self, slot: usize) -> &Config {
+        &self.configs[self.receivers[slot].transport as usize]
     }
 
     /// A segment number close to those that the connection has in the network.
     pub fn progress(&self, slot: usize) -> u64 {
-        self.connections[slot].receiver.delivered()
+        self.receivers[slot].segments()
     }
 
-    /// Whether `event` is an alarm that will be ignored.
+    /// Whether `event` is that of a timer, and will be ignored.
     pub fn is_stale(&self, event: &Event) -> bool {
-        matches!(event.kind, Kind::SendAlarm | Kind::RetransmitAlarm | Kind::AckAlarm)
-            && !self.connections[slot_of(event.target)].alarms.expects(event)
+        match event.kind {
+            Kind::AckTimer => !self.receivers[slot_of(event.target)].ack_timer.expects(event.at),
+            Kind::SendTimer | Kind::RetransmitTimer => {
+                !self.senders[slot_of(event.target)].socket.timer(event.kind).expects(event.at)
+            }
+            _ => false,
+        }
     }
 }

@@ -1,169 +1,103 @@
-//! What happens when a packet reaches a host, or an alarm rings.
+//! The receiving end of a connection: takes segments, and answers them.
 
-use super::connection::{Connection, Life};
-use super::{Hosts, Shared};
-use crate::fabric::packet::event::{Event, Kind, connection_target, flag, slot_of, widen};
-use crate::fabric::packet::network::Network;
-use crate::fabric::packet::tcp::{Ack, Congestion, Segment};
-use crate::fabric::{FlowEnd, TcpFacts};
-use crate::model::{Time, random};
+use super::span::Span;
+use super::timer::Timer;
+use crate::fabric::packet::event::{Event, Kind, slot_of, widen};
+use crate::fabric::packet::network::{Network, Path};
+use crate::fabric::packet::tcp::{Ack, Config, Receiver, Segment};
+use crate::model::{Bytes, FlowId, Time};
 
-impl<C: Congestion> Hosts<C> {
-    /// Handles the event at `position` in the calendar, whose target is not a link.
-    #[inline(never)]
-    pub fn on_event(&mut self, position: usize, network: &mut Network) {
-        let event = *network.calendar.event(position);
-        if event.kind == Kind::Data {
-            self.on_data(event, network);
-        } else if event.kind == Kind::Ack {
-            self.on_ack(event, network);
-        } else {
-            self.on_other_event(position, network);
-        }
-    }
-
-    #[inline(never)]
-    fn on_other_event(&mut self, position: usize, network: &mut Network) {
-        let event = *network.calendar.event(position);
-        self.shared.other_events += u64::from(!event.kind.is_arrival());
-        match event.kind {
-            Kind::LingeringAck => network.launch(Event { kind: Kind::Ack, ..event }),
-            Kind::LinkFree => self.on_link_free(event, network),
-            Kind::SendAlarm | Kind::RetransmitAlarm | Kind::AckAlarm => self.on_alarm(position, network),
-            _ => self.on_other_packet(position, network),
-        }
-    }
-
-    #[inline(always)]
-    fn on_data(&mut self, packet: Event, network: &mut Network) {
-        let (slot, now, shared) = (slot_of(packet.target), packet.at, &mut self.shared);
-        let connection = &mut self.connections[slot];
-        connection.packets -= 1;
-        if connection.life != Life::Open {
-            return self.free_if_unused(slot, network);
-        }
-        let before = connection.receiver.delivered();
-        let segment = Segment {
-            seq: widen(packet.seq, before),
-            push: packet.has(flag::PUSH),
-            resent: packet.has(flag::RESENT),
-            marked: C::USES_ECN && packet.has(flag::MARKED),
-        };
-        if C::USES_ECN
-            && let Some(ack) = connection.receiver.before_segment(segment)
-        {
-            connection.answer(slot, ack, now, shared, network);
-        }
-        match connection.receiver.on_segment(segment, now, &shared.config) {
-            Some(ack) => connection.answer(slot, ack, now, shared, network),
-            None => connection.alarms.set(Kind::AckAlarm, connection.receiver.deadline(), slot, &mut network.calendar),
-        }
-        shared.counts.delivered += connection.receiver.delivered() - before;
-        if connection.receiver.delivered() == connection.sender.total() {
-            connection.life = Life::Complete;
-            let sender = &connection.sender;
-            let facts = TcpFacts { round_trip: sender.rtt().smoothed(), retransmits: sender.retransmits() };
-            self.ends.push(FlowEnd { flow: connection.flow, at: now, tcp: Some(facts) });
-            network.calendar.set_limit(now);
-        }
-    }
-
-    #[inline(always)]
-    fn on_ack(&mut self, packet: Event, network: &mut Network) {
-        let slot = slot_of(packet.target);
-        let connection = &mut self.connections[slot];
-        connection.packets -= 1;
-        if connection.life != Life::Open {
-            return self.free_if_unused(slot, network);
-        }
-        let (near, [start, end]) = (connection.sender.acked(), packet.sack);
-        let ack = Ack {
-            next: widen(packet.seq, near),
-            sack: if start == end { 0..0 } else { widen(start, near)..widen(end, near) },
-            marked: packet.has(flag::MARKED),
-            resent: packet.has(flag::RESENT),
-        };
-        connection.sender.on_ack(&ack, packet.at, &self.shared.config);
-        connection.send(slot, packet.at, &mut self.shared, network);
-    }
-
-    #[inline(never)]
-    fn on_other_packet(&mut self, position: usize, network: &mut Network) {
-        let packet = *network.calendar.event(position);
-        let slot = slot_of(packet.target);
-        let connection = &mut self.connections[slot];
-        connection.packets -= 1;
-        match (packet.kind, &mut connection.datagrams) {
-            _ if connection.life != Life::Open => self.free_if_unused(slot, network),
-            (Kind::Datagram, Some(datagrams)) => *datagrams += 1,
-            (Kind::Syn, _) => {
-                connection.packets += 1;
-                network.launch(Event { kind: Kind::SynAck, hop: connection.path.back(), ..packet });
-            }
-            (Kind::SynAck, _) => {
-                connection.sender.on_syn_ack(packet.at, &self.shared.config);
-                connection.resume(slot, packet.at, &mut self.shared, network);
-            }
-            _ => {}
-        }
-    }
-
-    #[inline(always)]
-    fn on_link_free(&mut self, event: Event, network: &mut Network) {
-        if let Some(slot) = network.on_link_free(event) {
-            let connection = &mut self.connections[slot];
-            connection.on_outlet_moved(event.at, &self.shared);
-            connection.resume(slot, event.at, &mut self.shared, network);
-        }
-    }
-
-    #[inline(never)]
-    fn on_alarm(&mut self, position: usize, network: &mut Network) {
-        let alarm = *network.calendar.event(position);
-        let (slot, now, shared) = (slot_of(alarm.target), alarm.at, &mut self.shared);
-        let connection = &mut self.connections[slot];
-        if !connection.alarms.ring(&alarm) || connection.life != Life::Open {
-            return;
-        }
-        match alarm.kind {
-            Kind::RetransmitAlarm => connection.on_retransmit_alarm(slot, now, shared, network),
-            Kind::AckAlarm if connection.receiver.deadline() > now => {
-                connection.alarms.set(Kind::AckAlarm, connection.receiver.deadline(), slot, &mut network.calendar);
-            }
-            Kind::AckAlarm => {
-                let ack = connection.receiver.acknowledge();
-                connection.answer(slot, ack, now, shared, network);
-            }
-            _ => connection.resume(slot, now, shared, network),
-        }
-    }
+pub struct ReceivingEnd {
+    tcp: Receiver,
+    pub datagrams: u64,
+    pub path: Path,
+    pub span: Span,
+    pub ack_timer: Timer,
+    /// The flow that it carries or last carried.
+    pub flow: FlowId,
+    /// A position among the run's transports.
+    pub transport: u32,
+    pub is_open: bool,
 }
 
-impl<C: Congestion> Connection<C> {
-    /// Sends an ACK.
-    ///
-    /// With exact clocks, flows on unlike paths reach a full FIFO queue at different points of its cycle, and one loses
-    /// every time (Floyd and Jacobson's phase effect). So once such a flow has met congestion, its ACKs linger for a
-    /// random part of that cycle. Flows on like paths share one phase, and are fairer left so.
-    #[inline(always)]
-    fn answer(&mut self, slot: usize, ack: Ack, now: Time, shared: &mut Shared, network: &mut Network) {
-        self.packets += 1;
-        let packet = Event {
-            at: now,
-            target: connection_target(slot),
-            hop: self.path.back(),
-            seq: ack.next as u32,
-            sack: [ack.sack.start as u32, ack.sack.end as u32],
-            size: shared.header,
-            kind: Kind::Ack,
-            flags: (u8::from(ack.marked) * flag::MARKED) | (u8::from(ack.resent) * flag::RESENT),
-        };
-        if !self.receiver.has_met_congestion() || !shared.paths_differ || self.phase_period == Time::ZERO {
-            return network.launch(packet);
+impl ReceivingEnd {
+    pub fn new(transport: usize, config: &Config) -> Self {
+        Self {
+            tcp: Receiver::new(config),
+            datagrams: 0,
+            path: Path::default(),
+            span: Span::default(),
+            ack_timer: Timer::STOPPED,
+            flow: FlowId::default(),
+            transport: transport as u32,
+            is_open: true,
         }
-        shared.draws = shared.draws.wrapping_add(1);
-        let linger = (u128::from(random::mix(0, shared.draws)) * u128::from(self.phase_period.picos())) >> 64;
-        self.last_ack_at = self.last_ack_at.max(now + Time::from_picos(linger as u64));
-        network.calendar.schedule(Event { at: self.last_ack_at, kind: Kind::LingeringAck, ..packet });
+    }
+
+    /// How many segments the connection has delivered in order.
+    #[inline(always)]
+    pub fn segments(&self) -> u64 {
+        self.tcp.delivered()
+    }
+
+    /// The payload that the present transfer has delivered in order.
+    pub fn delivered(&self, config: &Config) -> Bytes {
+        let end = self.segments() + self.datagrams;
+        Bytes::new(self.span.payload(end - self.span.start, end, config.mss))
+    }
+
+    /// Returns how many segments that puts in order.
+    #[inline(always)]
+    pub fn on_data(&mut self, packet: &Event, config: &Config, network: &mut Network) -> u64 {
+        let (before, now) = (self.segments(), packet.at);
+        let segment = Segment { seq: widen(packet.seq, before), flags: packet.flags };
+        if let Some(ack) = self.tcp.before_segment(segment, config) {
+            self.answer_rarely(ack, now, config, network);
+        }
+        match self.tcp.on_segment(segment, now, config) {
+            Some(ack) => self.answer(ack, now, config, network),
+            None => self.set_timer(packet, network),
+        }
+        self.segments() - before
+    }
+
+    #[inline(always)]
+    fn set_timer(&mut self, event: &Event, network: &mut Network) {
+        self.ack_timer.set(self.tcp.deadline(), Kind::AckTimer, slot_of(event.target) as u32, &mut network.calendar);
+    }
+
+    pub fn on_timer(&mut self, timer: &Event, config: &Config, network: &mut Network) {
+        if !self.ack_timer.fire(timer.at) {
+            return;
+        }
+        if self.tcp.deadline() > timer.at {
+            return self.set_timer(timer, network);
+        }
+        let ack = self.tcp.acknowledge();
+        self.answer_rarely(ack, timer.at, config, network);
+    }
+
+    pub fn on_syn(&self, syn: Event, network: &mut Network) {
+        network.launch(Event { kind: Kind::SynAck, hop: self.path.back(), ..syn });
+    }
+
+    #[inline(always)]
+    fn answer(&self, ack: Ack, now: Time, config: &Config, network: &mut Network) {
+        let (hop, seq, size) = (self.path.back(), ack.next as u32, config.header);
+        network.launch(Event {
+            at: now,
+            options: ack.sack.0,
+            target: 0,
+            hop,
+            seq,
+            size,
+            kind: Kind::Ack,
+            flags: ack.flags,
+        });
+    }
+
+    #[inline(never)]
+    fn answer_rarely(&self, ack: Ack, now: Time, config: &Config, network: &mut Network) {
+        self.answer(ack, now, config, network);
     }
 }

@@ -1,117 +1,289 @@
-//! Turns what TCP wants to send into packets, as far as the cap and the host's port allow.
+//! The sending end of a connection: turns what its protocol wants to send into packets, as far as the cap allows.
 
-use super::Shared;
-use super::connection::{Connection, Life};
-use crate::fabric::packet::event::{Event, Kind, flag};
-use crate::fabric::packet::network::{Network, Outlet};
-use crate::fabric::packet::tcp::{Congestion, Expiry, Transmission};
+use super::Tally;
+use super::cap::Cap;
+use super::span::Span;
+use super::timer::Timer;
+use crate::fabric::packet::event::{Event, Kind, flag, widen};
+use crate::fabric::packet::network::{Backlog, Network, Offload, Path};
+use crate::fabric::packet::tcp::{Ack, Config, Expiry, Sack, Sender, Supply, Transmission, linux, rfc};
 use crate::model::Time;
 
-/// How many segments of one flow may wait at a port that holds senders back.
-const MOST_HELD: u32 = 2;
+pub enum Protocol {
+    Rfc(rfc::Sender),
+    Linux(linux::Sender),
+    Datagrams,
+}
 
-impl<C: Congestion> Connection<C> {
-    /// Sends all that may be sent now, and sets the alarms for the rest.
-    #[inline(always)]
-    pub fn send(&mut self, slot: usize, now: Time, shared: &mut Shared, network: &mut Network) {
-        while let Some(transmission) = self.sender.poll(&shared.config) {
-            let (kind, seq, resent) = match transmission {
-                Transmission::New(seq) => (Kind::Data, seq, false),
-                Transmission::Again(seq) => (Kind::Data, seq, true),
-                Transmission::Syn => (Kind::Syn, 0, false),
-                Transmission::Confirm => (Kind::Confirm, 0, false),
-            };
-            let full = if seq + 1 == self.sender.total() { self.last_payload } else { shared.mss };
-            let payload = if kind == Kind::Data { full } else { 0 };
-            // A cap counts payload once, so what is sent again is free.
-            if !self.may_send(slot, if resent { 0 } else { payload }, now, shared, network) {
-                break;
-            }
-            let push = self.sender.on_sent(transmission, now, &shared.config);
-            shared.counts.retransmits += u64::from(resent);
-            let flags = (u8::from(push) * flag::PUSH)
-                | (u8::from(resent) * flag::RESENT)
-                | (u8::from(C::USES_ECN && kind == Kind::Data) * flag::MARKABLE);
-            let size = payload + shared.header;
-            self.emit(Event { at: now, seq: seq as u32, size, kind, flags, ..Event::default() }, network);
+/// Runs `$body` with the TCP sender, compiled once for each stack, or else gives `$otherwise`.
+macro_rules! with_tcp {
+    ($protocol:expr, $tcp:ident => $body:expr, $otherwise:expr) => {
+        match $protocol {
+            Protocol::Rfc($tcp) => $body,
+            Protocol::Linux($tcp) => $body,
+            Protocol::Datagrams => $otherwise,
         }
-        self.alarms.set(Kind::RetransmitAlarm, self.sender.deadline(), slot, &mut network.calendar);
+    };
+}
+
+#[repr(C)]
+pub struct SendingEnd {
+    pub socket: Socket,
+    pub protocol: Protocol,
+}
+
+/// What lies between a protocol and the application on one side, and the NIC on the other.
+pub struct Socket {
+    pub slot: u32,
+    /// A position among the run's transports.
+    pub transport: u32,
+    pub is_open: bool,
+    pub class: u8,
+    is_held_back: bool,
+    pub path: Path,
+    pub span: Span,
+    /// The next new segment.
+    next: u64,
+    pub cap: Cap,
+    jitter: Time,
+    send_timer: Timer,
+    retransmit_timer: Timer,
+    /// Of the present transfer.
+    pub retransmits: u32,
+}
+
+impl Socket {
+    pub fn new(slot: usize, transport: usize) -> Self {
+        Self {
+            slot: slot as u32,
+            transport: transport as u32,
+            is_open: true,
+            class: 0,
+            is_held_back: false,
+            path: Path::default(),
+            span: Span::default(),
+            next: 0,
+            cap: Cap::default(),
+            jitter: Time::ZERO,
+            send_timer: Timer::STOPPED,
+            retransmit_timer: Timer::STOPPED,
+            retransmits: 0,
+        }
+    }
+
+    /// Takes a path, or the same one after its links have changed.
+    pub fn attach(&mut self, path: Path, jitter: Time, network: &Network) {
+        (self.path, self.is_held_back, self.jitter) =
+            (path, network.holds_back(path), jitter.min(Offload::LONGEST_JITTER));
+    }
+
+    /// Has the connection look, as soon as the run goes on, whether it can send.
+    pub fn wake(&mut self, now: Time, network: &mut Network) {
+        self.send_timer.set(now, Kind::SendTimer, self.slot, &mut network.calendar);
+    }
+
+    pub fn close(&mut self) {
+        (self.is_open, self.send_timer, self.retransmit_timer) = (false, Timer::STOPPED, Timer::STOPPED);
+    }
+
+    pub fn timer(&self, kind: Kind) -> Timer {
+        if kind == Kind::SendTimer { self.send_timer } else { self.retransmit_timer }
+    }
+
+    #[inline(always)]
+    fn backlog(&self, network: &Network) -> Backlog {
+        if self.is_held_back { network.host_backlog(self.path) } else { Backlog::default() }
+    }
+
+    #[inline(always)]
+    fn supply(&self, now: Time, config: &Config, network: &Network) -> Supply {
+        let left = self.span.end - self.next;
+        let segments = if self.cap.is_unlimited() { left } else { self.earned(left, now, config) };
+        Supply { segments, ends_transfer: segments == left, backlog: self.backlog(network) }
+    }
+
+    /// How many of the `left` segments the cap has paid for.
+    #[inline(never)]
+    fn earned(&self, left: u64, now: Time, config: &Config) -> u64 {
+        let credit = self.cap.credit(now, config.mss);
+        let whole = credit / u64::from(config.mss);
+        if whole + 1 >= left && credit >= self.span.payload(left.max(1), self.span.end, config.mss) {
+            left
+        } else {
+            whole.min(left)
+        }
+    }
+
+    /// Sends all that may be sent now, and sets the timers for the rest.
+    #[inline(always)]
+    fn send(&mut self, tcp: &mut impl Sender, now: Time, config: &Config, network: &mut Network, tally: &mut Tally) {
+        let supply = loop {
+            let supply = self.supply(now, config, network);
+            let Some(transmission) = tcp.transmit(now, supply, config) else { break supply };
+            self.emit(transmission, now, config, network, tally);
+        };
+        if supply.segments == 0 {
+            self.await_credit(config, network);
+        }
+        let controller = tcp.controller();
+        if controller.release_at() > now {
+            self.send_timer.set(controller.release_at(), Kind::SendTimer, self.slot, &mut network.calendar);
+        }
+        self.retransmit_timer.set(tcp.deadline(), Kind::RetransmitTimer, self.slot, &mut network.calendar);
+        if let Some(fault) = controller.fault() {
+            tally.on_fault(self.transport, fault, now, network);
+        }
+    }
+
+    #[inline(never)]
+    fn await_credit(&mut self, config: &Config, network: &mut Network) {
+        if self.next < self.span.end {
+            let ready = self.cap.ready_at(self.span.payload(1, self.next + 1, config.mss));
+            self.send_timer.set(ready, Kind::SendTimer, self.slot, &mut network.calendar);
+        }
+    }
+
+    #[inline(always)]
+    fn emit(
+        &mut self,
+        transmission: Transmission,
+        now: Time,
+        config: &Config,
+        network: &mut Network,
+        tally: &mut Tally,
+    ) {
+        let Transmission { kind, seq, count, flags } = transmission;
+        let packet = Event { at: now, hop: self.path.out(), size: config.header, kind, flags, ..Event::default() };
+        if kind != Kind::Data {
+            return self.emit_plainly(packet.kind, packet.size, now, network);
+        }
+        let end = seq + u64::from(count);
+        let payload = self.span.payload(count.into(), end, config.mss);
+        if packet.has(flag::RESENT) {
+            // A cap counts payload once, so what is sent again is free.
+            self.retransmits = self.retransmits.saturating_add(count);
+            tally.counts.retransmits += u64::from(count);
+        } else {
+            self.next = end;
+            self.cap.spend(payload, now, config.mss);
+        }
+        let size = (payload + u64::from(count) * u64::from(config.header)) as u16;
+        let flags = flags | (u8::from(end == self.span.end) * flag::PUSH);
+        let jitter = if seq as i64 as f64 >= config.initial_window { self.jitter } else { Time::ZERO };
+        network.launch_burst(
+            Event { seq: seq as u32, size, flags, ..packet },
+            Offload { segment: config.packet(), jitter },
+        );
+    }
+
+    #[inline(never)]
+    fn emit_plainly(&self, kind: Kind, size: u16, now: Time, network: &mut Network) {
+        network.launch(Event { at: now, hop: self.path.out(), size, kind, ..Event::default() });
+    }
+
+    fn send_datagrams(&mut self, now: Time, config: &Config, network: &mut Network) {
+        while self.backlog(network).packets < rfc::MOST_HELD {
+            if self.supply(now, config, network).segments == 0 {
+                return self.await_credit(config, network);
+            }
+            self.cap.spend(config.mss.into(), now, config.mss);
+            let datagram = Event {
+                at: now,
+                hop: self.path.out(),
+                size: config.packet(),
+                kind: Kind::Datagram,
+                ..Event::default()
+            };
+            network.launch_burst(datagram, Offload { segment: config.packet(), jitter: self.jitter });
+        }
+    }
+}
+
+impl SendingEnd {
+    /// Reads fields from all over, to bring them into the cache.
+    #[inline(always)]
+    pub fn warm(&self) -> u64 {
+        let of_protocol = with_tcp!(&self.protocol, tcp => tcp.deadline().picos() ^ tcp.controller().window(), 0);
+        of_protocol ^ self.socket.next ^ u64::from(self.socket.cap.is_unlimited())
+    }
+
+    /// In segments.
+    pub fn window(&self) -> u64 {
+        with_tcp!(&self.protocol, tcp => tcp.controller().window(), 0)
+    }
+
+    pub fn round_trip(&self) -> Time {
+        with_tcp!(&self.protocol, tcp => tcp.round_trip(), Time::ZERO)
+    }
+
+    #[inline(always)]
+    pub fn on_ack(&mut self, packet: &Event, config: &Config, network: &mut Network, tally: &mut Tally) {
+        let ack = Ack { next: widen(packet.seq, self.socket.next), sack: Sack(packet.options), flags: packet.flags };
+        let (socket, now) = (&mut self.socket, packet.at);
+        with_tcp!(&mut self.protocol, tcp => take_ack(socket, tcp, &ack, now, config, network, tally), ());
+    }
+
+    pub fn on_syn_ack(&mut self, now: Time, config: &Config, network: &mut Network, tally: &mut Tally) {
+        with_tcp!(&mut self.protocol, tcp => tcp.on_syn_ack(now, config), ());
+        self.resume(now, config, network, tally);
     }
 
     /// Sends, whatever the connection carries.
     #[inline(never)]
-    pub fn resume(&mut self, slot: usize, now: Time, shared: &mut Shared, network: &mut Network) {
-        if self.life != Life::Open {
-            return;
-        }
-        if self.datagrams.is_none() {
-            return self.send(slot, now, shared, network);
-        }
-        while self.may_send(slot, shared.mss, now, shared, network) {
-            let size = shared.mss + shared.header;
-            self.emit(Event { at: now, size, kind: Kind::Datagram, ..Event::default() }, network);
-        }
+    pub fn resume(&mut self, now: Time, config: &Config, network: &mut Network, tally: &mut Tally) {
+        let socket = &mut self.socket;
+        with_tcp!(&mut self.protocol, tcp => socket.send(tcp, now, config, network, tally), socket.send_datagrams(now, config, network));
     }
 
-    #[inline(always)]
-    fn emit(&mut self, packet: Event, network: &mut Network) {
-        if self.outlet == Outlet::Timed {
-            self.leaving = [self.leaving[1], network.idle_at(self.path).max(packet.at)];
-        }
-        self.packets += 1;
-        network.launch(Event { hop: self.path.out(), ..packet });
-    }
-
-    /// If not, something is bound to resume the connection when it may.
-    #[inline(always)]
-    fn may_send(&mut self, slot: usize, payload: u16, now: Time, shared: &Shared, network: &mut Network) -> bool {
-        let retry_at = match self.outlet {
-            // By then both have left, so one alarm serves for two segments.
-            Outlet::Timed if self.leaving[0] > now => self.leaving[1],
-            Outlet::Queued if network.queued(self.path) >= MOST_HELD => return false,
-            _ if self.pacer.is_unlimited() => return true,
-            _ if self.pacer.is_paused() => return false,
-            _ if payload == 0 => return true,
-            _ => match self.pacer.pay(payload, now, shared.mss) {
-                Ok(()) => return true,
-                Err(ready) => ready,
-            },
-        };
-        self.alarms.set(Kind::SendAlarm, retry_at, slot, &mut network.calendar);
-        false
-    }
-
-    /// The host's port has sent a segment, or has changed: a timer that was waiting for it runs again.
-    pub fn on_outlet_moved(&mut self, now: Time, shared: &Shared) {
-        if std::mem::take(&mut self.timer_held) {
-            self.sender.restart_timer(now, &shared.config);
-        }
-    }
-
-    /// Has the connection look, as soon as the run goes on, whether it can send.
-    pub fn wake(&mut self, slot: usize, now: Time, shared: &Shared, network: &mut Network) {
-        self.on_outlet_moved(now, shared);
-        self.alarms.set(Kind::SendAlarm, now, slot, &mut network.calendar);
-    }
-
-    #[inline(never)]
-    pub fn on_retransmit_alarm(&mut self, slot: usize, now: Time, shared: &mut Shared, network: &mut Network) {
-        if self.sender.deadline() > now {
-            return self.alarms.set(Kind::RetransmitAlarm, self.sender.deadline(), slot, &mut network.calendar);
-        }
-        // As in Linux, a segment that is still in its own host is not taken for lost.
-        if self.outlet == Outlet::Timed && self.leaving[1] > now {
-            self.sender.restart_timer(self.leaving[1], &shared.config);
-        } else if self.outlet == Outlet::Queued && network.queued(self.path) > 0 {
-            self.timer_held = true;
-            self.sender.suspend_timer();
-        } else if self.sender.on_deadline() == Expiry::Timeout {
-            shared.counts.timeouts += 1;
-            // The flow sleeps until its path changes, so that a run which can never finish comes to rest.
-            if self.sender.rtt().is_fully_backed_off() && network.is_cut(self.path) {
-                return;
+    pub fn on_timer(&mut self, kind: Kind, now: Time, config: &Config, network: &mut Network, tally: &mut Tally) {
+        let socket = &mut self.socket;
+        let may_send = match kind {
+            Kind::SendTimer => socket.send_timer.fire(now),
+            _ => {
+                socket.retransmit_timer.fire(now)
+                    && with_tcp!(&mut self.protocol, tcp => expire(socket, tcp, now, config, network, tally), false)
             }
+        };
+        if may_send {
+            self.resume(now, config, network, tally);
         }
-        self.resume(slot, now, shared, network);
+    }
+}
+
+/// Each stack has a function of its own, which keeps the other's code out of its way.
+#[inline(never)]
+fn take_ack(
+    socket: &mut Socket,
+    tcp: &mut impl Sender,
+    ack: &Ack,
+    now: Time,
+    config: &Config,
+    network: &mut Network,
+    tally: &mut Tally,
+) {
+    tcp.on_ack(ack, now, config);
+    socket.send(tcp, now, config, network, tally);
+}
+
+/// Returns whether there may be something to send.
+fn expire(
+    socket: &mut Socket,
+    tcp: &mut impl Sender,
+    now: Time,
+    config: &Config,
+    network: &mut Network,
+    tally: &mut Tally,
+) -> bool {
+    match tcp.on_deadline(now, socket.backlog(network), config) {
+        Expiry::Later => {
+            socket.retransmit_timer.set(tcp.deadline(), Kind::RetransmitTimer, socket.slot, &mut network.calendar);
+            false
+        }
+        Expiry::Repair => true,
+        Expiry::Timeout { is_fully_backed_off } => {
+            tally.counts.timeouts += 1;
+            // The flow sleeps until its path changes, so that a run which can never finish comes to rest.
+            !(is_fully_backed_off && network.is_cut(socket.path))
+        }
     }
 }

@@ -18,16 +18,17 @@ impl Network {
     pub fn set_rates(&mut self, rates: BTreeMap<usize, Rate>, now: Time) -> Change {
         let change = Change { now, before: rates.keys().map(|&link| (link, self.wires[link])).collect() };
         for (link, rate) in rates {
-            let before = self.wires[link];
-            self.ports[link].max_queue = self.ports[link].longest_queue(&before);
-            self.wires[link] = self.ports[link].instruct(before.with_rate(rate), self.full_packet);
-            self.wires[link].idle_at = self.moved(&change, link, before.idle_at);
-            if self.wires[link].is_down() {
-                self.wires[link].bytes = before.carried(now).count();
-                while let Some(packet) = self.take_queued(link, now) {
-                    self.discard(link, packet.hop);
-                }
+            let (before, mut egress) = (self.wires[link], self.egress(link));
+            egress.port.max_queue = egress.port.longest_queue(&before);
+            *egress.wire = before.with_rate(rate);
+            egress.wire.idle_at = moved(&before, egress.wire, now, before.idle_at);
+            let last_departure = egress.port.last_arrival - before.delay;
+            egress.port.last_arrival = moved(&before, egress.wire, now, last_departure) + before.delay;
+            if egress.wire.is_down() {
+                egress.wire.bytes = before.carried(now).count();
+                egress.port.drops += egress.flush(now);
             }
+            egress.port.adapt(egress.wire, egress.full_packet);
         }
         if change.before.values().any(|wire| wire.idle_at > now) {
             for event in self.calendar.drain() {
@@ -37,47 +38,30 @@ impl Network {
         change
     }
 
-    /// When `link` gets as far as it would have got at `time` without the change.
-    fn moved(&self, change: &Change, link: usize, time: Time) -> Time {
-        match change.before.get(&link) {
-            Some(before) if time > change.now && !before.is_down() => {
-                change.now + self.wires[link].time_like(before, time - change.now)
-            }
-            _ => time,
-        }
-    }
-
-    /// As `moved`, for the first link of `path`.
-    pub fn moved_at_outlet(&self, change: &Change, path: Path, time: Time) -> Time {
-        self.moved(change, self.paths.target(path.out()) as usize, time)
-    }
-
     pub fn is_touched(&self, change: &Change, path: Path) -> bool {
         self.paths.links(path).any(|link| change.before.contains_key(&link))
     }
 
     fn reschedule(&mut self, change: &Change, mut event: Event) {
-        if event.kind == Kind::LinkFree {
-            event.at = self.moved(change, event.seq as usize, event.at);
+        let now = change.now;
+        if event.kind == Kind::PortFree {
+            let link = event.seq as usize;
+            event.at =
+                change.before.get(&link).map_or(event.at, |before| moved(before, &self.wires[link], now, event.at));
         } else if event.kind.is_arrival() {
             let link = self.paths.link_before(event.hop);
-            if let Some(before) = change.before.get(&link).filter(|wire| event.at - wire.delay > change.now) {
-                self.wires[link].cancel_wait(wait_left(before, event, change.now), event.size);
-                if self.wires[link].is_down() {
-                    return self.discard(link, event.hop);
-                }
-                event.at = self.moved(change, link, event.at - before.delay) + before.delay;
+            if let Some(before) = change.before.get(&link).filter(|wire| wire.idle_at.min(event.at - wire.delay) > now)
+            {
                 let wire = &mut self.wires[link];
-                wire.count_wait(wait_left(wire, event, change.now), event.size);
+                wire.cancel_wait(wait_left(before, event, now), event.size);
+                if wire.is_down() {
+                    return self.egress(link).port.drops += 1;
+                }
+                event.at = moved(before, wire, now, event.at - before.delay) + before.delay;
+                wire.count_wait(wait_left(wire, event, now), event.size);
             }
         }
         self.calendar.schedule(event);
-    }
-
-    fn take_queued(&mut self, link: usize, now: Time) -> Option<Event> {
-        let packet = self.ports[link].queue.as_mut()?.pop(&mut self.store)?;
-        self.wires[link].count_wait(now - packet.at, packet.size);
-        Some(packet)
     }
 
     /// Makes every link's sum of waits end at `now`, and empties the network.
@@ -86,13 +70,20 @@ impl Network {
             let wire = &mut self.wires[self.paths.link_before(packet.hop)];
             wire.cancel_wait(wait_left(wire, packet, now), packet.size);
         }
-        for link in 0..self.ports.len() {
-            while self.take_queued(link, now).is_some() {}
+        for link in 0..self.wires.len() {
+            self.egress(link).flush(now);
         }
     }
 }
 
+/// When a wire that changed `now` gets as far as it would have got at `time`. What lies beyond its work is jitter,
+/// which no rate changes.
+fn moved(before: &Wire, after: &Wire, now: Time, time: Time) -> Time {
+    let work = time.min(before.idle_at) - now;
+    if work == Time::ZERO || before.is_down() { time } else { time - work + after.time_like(before, work) }
+}
+
 /// How long after `now` a packet that is due at the far end of `wire` will start to leave.
 fn wait_left(wire: &Wire, arrival: Event, now: Time) -> Time {
-    arrival.at - wire.delay - wire.time_for(Bytes::new(arrival.size.into())) - now
+    wire.idle_at.min(arrival.at - wire.delay) - wire.time_for(Bytes::new(arrival.size.into())) - now
 }

@@ -1,26 +1,27 @@
-//! Links and their ports: takes packets from hosts, and brings them to hosts.
+//! Nodes, their ports and the links between them: takes packets from hosts, and brings them to hosts.
 
 mod capacity;
-mod lockout;
+mod egress;
+mod node;
+mod offload;
 mod paths;
-mod port;
-mod queues;
+mod queue;
 mod wire;
 
 use std::hint::select_unpredictable;
 
+use egress::Egress;
+use node::{Node, Port};
+pub use offload::Offload;
 pub use paths::Path;
 use paths::Paths;
-use port::Port;
-use queues::Store;
+use queue::{FlowQueue, Queue};
 use wire::Wire;
 
 use super::calendar::{CHUNK, Calendar};
 use super::event::{Event, is_connection};
 use crate::fabric::{LinkReport, Setup};
-use crate::model::random::{self, Stream};
-use crate::model::{Bytes, LinkId, Time};
-use crate::topology::Link;
+use crate::model::{Bytes, LinkId, Time, random};
 
 /// A tick is at most the time that the fastest link takes over an eighth of a full packet, or of 1,500 bytes.
 const TICKS_PER_PACKET: f64 = 8.0;
@@ -29,33 +30,77 @@ const ORDINARY_PACKET: Bytes = Bytes::new(1500);
 pub struct Network {
     pub calendar: Calendar,
     pub paths: Paths,
+    /// By link. They lie side by side, apart from their ports, since most packets need nothing else.
     wires: Vec<Wire>,
-    ports: Vec<Port>,
-    store: Store,
+    nodes: Vec<Node>,
+    /// By link: its sending node, and which of that node's ports it is on.
+    sites: Vec<(u32, u32)>,
+    /// By hop; empty if no port has a queue.
+    flows: Vec<FlowQueue>,
     has_queues: bool,
+    uses_classes: bool,
     full_packet: Bytes,
-    losses: Stream,
+}
+
+/// What a sender has waiting at its host's port.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Backlog {
+    /// A burst counts as one.
+    pub packets: u32,
+    pub bytes: u64,
 }
 
 impl Network {
     pub fn new(setup: &Setup) -> Self {
-        let links = setup.topology.links();
-        let full_packet = setup.transport.mss + setup.transport.header;
-        let ports: Vec<Port> = links.iter().map(|link| Port::new(link, setup.uses_classes, full_packet)).collect();
-        let wire = |(link, port): (&Link, &Port)| port.instruct(Wire::new(link.rate, link.delay), full_packet);
-        let wires: Vec<Wire> = links.iter().zip(&ports).map(wire).collect();
-        let packet_time = wires.iter().map(|wire| wire.time_for(full_packet.min(ORDINARY_PACKET))).min();
-        let transits = wires.iter().zip(&ports).map(|(wire, port)| wire.time_for(port.reach(full_packet)) + wire.delay);
-        let resolution = packet_time.unwrap_or_default() * TICKS_PER_PACKET.recip();
+        let full_packet =
+            setup.transports().map(|transport| transport.mss + transport.header).max().unwrap_or_default();
+        let mut nodes: Vec<Node> = std::iter::repeat_with(Node::default).take(setup.topology.node_count()).collect();
+        let (mut wires, mut sites) = (Vec::new(), Vec::new());
+        let (seed, mut packet_time, mut horizon) =
+            (random::derive(setup.seed, "packet.ports"), Time::NEVER, Time::ZERO);
+        for link in setup.topology.links() {
+            let (node, mut wire) = (&mut nodes[link.from.index()], Wire::new(link.rate, link.delay));
+            let seed = random::mix(random::mix(seed, link.from.0.into()), node.ports.len() as u64);
+            let mut port = Port::new(link, setup.uses_classes, full_packet, seed);
+            port.adapt(&mut wire, full_packet);
+            packet_time = packet_time.min(wire.time_for(full_packet.min(ORDINARY_PACKET)));
+            horizon = horizon.max(wire.time_for(port.reach(full_packet)) + link.delay + link.jitter);
+            sites.push((link.from.0, node.ports.len() as u32));
+            node.ports.reserve_exact(setup.topology.links_from(link.from).len() - node.ports.len());
+            node.ports.push(port);
+            wires.push(wire);
+        }
         Self {
-            calendar: Calendar::new(resolution, transits.max().unwrap_or_default()),
+            calendar: Calendar::new(packet_time * TICKS_PER_PACKET.recip(), horizon),
             paths: Paths::default(),
-            has_queues: ports.iter().any(|port| port.queue.is_some()),
+            has_queues: nodes.iter().flat_map(|node| &node.ports).any(|port| port.queue.is_some()),
+            uses_classes: setup.uses_classes,
             wires,
-            ports,
-            store: Store::default(),
+            nodes,
+            sites,
+            flows: Vec::new(),
             full_packet,
-            losses: random::stream(setup.seed, "packet.loss"),
+        }
+    }
+
+    fn port(&self, link: usize) -> &Port {
+        let (node, port) = self.sites[link];
+        &self.nodes[node as usize].ports[port as usize]
+    }
+
+    #[inline(always)]
+    fn egress(&mut self, link: usize) -> Egress<'_> {
+        let (node, port) = self.sites[link];
+        let Node { ports, buffer } = &mut self.nodes[node as usize];
+        Egress {
+            link,
+            wire: &mut self.wires[link],
+            port: &mut ports[port as usize],
+            buffer,
+            flows: &mut self.flows,
+            paths: &self.paths,
+            calendar: &mut self.calendar,
+            full_packet: self.full_packet,
         }
     }
 
@@ -82,6 +127,12 @@ impl Network {
         }
     }
 
+    /// As `launch`, for one or more segments of data that follow one another.
+    #[inline(always)]
+    pub fn launch_burst(&mut self, burst: Event, offload: Offload) {
+        self.egress(self.paths.target(burst.hop) as usize).admit_burst(Event { options: offload.pack(), ..burst });
+    }
+
     #[inline(always)]
     fn send_plainly(&mut self, packet: Event) -> bool {
         let wire = &mut self.wires[packet.target as usize];
@@ -89,15 +140,22 @@ impl Network {
         if wait >= wire.plain_below {
             return false;
         }
-        let arrival = wire.send(packet.at, wait, packet.size);
-        self.propagate(packet, arrival);
+        let (at, hop) = (wire.send(packet.at, wait, packet.size), packet.hop + 1);
+        self.calendar.schedule(Event { at, hop, target: self.paths.target(hop), ..packet });
         true
     }
 
+    /// Takes the packet at `position` in the calendar, which its link cannot just send.
+    #[inline(never)]
+    fn admit(&mut self, position: usize) {
+        let packet = *self.calendar.event(position);
+        self.egress(packet.target as usize).admit(packet);
+    }
+
+    /// Serves the port of a `PortFree` event. Returns the slot of a connection that was held back, and has room again.
     #[inline(always)]
-    fn propagate(&mut self, packet: Event, arrival: Time) {
-        let hop = packet.hop + 1;
-        self.calendar.schedule(Event { at: arrival, hop, target: self.paths.target(hop), ..packet });
+    pub fn on_port_free(&mut self, link: usize, now: Time) -> Option<usize> {
+        self.egress(link).serve(now).map(|hop| self.paths.owner(hop))
     }
 
     /// Reads the hops and wires that `events` will use, and returns something of no meaning. A packet that has reached
@@ -118,7 +176,7 @@ impl Network {
     pub fn add_path(&mut self, route: &[LinkId], slot: usize, class: u8) -> Path {
         let path = self.paths.add(route, slot);
         if self.has_queues {
-            self.store.cover(self.paths.hop_count());
+            self.flows.resize(self.paths.hop_count(), FlowQueue::default());
         }
         self.set_class(path, class);
         path
@@ -126,49 +184,52 @@ impl Network {
 
     /// Sets the class of the data on `path`. ACKs stay in the first.
     pub fn set_class(&mut self, path: Path, class: u8) {
-        if !self.has_queues {
+        if !self.uses_classes {
             return;
         }
         for hop in path.hops_out() {
-            if let Some(queue) = &mut self.ports[self.paths.target(hop) as usize].queue {
-                queue.reclassify(&mut self.store, hop, class);
-            }
+            let Egress { port, buffer, flows, .. } = self.egress(self.paths.target(hop) as usize);
+            port.queue.iter_mut().for_each(|queue| queue.reclassify(buffer, &mut flows[hop as usize], hop, class));
         }
     }
 
-    /// How the first port of `path` treats a sender.
-    pub fn outlet(&self, path: Path) -> Outlet {
-        let port = &self.ports[self.paths.target(path.out()) as usize];
-        match (port.buffer, &port.queue) {
-            (Some(_), _) => Outlet::DropTail,
-            (None, None) => Outlet::Timed,
-            (None, Some(_)) => Outlet::Queued,
-        }
+    /// A seed from the stream of the first port of `path`.
+    pub fn draw_seed(&mut self, path: Path) -> u64 {
+        self.egress(self.paths.target(path.out()) as usize).port.noise.draw()
     }
 
-    /// When the first link of `path` will have sent what it was given.
-    #[inline]
-    pub fn idle_at(&self, path: Path) -> Time {
-        self.wires[self.paths.target(path.out()) as usize].idle_at
+    /// Whether the first port of `path` holds senders back, or else drops what does not fit.
+    pub fn holds_back(&self, path: Path) -> bool {
+        self.port(self.paths.target(path.out()) as usize).limit.is_none()
     }
 
-    /// How many packets of `path` are in the queue of its first port.
-    #[inline]
-    pub fn queued(&self, path: Path) -> u32 {
-        self.store.waiting(path.out())
+    /// What waits of `path` at its first port, which holds senders back.
+    #[inline(always)]
+    pub fn host_backlog(&self, path: Path) -> Backlog {
+        let flow = &self.flows[path.out() as usize];
+        Backlog { packets: flow.count, bytes: flow.bytes }
     }
 
-    /// The longest that a FIFO port on `path` takes over a packet. Fair ports have no phases to lock into.
-    pub fn phase_period(&self, path: Path) -> Time {
-        let links = path.hops_out().map(|hop| self.paths.target(hop) as usize);
-        let fifo = links.filter(|&link| !self.ports[link].queue.as_ref().is_some_and(|queue| queue.is_fair()));
-        fifo.map(|link| self.wires[link].time_for(self.full_packet)).max().unwrap_or_default()
+    /// Whether any queue holds a packet of `path`.
+    pub fn has_queued(&self, path: Path) -> bool {
+        self.has_queues && path.hops().any(|hop| self.flows[hop as usize].count > 0)
     }
 
-    /// How long a full packet takes along `path` through empty queues.
-    pub fn transit(&self, path: Path) -> Time {
-        let wires = path.hops_out().map(|hop| &self.wires[self.paths.target(hop) as usize]);
-        wires.map(|wire| wire.time_for(self.full_packet) + wire.delay).sum()
+    /// The longest that a link on the way out takes over `size`.
+    pub fn slowest_time(&self, path: Path, size: Bytes) -> Time {
+        path.hops_out().map(|hop| self.wires[self.paths.target(hop) as usize].time_for(size)).max().unwrap_or_default()
+    }
+
+    /// How long a packet of `size` would take out and back, if every queue stayed as it is now.
+    pub fn round_trip(&self, path: Path, size: Bytes, now: Time) -> Time {
+        let crossing = |link: usize| {
+            let wire = &self.wires[link];
+            // Looking at the port is the costly part, and an idle wire has no queue.
+            let queue = if wire.idle_at > now { self.port(link).queue.as_ref() } else { None };
+            let ahead = queue.filter(|queue| !queue.is_fair() && !self.uses_classes).map_or(Bytes::ZERO, Queue::bytes);
+            (wire.idle_at - now) + wire.time_for(ahead + size) + wire.delay
+        };
+        self.paths.links(path).map(crossing).sum()
     }
 
     pub fn is_cut(&self, path: Path) -> bool {
@@ -179,36 +240,22 @@ impl Network {
         self.wires[link].carried(now)
     }
 
-    /// What waits at `link`, without the packet on the wire. A plain port takes that packet for a full one.
+    /// What waits at `link`, without the packet on the wire, which is taken for a full one.
     pub fn backlog(&self, link: usize, now: Time) -> Bytes {
         let (wire, full) = (&self.wires[link], self.full_packet.count());
-        match &self.ports[link].queue {
-            Some(queue) => queue.bytes(),
-            None => Bytes::new(wire.bytes_in(wire.idle_at - now).count().saturating_sub(1) / full * full),
-        }
+        let given = Bytes::new(wire.bytes_in(wire.idle_at - now).count().saturating_sub(1) / full * full);
+        given + self.port(link).queue.as_ref().map_or(Bytes::ZERO, Queue::bytes)
     }
 
     pub fn finish(mut self, now: Time) -> Vec<LinkReport> {
         self.close_waits(now);
-        let reports = self.wires.iter().zip(&self.ports).map(|(wire, port)| LinkReport {
+        let reports = self.wires.iter().enumerate().map(|(link, wire)| LinkReport {
             bytes: wire.carried(now),
-            drops: port.drops,
-            marks: port.marks,
+            drops: self.port(link).drops,
+            marks: self.port(link).marks,
             mean_queue_bytes: wire.waiting as f64 / now.picos().max(1) as f64,
-            max_queue: port.longest_queue(wire),
+            max_queue: self.port(link).longest_queue(wire),
         });
         reports.collect()
     }
-}
-
-/// How a host's own port treats its senders.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Outlet {
-    /// It takes everything, and drops what does not fit.
-    #[default]
-    DropTail,
-    /// It holds them back, and knows in advance when each packet leaves.
-    Timed,
-    /// It holds them back, and tells them when a packet has left its queue.
-    Queued,
 }

@@ -1,4 +1,5 @@
-//! Every connection's way there and back, in one table that a packet indexes with its `hop`.
+//! Every connection's way there and back, in one table that a packet indexes with its `hop`. An entry is the next hop
+//! that one node has for one connection, and only that node reads it.
 
 use std::ops::Range;
 
@@ -27,6 +28,11 @@ impl Path {
 
     pub fn hops_out(self) -> Range<u32> {
         self.out()..self.out() + self.links
+    }
+
+    /// Every hop, out and back.
+    pub fn hops(self) -> Range<u32> {
+        self.start..self.start + self.len() as u32
     }
 
     fn len(self) -> usize {
@@ -75,6 +81,11 @@ impl Paths {
     /// The link over which a packet came to `hop`.
     pub fn link_before(&self, hop: u32) -> usize {
         self.target(hop - 1) as usize
+    }
+
+    /// The links of `path` on the way out.
+    pub fn route(&self, path: Path) -> impl Iterator<Item = LinkId> {
+        path.hops_out().map(|hop| LinkId(self.target(hop)))
     }
 
     /// The links of `path`, both ways.

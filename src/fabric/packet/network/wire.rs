@@ -45,11 +45,10 @@ impl Wire {
         Self { picos_per_byte, longest_wait: Time::ZERO, ..self }
     }
 
-    /// Lets packets that wait at most `longest` be just sent, as far as that is safe.
-    pub fn with_plain_waits(self, longest: Option<Time>) -> Self {
-        let longest = longest.filter(|_| (1..MOST_PLAIN_PICOS_PER_BYTE).contains(&self.picos_per_byte));
-        let plain_below = longest.map_or(Time::ZERO, |wait| wait.min(LONGEST_PLAIN_WAIT) + Time::from_picos(1));
-        Self { plain_below, ..self }
+    /// The `plain_below` that is nearest to `wanted` and safe.
+    pub fn safely_plain_below(&self, wanted: Time) -> Time {
+        let is_safe = (1..MOST_PLAIN_PICOS_PER_BYTE).contains(&self.picos_per_byte);
+        if is_safe { wanted.min(LONGEST_PLAIN_WAIT) } else { Time::ZERO }
     }
 
     #[inline]
@@ -61,6 +60,11 @@ impl Wire {
     pub fn time_for(&self, size: Bytes) -> Time {
         let picos = (u128::from(size.count()) * u128::from(self.picos_per_byte)).div_ceil(1 << FRACTION);
         Time::from_picos(picos.try_into().unwrap_or(u64::MAX))
+    }
+
+    /// Roughly what it carries in a picosecond.
+    pub fn bytes_per_pico(&self) -> f64 {
+        f64::from(1 << FRACTION) / self.picos_per_byte as f64
     }
 
     /// What the wire carries in `span`.

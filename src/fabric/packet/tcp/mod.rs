@@ -1,73 +1,110 @@
 //! TCP as logic with no I/O and no clock. Sequence numbers count segments from zero, and never wrap.
+//!
+//! There are two senders, `rfc` and `linux`. They share the `receiver`, and the `controller` that runs an algorithm.
 
-mod congestion;
+mod config;
+mod controller;
+mod delivery;
+pub mod linux;
 mod ranges;
 mod receiver;
-mod recovery;
-mod rtt;
-mod sender;
+pub mod rfc;
+mod sack;
 #[cfg(test)]
 mod tests;
 
-use std::ops::Range;
-
-pub use congestion::{Congestion, Cubic, Dctcp, Reno};
+pub use config::Config;
+pub use controller::{Controller, Fault};
 pub use receiver::Receiver;
-pub use sender::{Expiry, Sender, Transmission};
+pub use sack::Sack;
 
-use crate::model::{Time, Transport};
+use super::event::Kind;
+use super::network::Backlog;
+use crate::model::Time;
 
-/// The longest that a receiver delays an ACK, as in Linux.
-const ACK_DELAY: Time = Time::from_millis(40);
+/// The sending end of a connection.
+pub trait Sender {
+    /// What is to be sent now, which then counts as sent. It is asked after every other call, until it has nothing.
+    fn transmit(&mut self, now: Time, supply: Supply, config: &Config) -> Option<Transmission>;
 
-/// The transport settings, with sizes in segments.
-#[derive(Clone, Copy, Debug)]
-pub struct Config {
-    pub initial_window: f64,
-    pub initial_threshold: f64,
-    pub max_window: u64,
-    pub min_rto: Time,
-    pub ack_every: u32,
-    pub sack: bool,
-    /// Tail-loss probes, and with SACK the loss detection that they rely on (RFC 8985).
-    pub probes: bool,
-    pub handshake: bool,
+    fn on_syn_ack(&mut self, now: Time, config: &Config);
+
+    fn on_ack(&mut self, ack: &Ack, now: Time, config: &Config);
+
+    /// When `on_deadline` is due, or somewhat earlier.
+    fn deadline(&self) -> Time;
+
+    fn on_deadline(&mut self, now: Time, backlog: Backlog, config: &Config) -> Expiry;
+
+    /// The smoothed round trip.
+    fn round_trip(&self) -> Time;
+
+    fn controller(&self) -> &Controller;
 }
 
-impl From<&Transport> for Config {
-    fn from(transport: &Transport) -> Self {
-        let max_window = transport.max_window.count() / transport.mss.count();
-        Self {
-            initial_window: max_window.min(transport.initial_window.into()) as f64,
-            initial_threshold: transport.initial_ssthresh.map_or(f64::INFINITY, f64::from),
-            max_window,
-            min_rto: transport.min_rto,
-            ack_every: transport.ack_every,
-            sack: transport.sack,
-            probes: transport.tail_loss_probe,
-            handshake: transport.handshake,
-        }
+/// What a sender has to work with.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Supply {
+    /// How many new segments the application has ready.
+    pub segments: u64,
+    /// Whether the last of those ends its transfer.
+    pub ends_transfer: bool,
+    pub backlog: Backlog,
+}
+
+/// A packet of the handshake, or `count` segments from `seq` on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Transmission {
+    pub kind: Kind,
+    pub seq: u64,
+    pub count: u32,
+    /// Bits of [`flag`](super::event::flag).
+    pub flags: u8,
+}
+
+impl Transmission {
+    fn bare(kind: Kind) -> Self {
+        Self { kind, seq: 0, count: 0, flags: 0 }
     }
+}
+
+/// What came of a sender's deadline.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Expiry {
+    /// Nothing yet: the deadline has moved.
+    Later,
+    /// A probe, or a loss that needed no timeout.
+    Repair,
+    /// The timer stays stopped until the sender is next asked to transmit.
+    Timeout { is_fully_backed_off: bool },
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Segment {
     pub seq: u64,
-    /// To be acknowledged at once.
-    pub push: bool,
-    pub resent: bool,
-    /// It met congestion on its way.
-    pub marked: bool,
+    /// Bits of [`flag`](super::event::flag).
+    pub flags: u8,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Ack {
     /// The first segment that is missing.
     pub next: u64,
-    /// The first SACK block (RFC 2018 §4): the run beyond a gap that holds the segment answered. Empty if none.
-    pub sack: Range<u64>,
-    /// The segments that it covers were marked.
-    pub marked: bool,
-    /// It answers a retransmission.
-    pub resent: bool,
+    pub sack: Sack,
+    /// Bits of [`flag`](super::event::flag).
+    pub flags: u8,
+}
+
+impl Segment {
+    #[inline(always)]
+    fn has(&self, flag: u8) -> bool {
+        self.flags & flag != 0
+    }
+}
+
+impl Ack {
+    #[inline(always)]
+    fn has(&self, flag: u8) -> bool {
+        self.flags & flag != 0
+    }
 }

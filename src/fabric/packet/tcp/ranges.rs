@@ -20,12 +20,17 @@ impl Ranges {
     }
 
     /// Adds `new`, which is not empty, and returns the run that now holds it.
+    #[inline]
     pub fn insert(&mut self, new: Range<u64>) -> Range<u64> {
         if let Some(last) = self.runs.back_mut().filter(|last| (last.start..=last.end).contains(&new.start)) {
             self.len += new.end.saturating_sub(last.end);
             last.end = last.end.max(new.end);
             return last.clone();
         }
+        self.merge(new)
+    }
+
+    fn merge(&mut self, new: Range<u64>) -> Range<u64> {
         let first = self.runs.partition_point(|run| run.end < new.start);
         let beyond = self.runs.partition_point(|run| run.start <= new.end);
         let mut merged = new;
@@ -38,8 +43,8 @@ impl Ranges {
         merged
     }
 
-    pub fn pop_last(&mut self) -> Option<Range<u64>> {
-        self.runs.pop_back().inspect(|run| self.len -= run.end - run.start)
+    pub fn highest_first(&self) -> impl Iterator<Item = Range<u64>> {
+        self.runs.iter().rev().cloned()
     }
 
     pub fn remove_below(&mut self, floor: u64) {

@@ -7,13 +7,14 @@ mod properties;
 use std::sync::Arc;
 
 use crate::fabric::{Fabric, FlowEnd, Load, Report, Setup};
-use crate::model::{Bytes, FlowId, HostId, Route, Time, Transport, Treatment, settings};
+use crate::model::{Bytes, FlowId, HostId, Route, Time, Treatment};
 use crate::topology::{self, Router};
+use crate::transport::Catalog;
 
 /// From the texts of a `[topology]` and a `[transport]` table, in which `;` may end a line.
 fn setup(topology: &str, transport: &str) -> Setup {
     let topology = Arc::new(topology::from_toml(&topology.replace(';', "\n")).unwrap());
-    let transport: Transport = settings::read(transport.replace(';', "\n").parse::<toml::Table>().unwrap()).unwrap();
+    let transport = Catalog::default().read(transport.replace(';', "\n").parse().unwrap()).unwrap();
     Setup::new(topology, transport, 1)
 }
 

@@ -41,7 +41,7 @@ impl Row {
         let mut run = Run::new(&setup(
             &format!("kind='switch'; hosts=65; rate='{rate}'; delay='25us'; buffer='{buffer}B'; {ecn}"),
             &format!(
-                "congestion='{congestion}'; mss='1460B'; header='42B'; max_window='1MiB'; ack_every={ack_every}
+                "stack='rfc'; congestion='{congestion}'; mss='1460B'; header='42B'; max_window='1MiB'; ack_every={ack_every}
                  sack={sack}; tail_loss_probe=false; handshake=true"
             ),
         ));

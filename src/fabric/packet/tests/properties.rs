@@ -31,23 +31,34 @@ fn topologies() -> impl Strategy<Value = String> {
     let buffer = prop::sample::select(vec![1514, 2000, 5000, 30_000]);
     let host_buffer = prop::sample::select(vec!["", "", "host_buffer='1514B'", "host_buffer='20kB'"]);
     let loss = prop_oneof![Just(0.0), 0.0..0.1, Just(0.1)];
-    (buffer, host_buffer, loss, prop::sample::select(vec!["fifo", "fair"]), prop::sample::select(vec![0, 5, 3000]))
-        .prop_map(|(buffer, host_buffer, loss, queue, delay)| {
+    let disorder = prop::sample::select(vec!["", "", "reorder=0.1", "jitter='40us'", "reorder=0.02; jitter='1ms'"]);
+    (
+        buffer,
+        host_buffer,
+        loss,
+        disorder,
+        prop::sample::select(vec!["fifo", "fair"]),
+        prop::sample::select(vec![0, 5, 3000]),
+    )
+        .prop_map(|(buffer, host_buffer, loss, disorder, queue, delay)| {
             format!(
                 "kind='leaf-spine'; racks=2; hosts_per_rack=3; cores=2; rate='{RATE}'; buffer='{buffer}B'
-                 {host_buffer}; loss={loss:?}; queue='{queue}'; delay='{delay}us'; ecn_threshold='3kB'"
+                 {host_buffer}; {disorder}; loss={loss:?}; queue='{queue}'; delay='{delay}us'; ecn_threshold='3kB'"
             )
         })
 }
 
 fn transports() -> impl Strategy<Value = String> {
-    let congestion = prop::sample::select(vec!["reno", "cubic", "dctcp"]);
+    let catalog = Catalog::default();
+    let kinds =
+        catalog.names().flat_map(|name| ["linux", "rfc"].map(|stack| format!("congestion='{name}'; stack='{stack}'")));
+    let congestion = prop::sample::select(Vec::from_iter(kinds));
     let min_rto = prop::sample::select(vec!["1us", "2ms", "200ms"]);
     let max_window = prop::sample::select(vec!["1448B", "10kB", "4MiB", "4MiB"]);
-    (congestion, min_rto, max_window, 1..4, 1..40, any::<[bool; 3]>()).prop_map(
-        |(congestion, min_rto, max_window, ack_every, initial_window, [sack, probe, handshake])| {
+    (congestion, min_rto, max_window, 1..4, 1..40, any::<[bool; 5]>()).prop_map(
+        |(congestion, min_rto, max_window, ack_every, initial_window, [sack, probe, handshake, ecn, reuse])| {
             format!(
-                "congestion='{congestion}'; min_rto='{min_rto}'; max_window='{max_window}'; ack_every={ack_every}
+                "{congestion}; ecn={ecn}; reuse={reuse}; min_rto='{min_rto}'; max_window='{max_window}'; ack_every={ack_every}
                  initial_window={initial_window}; sack={sack}; tail_loss_probe={probe}; handshake={handshake}"
             )
         },

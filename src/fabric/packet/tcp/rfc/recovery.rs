@@ -6,9 +6,9 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use super::congestion::Window;
-use super::ranges::Ranges;
-use super::{Ack, Config};
+use crate::fabric::packet::tcp::Config;
+use crate::fabric::packet::tcp::ranges::Ranges;
+use crate::transport::Control;
 
 /// RFC 5681 §3.2.
 const DUPLICATE_THRESHOLD: u64 = 3;
@@ -16,7 +16,7 @@ const DUPLICATE_THRESHOLD: u64 = 3;
 const LOOK_AHEAD: usize = 16;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Phase {
+pub enum Stage {
     /// Something is missing, but not yet taken for lost.
     #[default]
     Doubt,
@@ -34,10 +34,10 @@ struct Resent {
 /// Exists only from the first sign of a loss until all is mended.
 #[derive(Debug, Default)]
 pub struct Recovery {
-    pub phase: Phase,
+    pub stage: Stage,
     /// The window before a timeout, until the next ACK shows whether that was spurious.
-    pub undo: Option<Window>,
-    /// The phase lasts until all below this is acknowledged: RecoveryPoint.
+    pub undo: Option<Control>,
+    /// The stage lasts until all below this is acknowledged: RecoveryPoint.
     until: u64,
     sacked: Ranges,
     duplicates: u64,
@@ -50,30 +50,44 @@ pub struct Recovery {
     lost_again: VecDeque<u64>,
 }
 
+/// What an ACK has shown.
+pub struct News {
+    pub lost: u64,
+    pub begins_recovery: bool,
+}
+
 impl Recovery {
-    /// Takes an ACK that newly covers `acked` segments and leaves `flight` outstanding.
-    /// Returns whether a fast recovery begins.
-    pub fn on_ack(&mut self, ack: &Ack, acked: u64, flight: Range<u64>, config: &Config) -> bool {
-        if flight.start >= self.until && self.phase != Phase::Doubt {
-            (self.phase, self.duplicates) = (Phase::Doubt, 0);
+    /// Takes an ACK with this SACK `block` that newly covers `acked` segments and leaves `flight` outstanding.
+    #[inline]
+    pub fn on_ack(
+        &mut self,
+        block: Range<u64>,
+        answers_resent: bool,
+        acked: u64,
+        flight: Range<u64>,
+        config: &Config,
+    ) -> News {
+        if flight.start >= self.until && self.stage != Stage::Doubt {
+            (self.stage, self.duplicates) = (Stage::Doubt, 0);
         }
         let lost_below = match config.sack {
-            true => self.read_sack(ack, flight.start, config),
-            false => self.count_duplicates(ack, acked, &flight),
+            true => self.read_sack(block, flight.start, config),
+            false => self.count_duplicates(answers_resent, acked, &flight),
         };
+        let lost = self.sacked.gaps_in(self.lost.end.max(flight.start)..lost_below);
         self.lost = self.sacked.next_gap(self.lost.start.max(flight.start))..self.lost.end.max(lost_below);
-        let begins = self.phase == Phase::Doubt && self.lost.end > flight.start;
-        if begins {
-            (self.phase, self.until, self.urgent) = (Phase::Fast, flight.end, true);
+        let begins_recovery = self.stage == Stage::Doubt && self.lost.end > flight.start;
+        if begins_recovery {
+            (self.stage, self.until, self.urgent) = (Stage::Fast, flight.end, true);
         }
-        begins
+        News { lost, begins_recovery }
     }
 
-    /// IsLost of RFC 6675 §4. A path keeps its packets in order, so RACK needs no reordering window: whatever was sent
-    /// before a segment that has arrived is lost (RFC 8985 §6.2).
-    fn read_sack(&mut self, ack: &Ack, first: u64, config: &Config) -> u64 {
-        if !ack.sack.is_empty() {
-            self.sacked.insert(ack.sack.clone());
+    /// IsLost of RFC 6675 §4. With probes it is RACK with no reordering window: whatever was sent before a segment
+    /// that has arrived is lost (RFC 8985 §6.2).
+    fn read_sack(&mut self, block: Range<u64>, first: u64, config: &Config) -> u64 {
+        if !block.is_empty() {
+            self.sacked.insert(block);
         }
         self.sacked.remove_below(first);
         if !config.probes {
@@ -101,25 +115,25 @@ impl Recovery {
     }
 
     /// RFC 6582 §3.2. Duplicates that answer a retransmission tell of no new loss (§4.2).
-    fn count_duplicates(&mut self, ack: &Ack, acked: u64, flight: &Range<u64>) -> u64 {
-        match (self.phase, acked) {
-            (Phase::Timeout, _) => return 0,
-            (_, 0) => self.duplicates += u64::from(!ack.resent),
-            (Phase::Doubt, _) => self.duplicates = 0,
-            (Phase::Fast, _) => {
+    fn count_duplicates(&mut self, answers_resent: bool, acked: u64, flight: &Range<u64>) -> u64 {
+        match (self.stage, acked) {
+            (Stage::Timeout, _) => return 0,
+            (_, 0) => self.duplicates += u64::from(!answers_resent),
+            (Stage::Doubt, _) => self.duplicates = 0,
+            (Stage::Fast, _) => {
                 self.duplicates = self.duplicates.saturating_sub(acked - 1);
                 self.urgent = true;
             }
         }
         self.duplicates = self.duplicates.min((flight.end - flight.start).saturating_sub(1));
-        if self.phase == Phase::Fast || self.duplicates >= DUPLICATE_THRESHOLD { flight.start + 1 } else { 0 }
+        if self.stage == Stage::Fast || self.duplicates >= DUPLICATE_THRESHOLD { flight.start + 1 } else { 0 }
     }
 
     /// Takes all of `flight` that is not SACKed for lost (RFC 6675 §5.1).
     pub fn on_timeout(&mut self, flight: Range<u64>) {
         let sacked = std::mem::take(&mut self.sacked);
         *self =
-            Self { phase: Phase::Timeout, undo: self.undo, until: flight.end, sacked, lost: flight, ..Self::default() };
+            Self { stage: Stage::Timeout, undo: self.undo, until: flight.end, sacked, lost: flight, ..Self::default() };
     }
 
     /// Nothing was lost after all.
@@ -128,18 +142,29 @@ impl Recovery {
     }
 
     pub fn is_over(&self) -> bool {
-        self.phase == Phase::Doubt && self.sacked.is_empty() && self.duplicates == 0
+        self.stage == Stage::Doubt && self.sacked.is_empty() && self.duplicates == 0
+    }
+
+    /// How many outstanding segments are known to have arrived.
+    pub fn arrived(&self) -> u64 {
+        self.sacked.len() + self.duplicates
     }
 
     /// How many outstanding segments are no longer in the network.
     pub fn departed(&self) -> u64 {
-        self.sacked.len() + self.duplicates + self.sacked.gaps_in(self.lost.clone()) + self.lost_again.len() as u64
+        self.arrived() + self.sacked.gaps_in(self.lost.clone()) + self.lost_again.len() as u64
     }
 
     /// The segment to send again, and whether it may ignore the window.
     pub fn next_lost(&self) -> Option<(u64, bool)> {
         let seq = self.lost_again.front().copied().or(self.lost.clone().next())?;
         Some((seq, self.urgent))
+    }
+
+    /// With nothing else to send, a hole that too few later segments have passed to count as lost (RFC 6675 §4, rule 3).
+    pub fn last_resort(&self) -> Option<u64> {
+        let highest = self.sacked.nth_highest(0).filter(|_| self.stage == Stage::Fast)?;
+        (self.lost.start < highest).then_some(self.lost.start)
     }
 
     /// The highest segment below `end` that is not known to have arrived.

@@ -10,9 +10,12 @@ const MOST_SAVED: f64 = 32.0;
 /// How many of those it keeps when its cap changes.
 const MOST_KEPT: f64 = 2.0;
 
+/// In bytes: more than rounding can have taken from what was earned.
+const ROUNDING: f64 = 1e-6;
+
 /// Paused by default.
 #[derive(Debug, Default)]
-pub struct Pacer {
+pub struct Cap {
     /// Zero is a pause, and infinity no limit.
     bytes_per_pico: f64,
     /// What had been earned at `counted_at`.
@@ -20,12 +23,7 @@ pub struct Pacer {
     counted_at: Time,
 }
 
-impl Pacer {
-    #[inline]
-    pub fn is_paused(&self) -> bool {
-        self.bytes_per_pico == 0.0
-    }
-
+impl Cap {
     #[inline]
     pub fn is_unlimited(&self) -> bool {
         self.bytes_per_pico == f64::INFINITY
@@ -47,16 +45,27 @@ impl Pacer {
         self.credit + (now - self.counted_at).picos() as f64 * self.bytes_per_pico
     }
 
-    /// Pays for `payload` under a cap, or else says when that will be possible.
-    pub fn pay(&mut self, payload: u16, now: Time, mss: u16) -> Result<(), Time> {
-        let missing = f64::from(payload) - self.credit;
-        let ready = self.counted_at + Time::from_picos((missing / self.bytes_per_pico) as u64);
-        if missing > 0.0 && ready > now {
-            return Err(ready);
+    /// The whole bytes that may be sent now, under a cap or in a pause.
+    pub fn credit(&self, now: Time, mss: u16) -> u64 {
+        if self.bytes_per_pico == 0.0 {
+            0
+        } else {
+            (self.credit_at(now).min(MOST_SAVED * f64::from(mss)) + ROUNDING) as u64
         }
-        self.credit = self.credit_at(now).min(MOST_SAVED * f64::from(mss)) - f64::from(payload);
-        self.counted_at = now.max(self.counted_at);
-        Ok(())
+    }
+
+    /// When `payload`, which is more than the credit, will have been earned.
+    pub fn ready_at(&self, payload: u64) -> Time {
+        let picos = ((payload as f64 - self.credit) / self.bytes_per_pico).ceil();
+        if self.bytes_per_pico == 0.0 { Time::NEVER } else { self.counted_at + Time::from_picos(picos as u64) }
+    }
+
+    #[inline(always)]
+    pub fn spend(&mut self, payload: u64, now: Time, mss: u16) {
+        if !self.is_unlimited() {
+            self.credit = self.credit_at(now).min(MOST_SAVED * f64::from(mss)) - payload as f64;
+            self.counted_at = now.max(self.counted_at);
+        }
     }
 }
 
@@ -65,30 +74,31 @@ mod tests {
     use super::*;
     use crate::model::Rate;
 
-    fn cap(bytes_per_sec: f64) -> Limit {
+    fn limit(bytes_per_sec: f64) -> Limit {
         Limit::Cap(Rate::from_bytes_per_sec(bytes_per_sec))
     }
 
-    fn assert_ready(pacer: &mut Pacer, now: Time, secs: f64) {
-        let ready = pacer.pay(1000, now, 1000).unwrap_err();
+    fn assert_ready(cap: &mut Cap, now: Time, secs: f64) {
+        assert!(cap.credit(now, 1000) < 1000);
+        let ready = cap.ready_at(1000);
         assert!((ready.secs() - secs).abs() < 1e-9, "{ready}");
-        assert_eq!(pacer.pay(1000, ready, 1000), Ok(()));
+        assert_eq!(cap.credit(ready, 1000), 1000);
     }
 
     #[test]
     fn a_tiny_cap_leaves_no_debt() {
-        let mut pacer = Pacer::default();
-        pacer.set(cap(1e-30), Time::ZERO, 1000);
-        pacer.set(cap(1e6), Time::from_secs(1), 1000);
-        assert_ready(&mut pacer, Time::from_secs(1), 1.000_999);
+        let mut cap = Cap::default();
+        cap.set(limit(1e-30), Time::ZERO, 1000);
+        cap.set(limit(1e6), Time::from_secs(1), 1000);
+        assert_ready(&mut cap, Time::from_secs(1), 1.000_999);
     }
 
     #[test]
     fn what_was_earned_outlasts_a_pause() {
-        let mut pacer = Pacer::default();
-        pacer.set(cap(500.0), Time::ZERO, 1000);
-        pacer.set(Limit::Paused, Time::from_secs(1), 1000);
-        pacer.set(cap(250.0), Time::from_secs(5), 1000);
-        assert_ready(&mut pacer, Time::from_secs(5), 7.0);
+        let mut cap = Cap::default();
+        cap.set(limit(500.0), Time::ZERO, 1000);
+        cap.set(Limit::Paused, Time::from_secs(1), 1000);
+        cap.set(limit(250.0), Time::from_secs(5), 1000);
+        assert_ready(&mut cap, Time::from_secs(5), 7.0);
     }
 }
