@@ -26,19 +26,26 @@ if ! complaint=$("${compare[@]}" --shard 1000000/1000000 2>&1); then
     exit 2
 fi
 
+# Real sockets are timed by the real clock, so their jobs get whole nodes. The last job repeats the runs that lacked
+# fidelity.
+sharing=()
+if [[ $complaint == *"need a machine to themselves"* ]]; then
+    sharing=(--exclusive)
+fi
+
 # Beside the results, since a folder of results holds nothing else.
 logs=$out-logs
 mkdir -p "$logs"
 
 # The job's script arrives on stdin and the command as its arguments, so no word is ever parsed by a shell again.
-array=$(sbatch --parsable --job-name=rackem-shard --array="1-$shards" --output="${logs//%/%%}/shard-%a.log" \
-    /dev/stdin "${compare[@]}" <<'JOB'
+array=$(sbatch --parsable "${sharing[@]}" --job-name=rackem-shard --array="1-$shards" \
+    --output="${logs//%/%%}/shard-%a.log" /dev/stdin "${compare[@]}" <<'JOB'
 #!/bin/sh
 exec "$@" --shard "$SLURM_ARRAY_TASK_ID/$SLURM_ARRAY_TASK_COUNT"
 JOB
 )
-gather=$(sbatch --parsable --job-name=rackem-table --dependency="afterok:${array%%;*}" --kill-on-invalid-dep=yes \
-    --output="${logs//%/%%}/table.log" /dev/stdin "${compare[@]}" <<'JOB'
+gather=$(sbatch --parsable "${sharing[@]}" --job-name=rackem-table --dependency="afterok:${array%%;*}" \
+    --kill-on-invalid-dep=yes --output="${logs//%/%%}/table.log" /dev/stdin "${compare[@]}" <<'JOB'
 #!/bin/sh
 exec "$@"
 JOB

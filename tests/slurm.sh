@@ -60,3 +60,10 @@ tail -n 2 sharded-logs/shard-*.log
 grep '12 of 12 runs are stored already' sharded-logs/table.log
 cmp sharded/comparison.json unbroken/comparison.json
 echo "Slurm shards give the table of an unbroken sweep."
+
+# Jobs in a partition that is down never start, so they can be looked at.
+scontrol update PartitionName=all State=DOWN
+"$root/scripts/slurm-sweep.sh" 2 simulated two-racks --seeds 2 > /dev/null
+"$root/scripts/slurm-sweep.sh" 2 real two-racks --seeds 2 --vary mode=packet,testbed > /dev/null
+diff <(squeue --noheader --sort=i --format=%h) <(printf '%s\n' OK OK NO NO)
+echo "Only sweeps in the testbed get whole nodes."

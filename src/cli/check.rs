@@ -9,13 +9,13 @@ use serde::Serialize;
 use super::common::{self, ScenarioArgs};
 use crate::model::{Bytes, HostId, Mode, Result};
 use crate::policy::Registry;
-use crate::results::Run;
 use crate::results::estimate::Estimate;
 use crate::results::terminal::count;
+use crate::results::{Run, dilation};
 use crate::scenario::Scenario;
 use crate::topology::Router;
 
-/// Validate a scenario, and say how large the run is in each mode
+/// Validate a scenario or a topology file, and say how large the run is in each mode
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  rackem check my.toml --set topology.racks=64")]
 pub struct Args {
@@ -47,24 +47,30 @@ struct InMode {
     estimated_wall_s: f64,
     #[serde(skip)]
     in_words: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    dilation: Option<f64>,
     approximations: Vec<String>,
     refused: Option<String>,
 }
 
 impl Args {
     pub fn execute(self, registry: Registry) -> Result<()> {
-        let scenario = self.scenario.load(registry, self.mode)?;
-        let engine = scenario.engine()?;
+        let scenario = self.scenario.load_network(&self.scenario.loader(registry), self.mode)?;
+        let mut engine = scenario.engine()?;
+        let dilation = dilation::settle(&scenario, &mut engine);
         engine.approximations(scenario.mode()).map_err(|error| scenario.locate(error))?;
         let (topology, extent) = (scenario.topology(), engine.extent());
-        let estimate = Estimate::new(&scenario, extent);
+        let mut estimate = Estimate::new(&scenario, extent);
+        estimate.dilation = *dilation.as_ref().unwrap_or(&1.0);
         let modes = Mode::value_variants().iter().map(|&mode| {
-            let review = engine.approximations(mode);
+            let factor = (mode == Mode::Testbed).then(|| dilation.clone()).transpose();
+            let review = factor.clone().and_then(|_| engine.approximations(mode));
+            let dilation = factor.ok().flatten();
             let refused = review.as_ref().err().map(ToString::to_string);
             let (estimated_wall_s, in_words) = (estimate.seconds(mode), estimate.in_words(mode));
             (
                 mode.to_string(),
-                InMode { estimated_wall_s, in_words, approximations: review.unwrap_or_default(), refused },
+                InMode { estimated_wall_s, in_words, dilation, approximations: review.unwrap_or_default(), refused },
             )
         });
         let checked = Checked {
@@ -77,7 +83,9 @@ impl Args {
             estimated_hops: estimate.hops.round(),
             modes: modes.collect(),
         };
-        refuse_cut_network(&scenario)?;
+        if engine.programs().is_none() {
+            refuse_cut_network(&scenario)?;
+        }
         common::show(&checked, self.json)
     }
 }
@@ -112,7 +120,10 @@ impl fmt::Display for Checked {
         for (mode, verdict) in &self.modes {
             match &verdict.refused {
                 Some(reason) => writeln!(f, "\n{mode} mode: refused. {reason}")?,
-                None => writeln!(f, "\n{mode} mode: {}", verdict.in_words)?,
+                None => match verdict.dilation.filter(|&factor| factor > 1.0) {
+                    Some(factor) => writeln!(f, "\n{mode} mode: {}, dilated {factor} times", verdict.in_words)?,
+                    None => writeln!(f, "\n{mode} mode: {}", verdict.in_words)?,
+                },
             }
             verdict.approximations.iter().try_for_each(|note| writeln!(f, "  - {note}"))?;
         }

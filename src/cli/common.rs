@@ -19,7 +19,7 @@ pub struct ScenarioArgs {
     /// Override a key of the scenario, as in topology.rate=10Gbit/s; repeatable
     #[arg(long, value_name = "KEY=VALUE")]
     pub set: Vec<String>,
-    /// Let the scenario start the programs that it names as policies
+    /// Let the scenario start the programs that it names
     #[arg(long)]
     pub allow_exec: bool,
 }
@@ -32,6 +32,19 @@ impl ScenarioArgs {
     /// The scenario, in `mode` if that is given.
     pub fn load(&self, registry: Registry, mode: Option<Mode>) -> Result<Scenario> {
         self.load_with(&self.loader(registry), mode)
+    }
+
+    /// As [`ScenarioArgs::load_with`], where a topology alone will do. Such a file has `kind` at its top.
+    pub fn load_network(&self, loader: &Loader, mode: Option<Mode>) -> Result<Scenario> {
+        let path = &self.scenario;
+        let table =
+            path.is_file().then(|| text::Document::read(path).ok()?.text().parse::<toml::Table>().ok()).flatten();
+        if table.is_none_or(|table| !table.contains_key("kind") || table.contains_key("topology")) {
+            return self.load_with(loader, mode);
+        }
+        let file = toml::Value::from(path.file_name().unwrap_or_default().display().to_string());
+        let scenario = loader.parse(&format!("topology = {file}"), path.with_extension("lab"))?;
+        Ok(mode.into_iter().fold(scenario, Scenario::with_mode))
     }
 
     pub fn load_with(&self, loader: &Loader, mode: Option<Mode>) -> Result<Scenario> {

@@ -92,11 +92,14 @@ impl Args {
         let runs: Vec<usize> = (index - 1..sweep.run_count()).step_by(count).collect();
         let trials = self.gather(&sweep, &runs, store.as_ref())?;
         if self.shard.is_some() {
-            common::inform(format_args!(
-                "shard {index} of {count}: its {} of {} runs are stored",
-                runs.len(),
-                sweep.run_count()
-            ));
+            let (stored, all) = (runs.len(), sweep.run_count());
+            common::inform(format_args!("shard {index} of {count}: its {stored} of {all} runs are stored"));
+            // The Slurm script looks for these words.
+            if sweep.rows.iter().any(|row| row.scenario.mode() == Mode::Testbed) {
+                common::inform(
+                    "runs in the testbed need a machine to themselves; any with bad fidelity will be run again",
+                );
+            }
             return Ok(());
         }
         let comparison = Comparison::new(&sweep, &trials, &self.metric)?;

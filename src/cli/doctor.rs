@@ -5,6 +5,7 @@ use std::fmt;
 use serde::Serialize;
 
 use super::common;
+use crate::fabric::NetworkKind;
 use crate::fabric::testbed::{self, Capacity, Check};
 use crate::model::{Error, Rate, Result, Time};
 use crate::results::terminal;
@@ -27,14 +28,18 @@ struct Diagnosis {
     ok: bool,
     checks: Vec<Check>,
     capacity: Option<Capacity>,
+    emulated_capacity: Option<Capacity>,
 }
 
 impl Args {
     pub fn execute(self) -> Result<()> {
         let checks = testbed::checks();
         let ok = checks.iter().all(|check| check.ok || !check.required);
-        let capacity = (ok && !self.quick).then(testbed::capacity).transpose()?;
-        common::show(&Diagnosis { ok, checks, capacity }, self.json)?;
+        let measure = |network| (ok && !self.quick).then(|| testbed::capacity(network)).transpose();
+        let capacity = measure(NetworkKind::Kernel)?;
+        let emulates = checks.iter().any(|check| check.name == Check::EMULATED && check.ok);
+        let emulated_capacity = if emulates { measure(NetworkKind::Emulated)? } else { None };
+        common::show(&Diagnosis { ok, checks, capacity, emulated_capacity }, self.json)?;
         if ok { Ok(()) } else { Err(Error::failed("the testbed cannot run on this machine as it is")) }
     }
 }
@@ -49,10 +54,12 @@ impl fmt::Display for Diagnosis {
         }
         let Some(capacity) = &self.capacity else { return Ok(()) };
         writeln!(f, "An idle round trip over four links takes {:.2}.", Time::from_secs_f64(capacity.round_trip_s))?;
-        let rate = Rate::from_bits_per_sec(capacity.bits_per_second);
-        writeln!(f, "This machine now carries {rate} faithfully, as the sum of four flows over four links each.")?;
-        capacity.limit.iter().try_for_each(|limit| {
-            writeln!(f, "Beyond that, {limit}. For more, stop other programs, or scale rates and sizes down together.")
-        })
+        writeln!(f, "This machine now carries faithfully, as the sum of four flows over four links each:")?;
+        for (network, capacity) in [("kernel's", &self.capacity), ("emulated", &self.emulated_capacity)] {
+            let Some(Capacity { bits_per_second, limit, .. }) = capacity else { continue };
+            let beyond = limit.as_ref().map_or(String::new(), |limit| format!(" Beyond that, {limit}."));
+            writeln!(f, "  {} on the {network} network.{beyond}", Rate::from_bits_per_sec(*bits_per_second))?;
+        }
+        writeln!(f, "For more, stop other programs, or set `testbed.dilation`.")
     }
 }

@@ -4,10 +4,12 @@ use std::path::PathBuf;
 
 use super::common::{self, ScenarioArgs};
 use super::progress::Interrupt;
+use crate::engine::Engine;
 use crate::model::{Error, LinkId, Mode, Result, Time};
 use crate::policy::Registry;
-use crate::results::Run;
 use crate::results::estimate::Estimate;
+use crate::results::{Run, dilation};
+use crate::scenario::Scenario;
 use crate::topology::Topology;
 
 /// Run a scenario and print a summary
@@ -21,6 +23,16 @@ pub struct Args {
     /// How the bytes are moved [default: the scenario's mode]
     #[arg(long)]
     mode: Option<Mode>,
+    #[command(flatten)]
+    outputs: Outputs,
+    /// Capture a cable's packets, as in tor0,core0 or h0 for a host's own; repeatable
+    #[arg(long, value_name = "LINK", requires = "out")]
+    pcap: Vec<String>,
+}
+
+/// What a run prints and writes.
+#[derive(clap::Args)]
+pub struct Outputs {
     /// Write the result files to this folder
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
@@ -30,24 +42,30 @@ pub struct Args {
     /// Sample link rates, queues and congestion windows [default: about 500 times a run]
     #[arg(long, value_name = "INTERVAL", requires = "out")]
     trace: Option<Option<Time>>,
-    /// Capture a cable's packets, as in tor0,core0 or h0 for a host's own; repeatable
-    #[arg(long, value_name = "LINK", requires = "out")]
-    pcap: Vec<String>,
 }
 
 impl Args {
     pub fn execute(self, registry: Registry) -> Result<()> {
         let scenario = self.scenario.load(registry, self.mode)?;
-        let engine = scenario.engine()?;
-        let estimate = Estimate::new(&scenario, engine.extent());
+        self.outputs.run(&scenario, scenario.engine()?, &self.pcap)
+    }
+}
+
+impl Outputs {
+    /// Runs `engine`, which was made from `scenario`, and captures the cables named in `pcap`.
+    pub fn run(&self, scenario: &Scenario, mut engine: Engine, pcap: &[String]) -> Result<()> {
+        let mut estimate = Estimate::new(scenario, engine.extent());
+        if scenario.mode() == Mode::Testbed {
+            estimate.dilation = dilation::settle(scenario, &mut engine)?;
+        }
         estimate.warning(scenario.mode()).into_iter().for_each(common::warn);
         let interval = self.trace.map(|interval| interval.unwrap_or_else(|| estimate.sampling_interval(500)));
         if interval == Some(Time::ZERO) {
             return Err(Error::input("--trace: the interval must be above zero"));
         }
         let mut run =
-            Run::new(&scenario).trace(interval).watch(Interrupt::install()?.watch(scenario.mode().to_string()));
-        for name in &self.pcap {
+            Run::new(scenario).trace(interval).watch(Interrupt::install()?.watch(scenario.mode().to_string()));
+        for name in pcap {
             run = run.capture(find_cable(scenario.topology(), name).map_err(|error| error.at_key("--pcap"))?);
         }
         if let Some(out) = &self.out {

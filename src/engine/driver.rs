@@ -12,6 +12,11 @@ pub trait Driver {
         Extent::default()
     }
 
+    /// Whether it needs real hosts.
+    fn runs_programs(&self) -> bool {
+        false
+    }
+
     /// Acts, and returns when it next wants to; `NEVER` to wait for its transfers.
     ///
     /// It is called at the start, at that time, after each `[[event]]`, and when transfers of its own have ended.
@@ -29,6 +34,20 @@ pub trait Driver {
     /// Reports its results, and whatever it left unfinished.
     fn finish(&mut self, _world: &mut World) -> Result<()> {
         Ok(())
+    }
+}
+
+/// Does nothing but keep a run going until this time.
+pub struct Linger(pub Option<Time>);
+
+impl Driver for Linger {
+    fn wake(&mut self, world: &mut World, _: &[u64]) -> Result<Time> {
+        self.0.take_if(|until| *until <= world.now());
+        Ok(self.0.unwrap_or(Time::NEVER))
+    }
+
+    fn is_done(&self) -> bool {
+        self.0.is_none()
     }
 }
 

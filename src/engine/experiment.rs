@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::{Event, Hosts, Workload};
+use crate::fabric::TestbedSettings;
 use crate::model::{Mode, Time, Transport};
 use crate::policy::{self, Policies};
 use crate::topology::Topology;
@@ -20,6 +21,7 @@ pub struct Experiment {
     /// Those of the workloads that have their own.
     pub workload_transports: Vec<Transport>,
     pub congestion: Catalog,
+    pub testbed: TestbedSettings,
     pub workloads: Vec<Workload>,
     pub hosts: Arc<Hosts>,
     /// In order of time, and of the file within one time.

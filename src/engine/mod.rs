@@ -9,6 +9,7 @@ mod hosts;
 mod network;
 mod placing;
 mod prober;
+mod programs;
 mod ready;
 mod record;
 mod replay;

@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 
+use super::driver::Linger;
 use super::hosts::Surroundings;
 use super::steering::Steering;
 use super::{Driver, Experiment, Opening, Workload, tasks};
-use crate::fabric::{self, Setup};
-use crate::model::{LinkId, Mode, Result, limits};
+use crate::fabric::{self, Dilation, Setup};
+use crate::model::{Error, LinkId, Mode, Result, Time, limits};
 use crate::workload::Extent;
 
 /// An experiment whose inputs have all been read and checked. Nothing has been started.
@@ -20,6 +21,8 @@ pub struct Engine<'a> {
     pub(super) workloads: &'a [Workload],
     /// In a replay, drivers number their transfers as the recorded run did, since a path follows from the id.
     pub(super) indices_are_ids: bool,
+    /// The folder for programs' output.
+    pub(super) logs: PathBuf,
     notes: Vec<String>,
 }
 
@@ -57,9 +60,20 @@ impl<'a> Engine<'a> {
             workload_transports: experiment.workload_transports.clone(),
             congestion: experiment.congestion.clone(),
             uses_classes: steering.uses_classes(),
+            testbed: experiment.testbed,
+            runs_programs: drivers.iter().any(|driver| driver.runs_programs()),
             ..plain
         };
-        let engine = Self { experiment, setup, steering, drivers, workloads: &[], indices_are_ids: false, notes };
+        let engine = Self {
+            experiment,
+            setup,
+            steering,
+            drivers,
+            workloads: &[],
+            indices_are_ids: false,
+            logs: PathBuf::new(),
+            notes,
+        };
         limits::check(engine.extent().flows as f64, limits::MAX_FLOWS, "flows")
             .map_err(|error| error.at_key("workload"))?;
         Ok(engine)
@@ -78,6 +92,38 @@ impl<'a> Engine<'a> {
         self.setup.captures.push((link, file));
     }
 
+    pub fn setup(&self) -> &Setup {
+        &self.setup
+    }
+
+    pub fn dilate(&mut self, factor: f64) {
+        self.setup.testbed.dilation = Dilation::Factor(factor);
+    }
+
+    /// `folder` exists, and its path is absolute.
+    pub fn keep_logs_in(&mut self, folder: PathBuf) {
+        self.logs = folder;
+    }
+
+    /// Uses the network of a lab that is up, which must be the experiment's.
+    pub fn play_in_lab(&mut self, name: String) {
+        (self.setup.lab, self.setup.runs_programs) = (Some(name), true);
+    }
+
+    /// Keeps the run going until `time`, even with nothing to send.
+    pub fn last_until(&mut self, time: Time) {
+        self.add_driver(Box::new(Linger(Some(time))));
+    }
+
+    /// The first workload that runs programs.
+    pub fn programs(&self) -> Option<&Workload> {
+        self.workloads
+            .iter()
+            .zip(&self.drivers)
+            .find(|(_, driver)| driver.runs_programs())
+            .map(|(workload, _)| workload)
+    }
+
     /// The size of all the workloads together.
     pub fn extent(&self) -> Extent {
         self.drivers.iter().map(|driver| driver.extent()).fold(Extent::default(), |sum, extent| Extent {
@@ -90,6 +136,11 @@ impl<'a> Engine<'a> {
 
     /// What `mode` would approximate or leave out; an error if it cannot honour the experiment.
     pub fn approximations(&self, mode: Mode) -> Result<Vec<String>> {
+        if let Some(workload) = self.programs().filter(|_| mode != Mode::Testbed) {
+            let help = "use `--mode testbed`; the program-flows.csv of such a run can then be replayed here";
+            let error = Error::input(format!("programs need real sockets, and {mode} mode has none")).with_help(help);
+            return Err(error.at_key("kind").at_key(&workload.name).at_key("workload"));
+        }
         Ok([fabric::review(mode, &self.setup)?, self.notes.clone()].concat())
     }
 }

@@ -8,7 +8,7 @@ pub trait Recorder {
     fn flow(&mut self, flow: &FlowRecord) -> Result<()>;
     fn coflow(&mut self, coflow: &CoflowRecord) -> Result<()>;
     fn job(&mut self, job: &JobRecord) -> Result<()>;
-    /// A row of a result file that only some runs have.
+    /// A row of a result file that only some runs have. Without cells, it only makes sure that the file is there.
     fn row(&mut self, table: &Table, cells: &[Cell]) -> Result<()>;
     fn section(&mut self, section: Section);
 }

@@ -31,8 +31,9 @@ pub type Watch<'a> = &'a mut dyn FnMut(Progress) -> bool;
 #[derive(Debug)]
 pub struct Outcome {
     pub elapsed: Time,
-    /// False if it was interrupted.
+    /// False if it was interrupted, or has failed.
     pub complete: bool,
+    pub failure: Option<Error>,
     pub report: Report,
 }
 
@@ -81,6 +82,8 @@ impl Engine<'_> {
             next_id: extent.flows,
             tally: Default::default(),
             halted: false,
+            failure: None,
+            logs: self.logs,
         };
         let wakes = vec![Time::ZERO; self.drivers.len()];
         let (steering, drivers, events) = (self.steering, self.drivers, &experiment.events[..]);
@@ -243,6 +246,7 @@ impl Running<'_> {
             driver.finish(&mut self.world)?;
         }
         self.world.abandon_all()?;
-        Ok(Outcome { elapsed: self.world.now, complete, report: self.world.network.fabric.finish()? })
+        let World { now: elapsed, failure, network, .. } = self.world;
+        Ok(Outcome { elapsed, complete: complete && failure.is_none(), failure, report: network.fabric.finish()? })
     }
 }

@@ -41,6 +41,8 @@ kinds! {
         "reductions" => Reductions(reductions::Settings),
         /// A tenant's VMs, which exchange data and may move.
         "vms" => Vms(vms::Settings),
+        /// Programs of your own, in the testbed.
+        "programs" => Programs(crate::workload::programs::Settings),
     }
 }
 
@@ -61,6 +63,7 @@ impl WorkloadKind {
             Self::Queries(source) => tasks::open(source, opening),
             Self::Reductions(source) => tasks::open(source, opening),
             Self::Vms(settings) => tenant::open(settings, opening),
+            Self::Programs(settings) => super::programs::open(settings, opening),
         }
     }
 }

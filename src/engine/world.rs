@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::path::PathBuf;
 
 use super::network::Network;
 use super::slots::Slots;
@@ -10,7 +11,7 @@ use super::traffic::Traffic;
 use super::transfers::Transfer;
 use super::{Cell, JobRecord, Recorder, Section, Table};
 use crate::model::slab::Slab;
-use crate::model::{Bytes, FlowId, LinkId, Rate, Result, Time, Treatment};
+use crate::model::{Bytes, Error, FlowId, LinkId, Rate, Result, Time, Treatment};
 use crate::policy::View;
 use crate::topology::Topology;
 
@@ -32,6 +33,9 @@ pub struct World<'a> {
     pub(super) next_id: u64,
     pub(super) tally: Tally,
     pub(super) halted: bool,
+    pub(super) failure: Option<Error>,
+    /// The folder for programs' output.
+    pub(super) logs: PathBuf,
 }
 
 /// What the world keeps for each driver.
@@ -106,6 +110,12 @@ impl World<'_> {
     /// Ends the run now, whatever is unfinished.
     pub fn halt(&mut self) {
         self.halted = true;
+    }
+
+    /// Ends the run now as one that has failed, but keeps its results so far. The first error counts.
+    pub fn fail(&mut self, error: Error) {
+        self.failure.get_or_insert(error);
+        self.halt();
     }
 
     /// Whether the run was ended early, by Ctrl-C or by a driver.

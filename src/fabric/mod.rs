@@ -3,15 +3,19 @@
 pub mod conformance;
 mod flow;
 mod packet;
+mod programs;
 mod report;
 #[cfg_attr(not(target_os = "linux"), path = "no_testbed.rs")]
 pub mod testbed;
+mod testbed_settings;
 
 use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use programs::{Ending, Launch, Life, ProgramFlow, Programs};
 pub use report::{Fidelity, LinkReport, PacketCounts, Report, TcpFacts};
+pub use testbed_settings::{Dilation, NetworkKind, TestbedSettings};
 
 use crate::model::{Bytes, FlowId, LinkId, Mode, Rate, Result, Time, Transport, Treatment};
 use crate::topology::Topology;
@@ -54,13 +58,29 @@ pub struct Setup {
     pub uses_classes: bool,
     /// Links whose packets, both ways, are written to a capture file each.
     pub captures: Vec<(LinkId, std::path::PathBuf)>,
+    pub testbed: TestbedSettings,
+    /// Whether users' programs send too.
+    pub runs_programs: bool,
+    /// The lab whose network the testbed uses, in place of building one.
+    pub lab: Option<String>,
 }
 
 impl Setup {
     /// With one transport, the built-in congestion controls, one class and no captures.
     pub fn new(topology: Arc<Topology>, transport: Transport, seed: u64) -> Self {
-        let (workload_transports, congestion, captures) = Default::default();
-        Self { topology, transport, workload_transports, congestion, seed, uses_classes: false, captures }
+        let (workload_transports, congestion, captures, testbed, runs_programs, lab) = Default::default();
+        Self {
+            topology,
+            transport,
+            workload_transports,
+            congestion,
+            seed,
+            uses_classes: false,
+            captures,
+            testbed,
+            runs_programs,
+            lab,
+        }
     }
 
     /// The scenario's transport and then the workloads' own. [`Fabric::prepare`] numbers them in this order.
@@ -162,6 +182,11 @@ pub trait Fabric {
     /// The congestion window of each of `flows`; `false` if this fabric has none to read.
     fn windows(&mut self, _flows: &[FlowId], _into: &mut [Bytes]) -> Result<bool> {
         Ok(false)
+    }
+
+    /// `None` if this fabric has no real hosts.
+    fn programs(&mut self) -> Option<&mut dyn Programs> {
+        None
     }
 
     fn finish(self: Box<Self>) -> Result<Report>;

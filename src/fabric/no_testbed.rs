@@ -1,13 +1,17 @@
 //! Stands in for the testbed on systems that have no network namespaces.
 
 use super::{Fabric, Setup};
-use crate::model::{Error, Result};
+use crate::model::{Error, Rate, Result};
 
 pub fn review(_: &Setup) -> Result<Vec<String>> {
     Err(needs_linux())
 }
 
 pub fn open(_: &Setup) -> Result<Box<dyn Fabric>> {
+    Err(needs_linux())
+}
+
+pub fn least_dilation(_: &Setup, _: Option<Rate>) -> Result<f64> {
     Err(needs_linux())
 }
 

@@ -5,6 +5,7 @@
 //! ending in `_path`, is a file: it is absolute by the time that it is read.
 
 use std::fmt::Display;
+use std::path::Path;
 
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
@@ -39,6 +40,22 @@ pub fn require_positive(value: f64, key: &str) -> Result<()> {
 /// Refuses `key` unless `value` is a share.
 pub fn require_share(value: f64, key: &str) -> Result<()> {
     require((0.0..=1.0).contains(&value), key, format_args!("must be from 0 to 1, not {value}"))
+}
+
+/// The key that says where a program runs. The other strings of its table name files from there.
+pub const FOLDER_KEY: &str = "folder_path";
+
+/// Refuses the `table` of a program unless programs are `allowed`. It runs in `folder` unless it names another.
+pub fn allow_program(table: &mut Table, folder: &Path, allowed: bool) -> Result<()> {
+    if !allowed {
+        return Err(Error::input("this scenario would start a program, which was not allowed")
+            .with_help("if you trust that command, add `--allow-exec` (in Rust, `Loader::allow_exec`)")
+            .at_key(if table.contains_key("command") { "command" } else { "kind" }));
+    }
+    let folder = Path::new(".").join(folder);
+    let folder = folder.canonicalize().map_err(|cause| Error::unreadable(&folder, cause))?;
+    table.entry(FOLDER_KEY).or_insert(folder.display().to_string().into());
+    Ok(())
 }
 
 /// Parses a TOML file.

@@ -18,6 +18,7 @@ pub struct Estimate {
     /// The payload that can move before `duration`.
     bytes: f64,
     pub hops: f64,
+    pub dilation: f64,
 }
 
 impl Estimate {
@@ -36,7 +37,7 @@ impl Estimate {
         let path_length = if topology.racks().len() == 1 { 2.0 } else { 5.0 };
         let packets =
             bytes / experiment.transport.mss.as_f64() * (1.0 + 1.0 / f64::from(experiment.transport.ack_every));
-        Self { extent, span, bytes, hops: packets * path_length }
+        Self { extent, span, bytes, hops: packets * path_length, dilation: experiment.testbed.dilation.factor() }
     }
 
     /// The real time that a run will take, in seconds.
@@ -44,7 +45,7 @@ impl Estimate {
         match mode {
             Mode::Flow => self.extent.flows as f64 / FLOWS_PER_SECOND,
             Mode::Packet => self.hops / HOPS_PER_SECOND,
-            Mode::Testbed => self.span.secs().max(self.bytes / TESTBED_BYTES_PER_SECOND),
+            Mode::Testbed => (self.span.secs() * self.dilation).max(self.bytes / TESTBED_BYTES_PER_SECOND),
         }
     }
 

@@ -82,7 +82,7 @@ impl<'a> Files<'a> {
                 new.insert(Sheet::create(&self.folder.place(&format!("{}.csv", table.name)), table.columns)?)
             }
         };
-        sheet.row(cells)
+        if cells.is_empty() { Ok(()) } else { sheet.row(cells) }
     }
 
     pub fn close(mut self, outcome: &Outcome) -> Result<()> {

@@ -2,10 +2,12 @@
 
 pub(crate) mod collector;
 pub(crate) mod compare;
+pub(crate) mod dilation;
 pub(crate) mod estimate;
 mod files;
 pub(crate) mod folder;
 mod in_order;
+mod logs;
 pub(crate) mod output;
 pub(crate) mod placement;
 pub(crate) mod probe;

@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 use std::time::Instant;
 
-use super::Summary;
 use super::collector::{Collector, Observer};
 use super::files::Files;
 use super::folder::Folder;
+use super::logs::Logs;
+use super::{Summary, dilation};
 use crate::engine::{Engine, Progress, Sampler};
-use crate::model::{Error, LinkId, Result, Time};
+use crate::model::{Error, LinkId, Mode, Result, Time};
 use crate::scenario::Scenario;
 
 /// Runs a [`Scenario`].
@@ -59,7 +60,8 @@ impl<'a> Run<'a> {
         self
     }
 
-    /// Runs to the end. On an error no result file is written.
+    /// Runs to the end. On an error no result file is written, unless a program of the scenario failed: then the
+    /// results so far are kept, with the logs.
     pub fn execute(self) -> Result<Summary> {
         let engine = self.scenario.engine()?;
         self.execute_with(engine)
@@ -86,20 +88,27 @@ impl<'a> Run<'a> {
         for (&link, folder) in self.captures.iter().zip(folder.iter().cycle()) {
             engine.capture(link, folder.place(&capture_name(&experiment.topology.link_name(link))));
         }
+        let dilation =
+            (experiment.mode == Mode::Testbed).then(|| dilation::settle(self.scenario, &mut engine)).transpose()?;
         let approximations = engine.approximations(experiment.mode)?;
+        let logs = engine.programs().map(|_| Logs::create(folder.as_ref())).transpose()?;
+        logs.iter().for_each(|logs| engine.keep_logs_in(logs.path().into()));
         let files = folder.as_ref().map(|folder| Files::create(experiment, folder)).transpose()?;
         let observer = self.observer.map(|observer| observer as &mut dyn Observer);
         // Traffic that is sent in place of the workloads counts as the first.
         let mut collector = Collector::new(experiment.workloads.len().max(1), files, observer);
-        let outcome = engine.run(&mut collector, &mut self.watch)?;
+        let mut outcome = engine.run(&mut collector, &mut self.watch)?;
+        let failure = outcome.failure.take();
         let summary = collector.finish(experiment, outcome)?;
-        let summary = Summary { approximations, wall_s: started.elapsed().as_secs_f64(), ..summary };
+        let summary = Summary { approximations, dilation, wall_s: started.elapsed().as_secs_f64(), ..summary };
         if let Some(folder) = folder {
             folder.write("scenario.toml", self.scenario.to_toml()?)?;
             folder.write_json("summary.json", &summary)?;
             folder.commit()?;
         }
-        Ok(summary)
+        let Some(error) = failure else { return Ok(summary) };
+        let kept = logs.map(|logs| logs.keep(self.out.as_deref())).unwrap_or_default();
+        Err(error.with_help(format!("the logs are kept in {}", kept.display())))
     }
 }
 

@@ -21,7 +21,7 @@ pub struct Summary {
     pub mode: Mode,
     /// What the random choices followed.
     pub seed: u64,
-    /// False if the run was interrupted.
+    /// False if the run was interrupted, or a program failed.
     pub complete: bool,
     /// What this mode approximated or left out.
     pub approximations: Vec<String>,
@@ -47,6 +47,9 @@ pub struct Summary {
     /// In the testbed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fidelity: Option<Fidelity>,
+    /// In the testbed: how many times slower than the scenario the run went.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dilation: Option<f64>,
     /// Each workload by itself.
     pub workloads: BTreeMap<String, WorkloadSummary>,
     /// What only some runs report, such as `energy`.

@@ -41,7 +41,8 @@ pub fn size_range(from: u64, below: Option<u64>) -> String {
 
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let ending = if self.complete { "" } else { " (interrupted)" };
+        let dilated = self.dilation.filter(|&factor| factor > 1.0).map(|factor| format!(", dilated {factor} times"));
+        let ending = dilated.unwrap_or_default() + if self.complete { "" } else { " (interrupted)" };
         let (elapsed, wall) = (seconds(self.elapsed_s), Time::from_secs_f64(self.wall_s));
         writeln!(f, "{} mode, seed {}: {elapsed} of scenario time in {wall:.3}{ending}\n", self.mode, self.seed)?;
         writeln!(f, "{}", table(&["", "finished", "mean", "median", "95%", "99%", "longest"], 1, self.time_rows()))?;

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use toml::Table;
 
 use crate::engine::{EventSettings, Experiment, HostSettings, Hosts, Workload, WorkloadKind};
+use crate::fabric::TestbedSettings;
 use crate::model::settings::{self, require};
 use crate::model::{Error, Mode, Result, Time, Transport};
 use crate::policy::{self, Policies, Registry};
@@ -31,6 +32,8 @@ pub struct Document {
     #[serde(default)]
     #[schemars(with = "Transport")]
     transport: Table,
+    #[serde(default)]
+    pub testbed: TestbedSettings,
     /// What hosts have, in tables with any names.
     #[serde(default, skip_serializing_if = "Table::is_empty")]
     #[schemars(with = "BTreeMap<String, HostSettings>")]
@@ -60,6 +63,7 @@ impl Document {
         }
         let mut document: Self = settings::read(table)?;
         require(document.duration != Some(Time::ZERO), "duration", "must be above zero")?;
+        document.testbed.validate().map_err(|error| error.at_key("testbed"))?;
         let transport = registry.congestion.read(document.transport).map_err(|error| error.at_key("transport"))?;
         document.transport = transport.resolved()?;
         let mut workload_transports = Vec::new();
@@ -103,6 +107,7 @@ impl Document {
             transport,
             workload_transports,
             congestion: registry.congestion.clone(),
+            testbed: document.testbed,
             workloads,
             hosts: Arc::new(hosts),
             events,

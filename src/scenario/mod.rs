@@ -6,11 +6,15 @@ mod schema;
 use std::path::Path;
 use std::sync::Arc;
 
+use toml::{Table, Value};
+
 use crate::engine::{Engine, Experiment};
+use crate::fabric::TestbedSettings;
 use crate::model::source::Source;
-use crate::model::{Error, Mode, Result, text};
+use crate::model::{Error, Mode, Result, settings, text};
 use crate::policy::{Registry, external};
 use crate::topology::Topology;
+use crate::workload::programs;
 use document::Document;
 pub(crate) use schema::schema;
 
@@ -63,6 +67,15 @@ impl Scenario {
         toml::to_string(&self.document).map_err(Error::failed)
     }
 
+    /// The tables that make its network, with `testbed` for its own.
+    pub(crate) fn network_to_toml(&self, testbed: TestbedSettings) -> Result<String> {
+        let mut document = self.document.clone();
+        document.testbed = testbed;
+        let mut table = settings::to_table(&document)?;
+        table.retain(|key, _| ["topology", "transport", "testbed"].contains(&key));
+        Ok(table.to_string())
+    }
+
     /// Reads and checks the workloads' files and makes the policies, ready for one run.
     pub(crate) fn engine(&self) -> Result<Engine<'_>> {
         Engine::new(&self.experiment).map_err(|error| self.locate(error))
@@ -85,6 +98,7 @@ pub struct Loader {
     registry: Arc<Registry>,
     overrides: Vec<String>,
     allows_exec: bool,
+    network: Table,
 }
 
 impl Loader {
@@ -107,11 +121,16 @@ impl Loader {
         self
     }
 
-    /// Lets scenarios start programs as policies, as `--allow-exec` does. Such a scenario can do all that you can.
+    /// Lets scenarios start programs, as `--allow-exec` does. Such a scenario can do all that you can.
     #[must_use]
     pub fn allow_exec(mut self, allowed: bool) -> Self {
         self.allows_exec = allowed;
         self
+    }
+
+    /// Puts scenarios on the network of [`Scenario::network_to_toml`]. Only their own `[transport]` keys still count.
+    pub(crate) fn on_network(self, network: Table) -> Self {
+        Self { network, ..self }
     }
 
     /// Reads a scenario file. Paths in it are relative to it.
@@ -126,7 +145,17 @@ impl Loader {
 
     fn assemble(&self, file: text::Document) -> Result<Scenario> {
         let (source, mut table) = Source::assemble(file, &self.overrides)?;
-        let registry = external::adopt(&mut table, source.folder(), &self.registry, self.allows_exec);
+        for (key, value) in self.network.clone() {
+            let value = match (value, table.remove(&key)) {
+                (Value::Table(base), Some(Value::Table(own))) if key == "transport" => {
+                    settings::overlay(base, own).into()
+                }
+                (value, _) => value,
+            };
+            table.insert(key, value);
+        }
+        let registry = programs::adopt(&mut table, source.folder(), self.allows_exec)
+            .and_then(|()| external::adopt(&mut table, source.folder(), &self.registry, self.allows_exec));
         let resolved = registry.and_then(|registry| Document::resolve(table, &registry));
         let (document, experiment) = resolved.map_err(|error| source.locate(error))?;
         Ok(Scenario { experiment, document, source: Arc::new(source) })

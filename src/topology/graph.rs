@@ -21,7 +21,7 @@ pub enum Queue {
 }
 
 /// The queue in front of a link.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Port {
     /// What may wait here. `None` is a host's own port, which holds senders back and drops nothing.
     pub buffer: Option<Bytes>,

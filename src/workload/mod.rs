@@ -17,6 +17,7 @@ pub(crate) mod jobs;
 pub(crate) mod permutation;
 pub(crate) mod poisson;
 mod process;
+pub(crate) mod programs;
 pub(crate) mod ring_allreduce;
 pub(crate) mod series;
 pub(crate) mod services;

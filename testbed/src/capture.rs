@@ -8,13 +8,12 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use pcap_file::pcap::{PcapHeader, PcapPacket, PcapWriter};
-use socket2::Socket;
+use pcap_file::pcap::{PcapHeader, PcapPacket, PcapTsResolution, PcapWriter};
 
+use crate::address;
 use crate::error::{Context, Error, Result};
-use crate::frames::{self, Arrival};
 use crate::network::Network;
-use crate::{address, sys};
+use crate::sys::{self, Ring, Shape};
 
 /// Enough for every header. The payload is all zeros.
 const KEPT_BYTES: usize = 96;
@@ -22,7 +21,7 @@ const KEPT_BYTES: usize = 96;
 pub struct Capture {
     path: PathBuf,
     stop: Arc<AtomicBool>,
-    writer: JoinHandle<io::Result<u32>>,
+    writer: JoinHandle<io::Result<u64>>,
 }
 
 impl Capture {
@@ -30,34 +29,54 @@ impl Capture {
     pub fn start(network: &Network, link: usize, path: &Path) -> Result<Self> {
         let file = File::create(path).to(format_args!("write {}", path.display()))?;
         let entered = network.nodes[network.plan.links[link].from].enter();
-        let socket = entered.and_then(|()| frames::open(address::interface(link), libc::ETH_P_ALL));
-        let socket = socket.to("open a packet socket")?;
+        let (interface, protocol) = (address::interface(link), libc::ETH_P_ALL);
+        let shape = Shape { interface, protocol, kept: KEPT_BYTES, slots: 1 << 15, offloads: false, filter: &[] };
+        let ring = entered.and_then(|()| Ring::open(&shape)).to("open a packet socket")?;
         let stop = Arc::new(AtomicBool::new(false));
         let stopped = Arc::clone(&stop);
-        let writer = std::thread::Builder::new().name("capture".into()).spawn(move || record(&socket, file, &stopped));
+        let writer = std::thread::Builder::new().name("capture".into()).spawn(move || record(ring, file, &stopped));
         Ok(Self { path: path.to_owned(), stop, writer: writer.to("start a thread")? })
     }
 
     /// Completes the file, and returns how many packets it lacks.
-    pub fn finish(self) -> Result<u32> {
+    pub fn finish(self) -> Result<u64> {
         self.stop.store(true, Relaxed);
         let written = self.writer.join().map_err(|_| Error::failed("a capture stopped unexpectedly"))?;
         written.to(format_args!("write {}", self.path.display()))
     }
 }
 
-fn record(socket: &Socket, file: File, stop: &AtomicBool) -> io::Result<u32> {
-    let header = PcapHeader { snaplen: KEPT_BYTES as u32, ..PcapHeader::default() };
-    let mut pcap = PcapWriter::with_header(BufWriter::new(file), header).map_err(io::Error::other)?;
-    let (mut frame, mut stopping) = ([0; KEPT_BYTES], false);
+fn record(mut ring: Ring, file: File, stop: &AtomicBool) -> io::Result<u64> {
+    let (mut pcap, mut stopping) = (Pcap::new(file)?, false);
     while !stopping {
         stopping = stop.load(Relaxed);
-        while let Some(Arrival { length, time, .. }) = frames::receive(socket, &mut frame)? {
-            let packet = PcapPacket::new(time, length as u32, &frame[..length.min(KEPT_BYTES)]);
-            pcap.write_packet(&packet.map_err(io::Error::other)?).map_err(io::Error::other)?;
-        }
-        sys::await_input(socket, Some(Duration::from_millis(10)))?;
+        while ring.take(|frame| pcap.write(frame.time, frame.length, frame.bytes)).transpose()?.is_some() {}
+        sys::await_input(ring.socket(), Some(Duration::from_millis(10)))?;
     }
-    pcap.into_inner().flush()?;
-    sys::packets_missed(socket)
+    pcap.finish()?;
+    sys::frames_missed(ring.socket())
+}
+
+/// A capture file that keeps the start of each frame.
+pub struct Pcap(PcapWriter<BufWriter<File>>);
+
+impl Pcap {
+    pub fn new(file: File) -> io::Result<Self> {
+        let header = PcapHeader {
+            snaplen: KEPT_BYTES as u32,
+            ts_resolution: PcapTsResolution::NanoSecond,
+            ..PcapHeader::default()
+        };
+        PcapWriter::with_header(BufWriter::new(file), header).map(Self).map_err(io::Error::other)
+    }
+
+    /// Adds a frame of `length` that starts with `bytes`.
+    pub fn write(&mut self, time: Duration, length: usize, bytes: &[u8]) -> io::Result<()> {
+        let packet = PcapPacket::new(time, length as u32, &bytes[..bytes.len().min(KEPT_BYTES)]);
+        self.0.write_packet(&packet.map_err(io::Error::other)?).map(drop).map_err(io::Error::other)
+    }
+
+    pub fn finish(self) -> io::Result<()> {
+        self.0.into_inner().flush()
+    }
 }

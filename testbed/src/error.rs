@@ -11,6 +11,8 @@ pub type Result<T> = std::result::Result<T, Error>;
 pub enum ErrorKind {
     /// The caller asked for something that cannot be.
     Input,
+    /// The same, where that is a congestion control.
+    Congestion,
     /// This machine does not let this user make namespaces.
     Refused,
     Failed,

@@ -135,6 +135,11 @@ impl Setting {
         fs::read_to_string(format!("/proc/sys/net/{}", self.0)).ok()
     }
 
+    /// A number that follows from the one that the calling thread's namespace has, if this kernel knows the setting.
+    pub fn changed(name: &'static str, change: impl Fn(f64) -> f64) -> Option<Self> {
+        Some(Self::new(name, change(Self::new(name, "").current()?.trim().parse().ok()?)))
+    }
+
     pub fn is_known(&self) -> bool {
         self.current().is_some()
     }

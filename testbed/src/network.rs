@@ -1,32 +1,29 @@
-//! Builds a plan: a namespace for each node, and a shaped veth pair for each cable.
+//! Builds a plan: a namespace for each node, and a shaped veth pair for each cable. On an emulated network only hosts
+//! are namespaces, and their cables end at the wire.
 
 use std::io;
 use std::time::Duration;
 
-use socket2::{Domain, Socket, Type};
-
 use crate::address::{self, LOOPBACK_INDEX};
-use crate::error::{Context, Error, ErrorKind, Result};
-use crate::namespace::{self, Namespace, Setting};
+use crate::error::{Context, Result};
+use crate::gap::Gap;
+use crate::namespace::{self, Namespace};
 use crate::netlink::link::{self, End};
 use crate::netlink::route::{self, Prefix};
 use crate::netlink::{Netlink, Request};
 use crate::plan::{Link, Plan, Sizes, Tcp};
 use crate::port::{Counters, Port};
 use crate::relay::Relay;
-
-/// What a run or a lab asks for beyond the plan.
-pub struct Extras {
-    pub hosts: Vec<Setting>,
-    /// For a node that has several links, given its index.
-    pub junctions: fn(usize) -> Vec<Setting>,
-    /// How much unused time a shaper makes up for, to begin with.
-    pub burst: Duration,
-}
+use crate::routes::{self, Table};
+use crate::wire::{Punctuality, Wire};
+use crate::{congestion, settings};
 
 pub struct Network {
     pub plan: Plan,
+    /// Whether each link has failed.
+    pub down: Vec<bool>,
     pub nodes: Vec<Namespace>,
+    /// Only those of links that leave a namespace are used.
     ports: Vec<Port>,
     interface_names: Vec<String>,
     sizes: Sizes,
@@ -34,32 +31,55 @@ pub struct Network {
     pub relay: Option<Relay>,
     /// Whether each cable passes through the relay.
     relayed: Vec<bool>,
+    pub wire: Option<Wire>,
+    /// The routes that each namespace has for programs.
+    tables: Vec<Table>,
+    /// Whether routes must name the congestion control, since it cannot be the hosts' default.
+    routes_congestion: bool,
 }
 
 impl Network {
-    /// Builds the network with no routes. The calling thread must be in a new namespace.
-    pub fn build(plan: Plan, extra: Extras) -> Result<Self> {
-        plan.tcps().try_for_each(|tcp| check_congestion(&tcp.congestion))?;
-        namespace::reserve_descriptors(plan.names.len())?;
-        let nodes = Namespace::many(&node_settings(&plan, &extra))?;
+    /// The calling thread must be in a new namespace.
+    pub fn build(plan: Plan) -> Result<Self> {
+        plan.tcps().try_for_each(|tcp| congestion::check(&tcp.congestion))?;
+        let routes_congestion = plan.is_open && !congestion::can_be_default(&plan.tcp.congestion);
+        namespace::reserve_descriptors(plan.namespace_count())?;
+        let nodes = Namespace::many(&settings::of_nodes(&plan))?;
         let wake = |node: &Namespace| node.netlink.apply([link::bring_up(LOOPBACK_INDEX)]);
         nodes.iter().try_for_each(wake).to("bring up a loopback interface")?;
-        let sizes = plan.sizes();
-        let ports =
-            plan.links.iter().enumerate().map(|(index, link)| Port::new(index, link, sizes, extra.burst)).collect();
-        let (interface_names, relayed) = (plan.interface_names(), vec![false; plan.links.len() / 2]);
-        let mut network = Self { plan, nodes, ports, interface_names, sizes, relay: None, relayed };
-        (0..network.ports.len()).step_by(2).try_for_each(|link| network.lay_cable(link))?;
+        let (sizes, links) = (plan.sizes(), plan.links.len());
+        let port = |(index, link)| Port::new(index, link, sizes, plan.idle_burst());
+        let mut network = Self {
+            down: vec![false; links],
+            ports: plan.links.iter().enumerate().map(port).collect(),
+            interface_names: plan.interface_names(),
+            relay: None,
+            relayed: vec![false; links / 2],
+            wire: plan.is_emulated().then(|| Wire::start(&plan)).transpose()?,
+            tables: vec![Table::new(); nodes.len()],
+            plan,
+            nodes,
+            sizes,
+            routes_congestion,
+        };
+        (0..links).step_by(2).try_for_each(|link| network.lay_cable(link))?;
+        (0..links).try_for_each(|link| network.introduce(link))?;
+        network.route_programs()?;
         Ok(network)
+    }
+
+    /// Whether `link` leaves a namespace.
+    pub fn has_port(&self, link: usize) -> bool {
+        self.plan.links[link].from < self.nodes.len()
     }
 
     fn netlink(&self, link: usize) -> &Netlink {
         &self.nodes[self.plan.links[link].from].netlink
     }
 
-    /// The port of `link`, and the socket that reaches it.
-    pub fn port(&mut self, link: usize) -> (&mut Port, &Netlink) {
-        (&mut self.ports[link], &self.nodes[self.plan.links[link].from].netlink)
+    /// The kernel's port of `link`, and the socket that reaches it.
+    pub fn port(&mut self, link: usize) -> Option<(&mut Port, &Netlink)> {
+        Some((&mut self.ports[link], &self.nodes.get(self.plan.links[link].from)?.netlink))
     }
 
     fn end(&self, link: usize) -> End {
@@ -68,102 +88,140 @@ impl Network {
             namespace: self.nodes[node].descriptor(),
             index: address::interface(link),
             name: self.interface_names[link].clone(),
-            hardware: Some(address::hardware(node)),
+            hardware: Some(address::hardware(node).into()),
             mtu: self.plan.tcp.mtu(),
         }
     }
 
+    /// Where `link` ends, if not at its far node.
+    fn gap(&self, link: usize) -> Option<&Gap> {
+        let relay = self.relay.as_ref().filter(|_| self.relayed[link / 2]);
+        relay.map(|relay| &relay.gap).or(self.wire.as_ref().map(|wire| &wire.gap))
+    }
+
+    fn needs_relay(&self, link: usize) -> bool {
+        self.wire.is_none() && [link, link ^ 1].iter().any(|&link| self.plan.links[link].is_impaired())
+    }
+
     fn lay_cable(&mut self, link: usize) -> Result<()> {
-        let both = [link, link ^ 1];
-        if both.iter().any(|&link| self.plan.links[link].is_impaired()) {
+        let ends: Vec<usize> = [link, link ^ 1].into_iter().filter(|&link| self.has_port(link)).collect();
+        if self.needs_relay(link) {
             self.relayed[link / 2] = true;
-            let ends = both.map(|link| self.end(link));
             let relay = match &mut self.relay {
                 Some(relay) => relay,
                 none => none.insert(Relay::start(&self.plan)?),
             };
-            for (link, end) in both.into_iter().zip(ends) {
-                needs("veth", relay.attach(link, end), "make a cable")?;
-                relay.impair(link, &self.plan.links[link]);
-            }
-        } else {
-            let pair = link::add_pair(self.end(link), self.end(link ^ 1));
-            needs("veth", self.netlink(link).apply([pair]), "make a cable")?;
+            ends.iter().for_each(|&link| relay.impair(link, &self.plan.links[link]));
         }
-        for link in both {
-            let rate = self.plan.links[link].rate;
-            let (port, netlink) = self.port(link);
-            needs("sch_htb", port.install(netlink, rate), "shape a link")?;
+        let laid = match self.gap(link) {
+            Some(gap) => ends.iter().try_for_each(|&link| gap.attach(link, self.end(link))),
+            None => self.netlink(link).apply([link::add_pair(self.end(link), self.end(link ^ 1))]),
+        };
+        needs("veth", laid, "make a cable")?;
+        for link in ends {
+            let installed = self.ports[link].install(self.netlink(link), self.plan.links[link].rate);
+            needs("sch_htb", installed, "shape a link")?;
             let up = [self.segment_limit(link), link::bring_up(address::interface(link))];
             self.netlink(link).apply(up).to("bring up a link")?;
         }
-        both.into_iter().try_for_each(|link| self.introduce(link).to("give a link its addresses"))
+        Ok(())
     }
 
-    /// Packets are split before a link that loses them or records them, so that each segment stands alone.
+    /// Packets are split before a link that loses them or records them, so that each segment stands alone. The wire
+    /// splits them itself.
     fn segment_limit(&self, link: usize) -> Request {
         let captured = self.plan.captures.iter().any(|&(captured, _)| captured | 1 == link | 1);
-        let segments = if captured || self.plan.links[link].loss > 0.0 { 1 } else { self.sizes.segments };
-        link::limit_segments(address::interface(link), segments)
+        let is_split = self.wire.is_none() && (captured || self.plan.links[link].picks_segments());
+        link::limit_segments(address::interface(link), if is_split { 1 } else { self.sizes.segments })
     }
 
-    fn introduce(&self, link: usize) -> io::Result<()> {
-        let (interface, ends) = (address::interface(link), &self.plan.links[link]);
-        // The kernel may take a second to notice a carrier, and drops packets meanwhile; asking makes it look now.
-        self.netlink(link).ask(link::get(interface))?;
-        self.netlink(link).apply([
+    /// Waits until a link that has been laid carries packets, and gives it its addresses.
+    fn introduce(&self, link: usize) -> Result<()> {
+        if !self.has_port(link) {
+            return Ok(());
+        }
+        let (interface, ends, netlink) = (address::interface(link), &self.plan.links[link], self.netlink(link));
+        let far_end = self.gap(link).map_or(Ok(()), |gap| gap.await_carrier(link));
+        far_end.and_then(|()| netlink.await_carrier(interface)).to("bring up a link")?;
+        let addresses = [
             link::add_address(interface, address::of_node(ends.from)),
-            link::add_neighbour(interface, address::of_node(ends.to), address::hardware(ends.to)),
-        ])
+            link::add_neighbour(interface, address::of_node(ends.to), address::hardware(ends.to).into()),
+        ];
+        netlink.apply(addresses).to("give a link its addresses")
     }
 
-    /// Sends `prefix` over `links`, which leave one node.
-    pub fn route(&self, prefix: Prefix, links: &[usize]) -> io::Result<()> {
-        self.route_with(prefix, links, &self.plan.tcp)
-    }
-
-    /// As `route`, for connections with these settings.
-    pub fn route_with(&self, prefix: Prefix, links: &[usize], tcp: &Tcp) -> io::Result<()> {
+    /// Sends `prefix` over `links`, which leave one node. At a host, connections that way take `tcp`'s settings.
+    pub fn route(&self, prefix: Prefix, links: &[usize], tcp: &Tcp, with_congestion: bool) -> io::Result<()> {
         let gateways = links.iter().map(|&link| (address::interface(link), address::of_node(self.plan.links[link].to)));
         let from_host = self.plan.links[links[0]].from < self.plan.host_count;
-        self.netlink(links[0]).apply([route::set(prefix, gateways, from_host.then_some(tcp))])
+        let metrics = from_host.then(|| route::metrics(tcp, with_congestion));
+        self.netlink(links[0]).apply([route::set(prefix, gateways, metrics)])
     }
 
-    /// A rate of zero is a failure.
-    pub fn set_rate(&mut self, link: usize, rate: f64) -> Result<()> {
-        self.plan.links[link].rate = rate;
-        let (port, netlink) = self.port(link);
-        let shaped = if rate > 0.0 { port.set_rate(netlink, rate) } else { Ok(()) };
-        shaped.and_then(|()| port.set_failed(netlink, rate <= 0.0)).to("change a link's rate")
+    /// Brings the routes that programs use up to date with the links that work.
+    pub fn route_programs(&mut self) -> Result<()> {
+        if !self.plan.is_open {
+            return Ok(());
+        }
+        for (node, table) in routes::tables(&self.plan, &self.down).into_iter().enumerate() {
+            let old = &self.tables[node];
+            for (&prefix, links) in table.iter().filter(|&(prefix, links)| old.get(prefix) != Some(links)) {
+                self.route(prefix, links, &self.plan.tcp, self.routes_congestion).to("set a route")?;
+            }
+            let stale = old.keys().filter(|prefix| !table.contains_key(prefix)).map(|&prefix| route::remove(prefix));
+            self.nodes[node].netlink.apply(stale).to("remove a route")?;
+            self.tables[node] = table;
+        }
+        Ok(())
+    }
+
+    /// Gives programs their queues at some fair ports. That takes a while, so it waits until they are needed.
+    pub fn admit_programs(&mut self, wanted: impl Fn(&Link) -> bool) -> Result<()> {
+        for link in 0..self.ports.len() {
+            if wanted(&self.plan.links[link])
+                && let Some((port, netlink)) = self.port(link)
+            {
+                needs("cls_bpf", port.admit_programs(netlink), "make a fair port")?;
+            }
+        }
+        Ok(())
+    }
+
+    /// What `link` carries now; zero if it has failed.
+    pub fn rate(&self, link: usize) -> f64 {
+        if self.down[link] { 0.0 } else { self.plan.links[link].rate }
+    }
+
+    /// Leaves the routes of programs as they are.
+    pub fn set_rate(&mut self, link: usize, rate: f64, down: bool) -> Result<()> {
+        (self.plan.links[link].rate, self.down[link]) = (rate, down);
+        self.wire.iter().for_each(|wire| wire.change(link, self.plan.links[link], down));
+        let Some((port, netlink)) = self.port(link) else { return Ok(()) };
+        port.set_rate(netlink, rate).and_then(|()| port.set_failed(netlink, down)).to("change a link's rate")
     }
 
     pub fn set_burst(&mut self, link: usize, burst: Duration) -> Result<()> {
         let rate = self.plan.links[link].rate;
-        let (port, netlink) = self.port(link);
+        let Some((port, netlink)) = self.port(link) else { return Ok(()) };
         let changed = std::mem::replace(&mut port.burst, burst) != burst;
-        if changed && rate > 0.0 { port.set_rate(netlink, rate).to("change a link's burst") } else { Ok(()) }
+        if changed { port.set_rate(netlink, rate).to("change a link's burst") } else { Ok(()) }
     }
 
     /// Gives a link new settings. Returns whether its cable had to be laid again, which loses the routes over it.
-    pub fn change(&mut self, link: usize, settings: Link) -> Result<bool> {
+    pub fn change(&mut self, link: usize, settings: Link, down: bool) -> Result<bool> {
         self.plan.links[link] = settings;
-        let replaced = settings.is_impaired() && !self.relayed[link / 2];
+        let replaced = self.needs_relay(link) && !self.relayed[link / 2];
         if replaced {
-            for link in [link, link ^ 1] {
-                let (port, netlink) = self.port(link);
-                port.retire(netlink).to("read a link's counters")?;
-            }
-            self.netlink(link).apply([link::remove(address::interface(link))]).to("remove a cable")?;
-            self.lay_cable(link)?;
+            self.replace_cable(link)?;
         }
         self.relay.iter().for_each(|relay| relay.impair(link, &settings));
-        self.ports[link].set_rate(self.netlink(link), settings.rate).to("change a link's rate")?;
+        self.set_rate(link, settings.rate, down)?;
         let sizes = self.plan.sizes();
         let resized =
             if std::mem::replace(&mut self.sizes, sizes) == sizes { link..link + 1 } else { 0..self.ports.len() };
         for link in resized {
             let (settings, limit) = (self.plan.links[link], self.segment_limit(link));
-            let (port, netlink) = self.port(link);
+            let Some((port, netlink)) = self.port(link) else { continue };
             port.resize(netlink, &settings, sizes)
                 .and_then(|()| netlink.apply([limit]))
                 .to("resize a link's queues")?;
@@ -171,10 +229,42 @@ impl Network {
         Ok(replaced)
     }
 
-    pub fn counters(&self, link: usize) -> Result<Counters> {
-        let mut counters = self.ports[link].counters(self.netlink(link)).to("read a link's counters")?;
-        counters.drops += self.relay.as_ref().map_or(0, |relay| relay.lost(link));
-        Ok(counters)
+    fn replace_cable(&mut self, link: usize) -> Result<()> {
+        for link in [link, link ^ 1] {
+            let from = self.plan.links[link].from;
+            self.ports[link].retire(&self.nodes[from].netlink).to("read a link's counters")?;
+            self.tables[from].retain(|_, links| !links.contains(&link));
+        }
+        self.netlink(link).apply([link::remove(address::interface(link))]).to("remove a cable")?;
+        self.lay_cable(link)?;
+        [link, link ^ 1].into_iter().try_for_each(|link| self.introduce(link))?;
+        let Link { from, to, .. } = self.plan.links[link];
+        self.admit_programs(|other| [other.from, other.to] == [from, to] || [other.from, other.to] == [to, from])
+    }
+
+    /// That of the thread that holds frames, if there is one.
+    pub fn punctuality(&self) -> Result<Punctuality> {
+        let of_relay = || self.relay.as_ref().map(Relay::punctuality);
+        Ok(self.wire.as_ref().map(Wire::punctuality).or_else(of_relay).transpose()?.unwrap_or_default())
+    }
+
+    /// The counters of each of `links`.
+    pub fn counters(&self, links: &[usize]) -> Result<Vec<Counters>> {
+        let of_port = |&link: &usize| {
+            if !self.has_port(link) {
+                return Ok(Counters::default());
+            }
+            let counters = self.ports[link].counters(self.netlink(link)).to("read a link's counters")?;
+            Ok(Counters { drops: counters.drops + self.relay.as_ref().map_or(0, |relay| relay.lost(link)), ..counters })
+        };
+        let kernel = links.iter().map(of_port).collect::<Result<Vec<_>>>()?;
+        let Some(wire) = &self.wire else { return Ok(kernel) };
+        let joined = |(own, kernel): (Counters, Counters)| Counters {
+            drops: own.drops + kernel.drops,
+            queued: own.queued + kernel.queued,
+            ..own
+        };
+        Ok(wire.counters(links.to_vec())?.into_iter().zip(kernel).map(joined).collect())
     }
 }
 
@@ -186,38 +276,4 @@ pub fn needs<T>(module: &str, result: io::Result<T>, action: &str) -> Result<T> 
         true => error.with_help(format!("the kernel needs {module}; try `sudo modprobe {module}`")),
         false => error,
     })
-}
-
-/// Trying it also makes the kernel load its module.
-fn check_congestion(name: &str) -> Result<()> {
-    let socket = Socket::new(Domain::IPV4, Type::STREAM, None).to("open a socket")?;
-    if socket.set_tcp_congestion(name.as_bytes()).is_ok() {
-        return Ok(());
-    }
-    Err(Error::new(ErrorKind::Input, format!("this kernel has no congestion control `{name}`")))
-}
-
-/// A new namespace copies some settings from the machine, so none that matters is taken for granted. Each write gets
-/// slower with the number of namespaces, so those that would change nothing are left out.
-fn node_settings(plan: &Plan, extra: &Extras) -> Vec<Vec<Setting>> {
-    let needed = |is_router: bool, own: &[Setting]| -> Vec<Setting> {
-        let common = [
-            Setting::no_ipv6(),
-            Setting::new("ipv4/ip_forward", u8::from(is_router)),
-            Setting::new("ipv4/conf/all/rp_filter", 0),
-            Setting::new("ipv4/conf/default/rp_filter", 0),
-        ];
-        common.iter().chain(own).filter(|setting| setting.matters()).cloned().collect()
-    };
-    let tcp = [
-        Setting::new("ipv4/tcp_no_metrics_save", 1),
-        Setting::new("ipv4/tcp_sack", u8::from(plan.tcp.sack)),
-        Setting::new("ipv4/tcp_early_retrans", if plan.tcp.tail_loss_probe { 3 } else { 0 }),
-    ];
-    let (host, router) = (needed(false, &[&tcp[..], &extra.hosts].concat()), needed(true, &[]));
-    let of_node = |(node, links): (usize, Vec<usize>)| {
-        let junction = if links.len() > 1 { (extra.junctions)(node) } else { Vec::new() };
-        [if node < plan.host_count { &host[..] } else { &router }, &junction].concat()
-    };
-    plan.links_by_node().into_iter().enumerate().map(of_node).collect()
 }

@@ -13,9 +13,14 @@ pub struct Plan {
     /// In pairs: `links[i ^ 1]` is the other direction of the cable of `links[i]`.
     pub links: Vec<Link>,
     pub tcp: Tcp,
-    /// For flows that are set up otherwise. Sizes of frames, SACK and probes are the hosts', and always `tcp`'s.
-    #[serde(default)]
+    /// Those of flows that are set up otherwise. Sizes of frames, SACK and probes are the hosts', and always `tcp`'s.
     pub other_tcps: Vec<Tcp>,
+    /// Whether programs may send too, beside flows.
+    pub is_open: bool,
+    /// On an emulated network, what its [`Switches`](crate::Switches) are made from.
+    pub switches: Option<String>,
+    /// How many times slower than its scenario it runs. Rates and times in a plan are already scaled for it.
+    pub dilation: f64,
     /// Decides which packets the lossy links lose.
     pub seed: u64,
     /// Links whose packets, both ways, are written to a capture file each.
@@ -30,6 +35,10 @@ pub struct Link {
     pub rate: f64,
     pub delay: Duration,
     pub loss: f64,
+    /// The most by which a packet's delay is longer, at random.
+    pub jitter: Duration,
+    /// The chance that a packet is overtaken.
+    pub reorder: f64,
     /// `None` holds senders back and drops nothing.
     pub buffer: Option<u64>,
     /// Whether flows take turns.
@@ -40,7 +49,6 @@ pub struct Link {
 pub struct Tcp {
     pub congestion: String,
     /// Whether connections ask for ECN.
-    #[serde(default)]
     pub ecn: bool,
     pub mss: u32,
     /// The header that the scenario assumes. Rates and sizes in a plan are already scaled for it.
@@ -62,6 +70,7 @@ impl Tcp {
     const ETHERNET_HEADER: u32 = 14;
     /// What the kernel allows.
     pub const MSS_RANGE: std::ops::RangeInclusive<u32> = 88..=65_000;
+    pub const LONGEST_RTO: Duration = Duration::from_secs(120);
 
     /// A full segment on the wire.
     pub fn frame(&self) -> u32 {
@@ -82,14 +91,27 @@ impl Link {
     /// The same while a run sees a queue at the link, so that the time was not idle. A virtual machine's timers are
     /// often 3 ms late.
     pub const BACKLOGGED_BURST: Duration = Duration::from_millis(10);
-    /// The same in a lab, where nothing watches the queues.
-    pub const LAB_BURST: Duration = Duration::from_millis(4);
+    /// The same where programs send, which may be while nothing watches the queues.
+    pub const OPEN_BURST: Duration = Duration::from_millis(4);
+    /// How far a host's shaper runs ahead of its link on an emulated network, as a card's own queue lets a kernel.
+    pub const CARD_BURST: Duration = Duration::from_micros(300);
 
     /// Whether this link's packets must pass through the relay.
     pub fn is_impaired(&self) -> bool {
-        !self.emulated_delay().is_zero() || self.loss > 0.0
+        !(self.emulated_delay() + self.jitter).is_zero() || self.picks_segments()
     }
 
+    /// Whether something befalls single segments at random.
+    pub(crate) fn picks_segments(&self) -> bool {
+        self.loss > 0.0 || self.reorder > 0.0
+    }
+
+    /// How much later than its turn a reordered frame arrives: by the delay, and the time of three full frames.
+    pub(crate) fn hold_back(&self, full_frame: u32) -> Duration {
+        self.emulated_delay() + Duration::from_secs_f64(3.0 * f64::from(full_frame) / self.rate)
+    }
+
+    /// The delay where the routers are namespaces.
     pub fn emulated_delay(&self) -> Duration {
         if self.delay < Self::SHORTEST_DELAY { Duration::ZERO } else { self.delay }
     }
@@ -114,18 +136,43 @@ impl Plan {
     /// The open files that a worker needs besides two for each node and each flow.
     pub const SPARE_FILES: u64 = 32;
 
-    /// `tcp` and then the others. A flow names its settings by their position here.
     pub fn tcps(&self) -> impl Iterator<Item = &Tcp> {
         std::iter::once(&self.tcp).chain(&self.other_tcps)
+    }
+
+    pub(crate) fn largest_window(&self) -> u32 {
+        self.tcps().map(|tcp| tcp.max_window).max().unwrap_or_default()
+    }
+
+    pub fn is_emulated(&self) -> bool {
+        self.switches.is_some()
+    }
+
+    /// How many of the nodes, from the first, are namespaces.
+    pub fn namespace_count(&self) -> usize {
+        if self.is_emulated() { self.host_count } else { self.names.len() }
+    }
+
+    /// How much unused time the shaper of a link without a queue makes up for.
+    pub fn idle_burst(&self) -> Duration {
+        match (self.is_emulated(), self.is_open) {
+            (true, _) => Link::CARD_BURST,
+            (false, true) => Link::OPEN_BURST,
+            (false, false) => Link::BURST,
+        }
     }
 
     pub fn sizes(&self) -> Sizes {
         const LARGEST_PACKET: f64 = 65_000.0;
         // Where flows take turns, a packet's size decides less: it changes no flow's share of the link.
         let longest_s = |link: &Link| if link.fair { 0.001 } else { 0.0005 };
-        let allowed = |link: &Link| (link.rate * longest_s(link)).min(link.buffer.unwrap_or(u64::MAX) as f64 / 8.0);
+        // The wire cuts packets up, so only hosts' ports see them, and those are sized by the scenario's clock.
+        let stretch = if self.is_emulated() { self.dilation } else { 1.0 };
+        let shaped = self.links.iter().filter(|link| link.from < self.namespace_count());
+        let allowed =
+            |link: &Link| (link.rate * longest_s(link) * stretch).min(link.buffer.unwrap_or(u64::MAX) as f64 / 8.0);
         let frame = self.tcp.frame();
-        let segments = (self.links.iter().map(allowed).fold(LARGEST_PACKET, f64::min) as u32 / frame).max(1);
+        let segments = (shaped.map(allowed).fold(LARGEST_PACKET, f64::min) as u32 / frame).max(1);
         let has_delay = self.links.iter().any(|link| !link.emulated_delay().is_zero());
         let flow_buffer = if has_delay { u64::MAX } else { u64::from((segments * 6).max(40) * frame) };
         Sizes { segments, packet: segments * frame, flow_buffer }

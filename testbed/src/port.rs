@@ -11,8 +11,6 @@ use crate::netlink::tc::{self, DEFAULT_LEAF, Field};
 use crate::netlink::{Netlink, Request};
 use crate::plan::{Link, Sizes};
 
-const ANYTHING: (Field, u32) = (Field { offset: 0, mask: 0 }, 0);
-const PROTOCOL: Field = Field { offset: 8, mask: 0x00ff_0000 };
 const DESTINATION: Field = Field { offset: 16, mask: u32::MAX };
 /// The top three bits of the DSCP.
 const CLASS: Field = Field { offset: 0, mask: 0x00e0_0000 };
@@ -27,13 +25,32 @@ pub fn type_of_service(class: u8) -> u32 {
     u32::from(class) << 5
 }
 
+/// A bit of that byte, which says that a handshake is not timed. Its loss would only cost its flow a timeout.
+pub const UNTIMED: u8 = 4;
+
 /// What a link has done so far.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Counters {
     pub bytes: u64,
     pub drops: u64,
+    pub marks: u64,
     /// The bytes that wait now.
     pub queued: u64,
+    /// The queue summed over time, and at its longest. The kernel's ports know neither.
+    pub queued_byte_seconds: f64,
+    pub most_queued: u64,
+}
+
+impl Counters {
+    pub(crate) fn since(self, earlier: &Self) -> Self {
+        Self {
+            bytes: self.bytes.saturating_sub(earlier.bytes),
+            drops: self.drops.saturating_sub(earlier.drops),
+            marks: self.marks.saturating_sub(earlier.marks),
+            queued_byte_seconds: (self.queued_byte_seconds - earlier.queued_byte_seconds).max(0.0),
+            ..self
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -79,18 +96,32 @@ pub struct Port {
     lanes: HashMap<Lane, u16>,
     /// The leaves of each class that no lane has now. Making a leaf gets slower with every one on the machine.
     spare: [Vec<u16>; CLASSES as usize],
+    has_table: bool,
+    admits_programs: bool,
     /// What this port counted on interfaces that have been replaced.
     earlier: Counters,
 }
 
 impl Port {
-    /// How many queues a fair port in a lab has.
+    /// How many queues a fair port has for programs.
     pub const HASHED_LANES: u32 = 32;
 
     pub fn new(index: usize, link: &Link, sizes: Sizes, burst: Duration) -> Self {
-        let (leaves, lanes, spare, earlier) = Default::default();
+        let (leaves, lanes, spare, has_table, admits_programs, earlier) = Default::default();
         let (interface, room) = (address::interface(index), Room::new(link, sizes));
-        Self { interface, fair: link.fair, failed: false, burst, room, leaves, lanes, spare, earlier }
+        Self {
+            interface,
+            fair: link.fair,
+            failed: false,
+            burst,
+            room,
+            leaves,
+            lanes,
+            spare,
+            has_table,
+            admits_programs,
+            earlier,
+        }
     }
 
     /// Shapes a new interface. This is far quicker while it is still down.
@@ -103,7 +134,7 @@ impl Port {
     /// Forgets the interface, which is about to be replaced, but for its counters.
     pub fn retire(&mut self, netlink: &Netlink) -> io::Result<()> {
         self.earlier = self.counters(netlink)?;
-        (self.leaves, self.lanes, self.spare) = Default::default();
+        (self.leaves, self.lanes, self.spare, self.has_table, self.admits_programs) = Default::default();
         Ok(())
     }
 
@@ -144,9 +175,9 @@ impl Port {
         if (!self.fair && class == 0) || self.lanes.contains_key(&lane) {
             return Ok(());
         }
-        if self.leaves.is_empty() {
+        if !std::mem::replace(&mut self.has_table, true) {
             let key = if self.fair { Field { mask: 0xff, ..DESTINATION } } else { CLASS };
-            netlink.apply([tc::add_table(self.interface, 256), tc::add_lookup(self.interface, &[ANYTHING], key)])?;
+            netlink.apply([tc::add_table(self.interface), tc::add_lookup(self.interface, key)])?;
         }
         let matches = [(CLASS, type_of_service(class) << 16), (DESTINATION, address::of_receiver(flow).to_bits())];
         self.add_lane(netlink, lane, if self.fair { &matches } else { &matches[..1] })
@@ -165,22 +196,16 @@ impl Port {
         Ok(())
     }
 
-    /// At a fair port, spreads connections that nobody announces over a fixed set of queues, by the client's port.
-    pub fn admit_anyone(&mut self, netlink: &Netlink) -> io::Result<()> {
-        if !self.fair || !self.lanes.is_empty() {
+    /// At a fair port, spreads connections that nobody announces over a fixed set of queues, by their ports.
+    pub fn admit_programs(&mut self, netlink: &Netlink) -> io::Result<()> {
+        if !self.fair || self.admits_programs {
             return Ok(());
         }
-        // Linux gives clients even ports from 32768.
-        let ports = |mask| Field { offset: 20, mask };
-        let (bits, from_client) = ((Self::HASHED_LANES - 1) << 1, (ports(1 << 31), 1 << 31));
-        netlink.apply([tc::add_table(self.interface, Self::HASHED_LANES)])?;
-        for protocol in [libc::IPPROTO_TCP, libc::IPPROTO_UDP].map(|number| (PROTOCOL, (number as u32) << 16)) {
-            netlink.apply([
-                tc::add_lookup(self.interface, &[protocol, from_client], ports(bits << 16)),
-                tc::add_lookup(self.interface, &[protocol], ports(bits)),
-            ])?;
-        }
-        (0..Self::HASHED_LANES as u16).try_for_each(|key| self.add_lane(netlink, Lane { class: 0, key }, &[ANYTHING]))
+        let first = self.add_leaf(netlink, 0)?;
+        (1..Self::HASHED_LANES).try_for_each(|_| self.add_leaf(netlink, 0).map(drop))?;
+        netlink.apply([tc::add_spreader(self.interface, first, Self::HASHED_LANES)])?;
+        self.admits_programs = true;
+        Ok(())
     }
 
     fn add_lane(&mut self, netlink: &Netlink, lane: Lane, matches: &[(Field, u32)]) -> io::Result<()> {

@@ -4,35 +4,39 @@ use std::io::{self, BufRead, BufReader, BufWriter, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, ppoll};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::error::{Context, Error, Result};
-use crate::sys;
+use crate::wire::{MAKE_SWITCHES, MakeSwitches};
+use crate::{programs, sys};
 
 const WORKER_NAME: &str = "rackem-testbed";
 pub const RUN: &str = "--run";
 pub const LAB: &str = "--lab";
-
-/// Whether this program, run again, would become a worker and not start over.
-static CAN_SERVE: AtomicBool = AtomicBool::new(false);
+pub const PROGRAMS: &str = "--programs";
 
 /// Call this first in `main`. It returns at once, unless this process was started as a worker: then it never returns.
-pub fn serve_if_worker() {
-    CAN_SERVE.store(true, Relaxed);
+pub fn serve_if_worker(make_switches: MakeSwitches) {
+    MAKE_SWITCHES.get_or_init(|| make_switches);
     let mut arguments = std::env::args_os();
-    if arguments.next().is_none_or(|name| name != WORKER_NAME) {
-        return;
+    match arguments.next().as_deref().map(Path::new).and_then(Path::file_name) {
+        Some(name) if name == WORKER_NAME => {}
+        Some(name) if name == programs::RSH => programs::serve_rsh(arguments),
+        _ => return,
     }
     let serve = match arguments.next() {
         Some(role) if role == RUN => crate::run::serve,
         Some(role) if role == LAB => crate::lab::serve,
+        Some(role) if role == PROGRAMS => programs::serve,
         _ => return,
     };
     sys::close_inherited();
@@ -43,7 +47,7 @@ pub fn serve_if_worker() {
     };
     if let Err(error) = serve(&mut parent) {
         // If this fails too, the parent is gone and nobody is left to tell.
-        let _ = parent.send(&Err::<(), _>(error)).and_then(|()| parent.flush());
+        let _ = parent.fail(error);
         std::process::exit(1);
     }
     std::process::exit(0)
@@ -51,7 +55,8 @@ pub fn serve_if_worker() {
 
 /// Starts a worker in a session of its own, where the terminal's Ctrl-C does not reach it.
 pub fn spawn(role: &str, stdout: Stdio, stderr: Stdio) -> Result<(Child, Channel)> {
-    if !CAN_SERVE.load(Relaxed) {
+    // Otherwise this program, run again, would start over.
+    if MAKE_SWITCHES.get().is_none() {
         return Err(Error::failed("this program cannot act as the testbed's worker")
             .with_help("call `rackem::serve_if_worker()` on the first line of `main`"));
     }
@@ -65,6 +70,12 @@ pub fn spawn(role: &str, stdout: Stdio, stderr: Stdio) -> Result<(Child, Channel
         Ok((command.spawn()?, channel))
     };
     start().to("start the testbed's worker")
+}
+
+/// Sends TERM to a child that has not been waited for.
+pub fn ask_to_end(child: &Child) {
+    // It may have ended this instant.
+    let _ = kill(Pid::from_raw(child.id() as i32), Signal::SIGTERM);
 }
 
 /// Messages over a Unix socket, one line of JSON each.
@@ -90,6 +101,11 @@ impl Channel {
 
     pub fn flush(&mut self) -> io::Result<()> {
         self.writer.flush()
+    }
+
+    /// Sends `error` in place of whatever answer is awaited.
+    pub fn fail(&mut self, error: Error) -> io::Result<()> {
+        self.send(&Err::<(), _>(error)).and_then(|()| self.flush())
     }
 
     pub fn receive<T: DeserializeOwned>(&mut self) -> io::Result<T> {

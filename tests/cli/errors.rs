@@ -131,3 +131,37 @@ fn a_row_of_totals_in_a_result_is_not_plotted() {
     let error = sandbox.refused(&["report", "out"]);
     assert!(error.contains("flows.csv:5") && error.contains("workload"), "{error}");
 }
+
+#[test]
+fn programs_are_checked_before_anything_starts() {
+    let refusal = |entries: &str, flags: &[&str]| {
+        let network = "mode = 'testbed'\ntopology = { kind = 'switch', hosts = 2, rate = '1Mbit/s' }";
+        let scenario = format!("{network}\n[workload.w]\nkind = 'programs'\n[workload.w.run]\n{entries}");
+        Sandbox::with_scenario(&scenario).refused(&[&["run", "scenario.toml"], flags].concat())
+    };
+    let entry = |name: &str, keys: &str| format!("{name} = {{ command = ['true'], {keys} }}\n");
+    let plain = entry("a", "on = 'h0'");
+    assert!(refusal(&plain, &[]).contains("--allow-exec"));
+    assert!(refusal(&plain, &["--allow-exec", "--mode", "packet"]).contains("use `--mode testbed`"));
+    let cycle = [("a", "b"), ("b", "c"), ("c", "b")]
+        .map(|(name, other)| entry(name, &format!("count = 1, after = ['{other}']")));
+    for (entries, words) in [
+        (cycle.concat(), "run.b.after: none can start, since these wait in a cycle: b after c after b"),
+        (plain + &entry("client", "on = 'h1', after = ['A']"), "unknown program `A`"),
+        (entry("a", "on = 'h0', count = 2"), "either `on` or `count`"),
+        (entry("a", "on = 'h0', ready_port = 80"), "goes with `daemon = true`"),
+        (entry("host", "on = 'h0'"), "cannot be called `host`"),
+        (entry("a", "on = 'h7'"), "run.a.on: unknown"),
+    ] {
+        let message = refusal(&entries, &["--allow-exec"]);
+        assert!(message.contains(words), "{message}");
+    }
+}
+
+#[test]
+fn a_dilation_is_a_factor_from_one_or_auto() {
+    for (value, words) in [("0.5", "must be from 1 to"), ("nan", "must be from 1 to"), ("fast", "or \"auto\"")] {
+        let message = Sandbox::new().refused(&["check", "two-racks", "--set", &format!("testbed.dilation={value}")]);
+        assert!(message.contains("testbed.dilation") && message.contains(words), "{message}");
+    }
+}

@@ -1,5 +1,6 @@
 //! The testbed's verdict on itself, and on the machine.
 
+use crate::harness::text;
 use crate::runs::one_flow;
 use crate::support::{Sandbox, number};
 
@@ -32,9 +33,24 @@ fn the_doctor_tries_each_feature_and_measures_the_machine() {
     assert!(report["checks"].as_array().unwrap().iter().all(|check| check["ok"] == true), "{report:#}");
     assert!(number(&report, "capacity.round_trip_s") > 0.0);
     assert!(number(&report, "capacity.bits_per_second") == 100e9 || report["capacity"]["limit"].is_string());
+    assert!(report["emulated_capacity"]["bits_per_second"].is_number(), "{report:#}");
+}
+
+fn a_sweep_repeats_the_runs_that_lacked_it() {
+    let sandbox = Sandbox::with_scenario(
+        "mode = 'testbed'
+        duration = '1s'
+        topology = { kind = 'switch', hosts = 64, rate = '10Gbit/s' }
+        workload.all = { kind = 'permutation', size = '10GB' }",
+    );
+    let sweep = ["compare", "scenario.toml", "--vary", "mode=flow,testbed", "--out", "out", "--shard", "1/1"];
+    sandbox.ok(&sweep);
+    let said = text(&sandbox.expect(&sweep, 0).stderr);
+    assert!(said.contains("1 of 2 runs are stored already") && said.contains("a machine to themselves"), "{said}");
 }
 
 tests![
+    a_sweep_repeats_the_runs_that_lacked_it,
     a_scenario_beyond_the_machine_is_flagged,
     a_light_scenario_is_not,
     the_doctor_tries_each_feature_and_measures_the_machine,

@@ -5,34 +5,34 @@ use serde_json::Value;
 use crate::harness::{User, assert_within, eventually};
 use crate::support::number;
 
-const PAYLOAD_SHARE: f64 = 1448.0 / 1514.0;
+pub const PAYLOAD_SHARE: f64 = 1448.0 / 1514.0;
 
 /// A lab called `lab`, with h0 and h1 in one rack and h2 and h3 in the other.
-fn lab(settings: &str) -> User {
+pub fn lab(settings: &str) -> User {
     let user =
         User::new("topology = { kind = 'leaf-spine', racks = 2, hosts_per_rack = 2, cores = 2, rate = '50Mbit/s' }");
     user.ok(&format!("rackem lab up scenario.toml --name lab {settings}"));
     user
 }
 
-fn serve(user: &User, host: &str, port: u16) {
+pub fn serve(user: &User, host: &str, port: u16) {
     user.ok(&format!("rackem lab exec lab {host} -- iperf3 --server --daemon --port {port}"));
     eventually("iperf3 listens", || {
         user.ok(&format!("rackem lab exec lab {host} -- ss -ltn")).contains(&format!(":{port}"))
     });
 }
 
-fn received_rate(report: &Value) -> f64 {
+pub fn received_rate(report: &Value) -> f64 {
     number(report, "end.sum_received.bits_per_second")
 }
 
 /// The shortest of a few round trips from h0 to h3, in milliseconds.
-fn round_trip_ms(user: &User) -> f64 {
+pub fn round_trip_ms(user: &User) -> f64 {
     let report = user.ok("rackem lab exec lab h0 -- ping -q -c 5 -i 0.02 h3");
     report.rsplit("= ").next().unwrap().split('/').next().unwrap().parse().unwrap()
 }
 
-fn link<'a>(stats: &'a Value, from: &str, to: &str) -> &'a Value {
+pub fn link<'a>(stats: &'a Value, from: &str, to: &str) -> &'a Value {
     stats["links"].as_array().unwrap().iter().find(|link| link["from"] == from && link["to"] == to).unwrap()
 }
 
@@ -57,16 +57,21 @@ fn iperf3_gets_the_rate_and_follows_a_change() {
     assert_within(received_rate(&measure()) / (10e6 * PAYLOAD_SHARE), 0.6..=1.03);
 }
 
+/// The second pair of server ports is among those that Linux gives to clients. By their servers' ports the two
+/// connections would share a queue.
 fn a_fair_port_protects_a_connection_from_a_flood() {
     let user = lab("--set topology.queue=fair --set topology.uplink_rate=1Gbit/s");
-    user.ok("rackem lab link lab h1 --rate 200Mbit/s");
-    serve(&user, "h3", 5201);
-    serve(&user, "h3", 5202);
-    let report = user.json(
-        "rackem lab exec lab h1 -- iperf3 --client h3 --port 5202 --cport 40002 --udp --bitrate 100M --time 1 >/dev/null &
-        rackem lab exec lab h0 -- iperf3 --client h3 --cport 40000 --time 1 --json; wait",
-    );
-    assert_within(received_rate(&report) / (50e6 * PAYLOAD_SHARE), 0.35..=0.75);
+    user.ok("rackem lab link lab h1 --rate 200Mbit/s; rackem lab link lab h0 --rate 200Mbit/s");
+    for (first, second) in [(5201, 5265), (50_000, 50_064)] {
+        serve(&user, "h0", first);
+        serve(&user, "h1", second);
+        let report = user.json(&format!(
+            "client='rackem lab exec lab h3 -- iperf3 --reverse --time 1'
+            $client --client h1 --port {second} --cport 40002 --udp --bitrate 100M >/dev/null &
+            $client --client h0 --port {first} --cport 40000 --json; wait"
+        ));
+        assert_within(received_rate(&report) / (50e6 * PAYLOAD_SHARE), 0.35..=0.75);
+    }
 }
 
 fn delay_and_loss_can_be_added_and_taken_away() {
@@ -118,6 +123,66 @@ fn down_ends_the_labs_programs_and_no_others() {
     assert_eq!(user.ok("ls rackem-labs-*"), "");
 }
 
+fn a_second_down_is_no_error() {
+    lab("").ok("rackem lab down lab; rackem lab down lab");
+}
+
+fn removing_a_labs_folder_ends_its_programs() {
+    let user = lab("");
+    serve(&user, "h3", 5201);
+    user.ok("rm -r rackem-labs-*/lab");
+    eventually("no process is left", || user.processes().is_empty());
+}
+
+fn a_program_in_a_lab_can_start_another_elsewhere() {
+    let user = lab("");
+    let nested = "rackem lab exec lab h0 -- rackem lab exec lab h3 -- sh -c 'uname -n; ping -c 1 h0 >/dev/null'";
+    assert_eq!(user.ok(nested), "h3\n");
+}
+
+/// Every machine allows Reno as a default, so there no route may impose it.
+fn a_programs_own_congestion_control_holds() {
+    let allowed = std::fs::read_to_string("/proc/sys/net/ipv4/tcp_allowed_congestion_control").unwrap();
+    let user = lab("--set transport.congestion=reno");
+    assert!(!user.ok("rackem lab exec lab h0 -- ip route").contains("congctl"));
+    serve(&user, "h3", 5201);
+    let used = |choice: &str| {
+        let report = user.json(&format!("rackem lab exec lab h0 -- iperf3 --client h3 --bytes 10k --json {choice}"));
+        report["end"]["sender_tcp_congestion"].clone()
+    };
+    assert_eq!([used(""), used("--congestion cubic")], ["reno", "cubic"]);
+    let said = user.ok("rackem lab up scenario.toml --name other");
+    assert_eq!(said.contains("routes impose cubic"), !allowed.contains("cubic"), "{said}");
+}
+
+fn a_rack_can_be_cut_off() {
+    let user = lab("");
+    let cut = user.json("rackem lab link lab rack1 --down --json");
+    assert_eq!(cut["links"].as_array().unwrap().iter().filter(|link| link["up"] == false).count(), 4);
+    user.ok("rackem lab exec lab h2 -- ping -c 1 h3");
+    user.expect("rackem lab exec lab h0 -- ping -c 1 -W 0.2 h3", 1);
+    user.ok("rackem lab link lab rack1 --up; rackem lab exec lab h0 -- ping -c 1 h3");
+    user.fails("rackem lab link lab rack2 --down", 2, &["rack2"]);
+}
+
+fn jitter_and_reordering_can_be_added_on_either_network() {
+    for network in ["kernel", "emulated"] {
+        let user = lab(&format!("--set testbed.network={network}"));
+        let pings = |change: &str| -> Vec<(u32, f64)> {
+            user.ok(&format!("rackem lab link lab h0 --one-way {change}"));
+            let report = user.ok("rackem lab exec lab h0 -- ping -n -c 40 -i 0.003 -l 3 h3");
+            let field = |line: &str, name| Some(line.split_once(name)?.1.split(' ').next()?.to_owned());
+            let read = |line| Some((field(line, "icmp_seq=")?.parse().ok()?, field(line, "time=")?.parse().ok()?));
+            report.lines().filter_map(read).collect()
+        };
+        let jittered = pings("--jitter 4ms");
+        assert!(jittered.len() == 40 && jittered.is_sorted_by_key(|ping| ping.0), "{jittered:?}");
+        assert_within(jittered.iter().map(|ping| ping.1).sum::<f64>() / 40.0, 1.3..=8.0);
+        let reordered = pings("--jitter 0s --delay 10ms --reorder 30%");
+        assert!(!reordered.is_sorted_by_key(|ping| ping.0), "{reordered:?}");
+    }
+}
+
 fn mistakes_are_named() {
     let user = lab("");
     user.fails("rackem lab up scenario.toml --name lab", 2, &["already up"]);
@@ -127,12 +192,12 @@ fn mistakes_are_named() {
     user.fails("rackem lab exec lab h0 -- nonesuch", 2, &["cannot run `nonesuch`"]);
     user.fails("rackem lab link lab h0 h1 --down", 2, &["no cable", "tor0"]);
     user.fails("rackem lab link lab tor0 --down", 2, &["other end"]);
-    user.fails("rackem lab down nonesuch", 2, &["unknown lab"]);
+    user.fails("rackem lab down labb", 0, &["no lab `labb` is up", "`lab`"]);
 }
 
 fn a_topology_file_is_enough() {
     let user = User::new(include_str!("../../topologies/dumbbell.toml"));
-    user.ok("rackem lab up scenario.toml --name lab");
+    user.ok("rackem check scenario.toml; rackem lab up scenario.toml --name lab");
     assert_within(round_trip_ms(&user), 2.0..=6.0);
 }
 
@@ -144,6 +209,12 @@ tests![
     connections_spread_over_the_cores_and_avoid_a_failed_one,
     tcpdump_sees_packets,
     down_ends_the_labs_programs_and_no_others,
+    a_second_down_is_no_error,
+    removing_a_labs_folder_ends_its_programs,
+    a_program_in_a_lab_can_start_another_elsewhere,
+    a_programs_own_congestion_control_holds,
+    a_rack_can_be_cut_off,
+    jitter_and_reordering_can_be_added_on_either_network,
     mistakes_are_named,
     a_topology_file_is_enough,
 ];

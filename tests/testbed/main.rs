@@ -37,4 +37,4 @@ macro_rules! modules {
     };
 }
 
-modules![conformance, runs, cleanup, faults, fidelity, lab, tasks, vms, containers];
+modules![conformance, runs, cleanup, faults, fidelity, emulated, lab, lab_scenarios, programs, tasks, vms, containers];

@@ -1,6 +1,6 @@
 //! Whole scenarios over real TCP.
 
-use crate::harness::assert_within;
+use crate::harness::{User, assert_within};
 use crate::support::{Sandbox, assert_near, case, facebook_trace, number, two_racks_errors};
 
 /// One flow from h0 to h1 across a switch; `topology` and `rest` add keys to their tables.
@@ -34,6 +34,26 @@ fn the_facebook_trace_finishes_under_each_policy() {
     assert_near(number(&plain, "elapsed_s"), 11.26, 0.1);
     let policies = ["--set", "policy.placer=2d", "--set", "policy.scheduler=varys"];
     assert_eq!(number(&Sandbox::new().json(&[&run[..], &policies].concat()), "flows.finished"), 316.0);
+}
+
+/// A wait that spins keeps the worker busy for as long as flows wait to connect.
+fn timed_handshakes_cost_no_cpu() {
+    let user = User::new(
+        "mode = 'testbed'
+        topology = { kind = 'switch', hosts = 9, rate = '10Mbit/s' }
+        transport.handshake = true
+        workload.in = { kind = 'incast', size = '150kB', start = '400ms' }",
+    );
+    let times = user.ok("TIMEFORMAT='%U %S'; { time rackem run scenario.toml >/dev/null; } 2>&1");
+    assert_within(times.split_whitespace().map(|time| time.parse::<f64>().unwrap()).sum(), 0.0..=0.4);
+}
+
+/// A first packet that meets a cable without its carrier is lost, and sent again only after a second.
+fn no_run_stalls_at_its_start() {
+    for delay in ["5us", "200us"] {
+        let scenario = one_flow(&format!("rate = '100Mbit/s', delay = '{delay}'"), "1kB", "transport.handshake = true");
+        (0..60).for_each(|_| assert_within(time_of(&scenario), 0.0..=0.3));
+    }
 }
 
 fn a_scheduler_steers_real_flows() {
@@ -125,6 +145,8 @@ fn a_capture_holds_every_segment() {
 tests![
     two_racks_agrees_with_max_min,
     the_facebook_trace_finishes_under_each_policy,
+    timed_handshakes_cost_no_cpu,
+    no_run_stalls_at_its_start,
     a_scheduler_steers_real_flows,
     every_example_for_the_testbed_finishes,
     flows_leave_a_failed_link,

@@ -1,35 +1,42 @@
 //! `rackem lab link`.
 
-use std::time::Duration;
-
-use rackem_testbed::{Description, Link, LinkState};
+use rackem_testbed::{Description, Link, LinkState, Plan};
 
 use super::stats::Stats;
 use crate::cli::common;
 use crate::fabric::testbed::{self, Scale};
-use crate::model::{Bytes, Error, Rate, Result, Time};
+use crate::model::{Bytes, Error, LinkId, Rate, Result, Time};
+use crate::scenario::Loader;
+use crate::topology::Selector;
 
-/// Change a cable while programs run, and print its settings
+/// Change a cable or a rack's uplinks while programs run, and print their settings
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   rackem lab link demo tor0 core0 --rate 10Mbit/s --delay 5ms --loss 0.01
-  rackem lab link demo tor0 core0 --down")]
+  rackem lab link demo tor0 core0 --down
+  rackem lab link demo rack1 --down")]
 pub struct Args {
     /// The lab's name
     lab: String,
-    /// One end of the cable
+    /// One end of the cable; or racks, as in rack1 or pod0, for all their uplinks
     from: String,
     /// The other end [default: the only neighbour]
     to: Option<String>,
     /// The wire rate, as in 10Mbit/s
     #[arg(long)]
     rate: Option<Rate>,
-    /// The delay each way: 0s, or from 100us
+    /// The delay each way; on the kernel's network 0s, or from 100us
     #[arg(long)]
     delay: Option<Time>,
     /// The chance that a packet is lost, from 0 to 1 or as in 1%
     #[arg(long, value_parser = chance)]
     loss: Option<f64>,
+    /// The most that a packet is delayed further, at random
+    #[arg(long)]
+    jitter: Option<Time>,
+    /// The chance that a packet is held back and overtaken, from 0 to 1 or as in 1%
+    #[arg(long, value_parser = chance)]
+    reorder: Option<f64>,
     /// What may wait at a router's port, as in 150kB
     #[arg(long)]
     buffer: Option<Bytes>,
@@ -53,9 +60,9 @@ fn chance(text: &str) -> Result<f64> {
 
 impl Args {
     pub fn execute(self) -> Result<()> {
-        self.check()?;
         let lab = super::find(&self.lab)?;
         let before = lab.describe()?;
+        self.check(&before.plan)?;
         let links = self.links(&before)?;
         if self.buffer.is_some() && links.iter().all(|&link| before.plan.links[link].buffer.is_none()) {
             return Err(Error::input("--buffer: a host's own port holds its senders back, and has no buffer to set"));
@@ -65,21 +72,52 @@ impl Args {
     }
 
     /// A setting that the lab could not honour is refused, never ignored.
-    fn check(&self) -> Result<()> {
+    fn check(&self, plan: &Plan) -> Result<()> {
         if let Some(rate) = self.rate {
-            testbed::check_rate(rate).map_err(|error| error.at_key("--rate"))?;
+            testbed::check_rate(rate, plan.dilation).map_err(|error| error.at_key("--rate"))?;
         }
-        let shortest = Link::SHORTEST_DELAY;
-        if self.delay.is_some_and(|delay| delay > Time::ZERO && Duration::from(delay) < shortest) {
-            let error = Error::input(format!("a lab cannot emulate a delay under {}", Time::from(shortest)));
-            return Err(error.with_help("use 0s for none").at_key("--delay"));
+        let shortest = Scale::of(plan).time(Link::SHORTEST_DELAY);
+        if !plan.is_emulated() && self.delay.is_some_and(|delay| delay > Time::ZERO && delay < shortest) {
+            let error = Error::input(format!("the kernel's network cannot emulate a delay under {shortest}"));
+            return Err(error
+                .with_help("use 0s for none, or a lab whose `testbed.network` is \"emulated\"")
+                .at_key("--delay"));
+        }
+        let frame = Bytes::new((plan.tcp.mss + plan.tcp.nominal_header).into());
+        if plan.is_emulated() && self.buffer.is_some_and(|buffer| buffer < frame) {
+            return Err(Error::input(format!("must hold one packet, of {frame}")).at_key("--buffer"));
         }
         Ok(())
     }
 
     fn links(&self, lab: &Description) -> Result<Vec<usize>> {
+        let named = match super::find_node(lab, &self.from) {
+            Ok(from) => self.cables(lab, from)?,
+            Err(_) if self.to.is_none() && ["rack", "pod"].iter().any(|kind| self.from.starts_with(kind)) => {
+                self.uplinks(lab)?
+            }
+            Err(error) => return Err(error),
+        };
+        Ok(named.into_iter().flat_map(|link| [link].into_iter().chain((!self.one_way).then_some(link ^ 1))).collect())
+    }
+
+    fn uplinks(&self, lab: &Description) -> Result<Vec<usize>> {
+        let network: toml::Table = lab.origin.settings.parse().map_err(Error::failed)?;
+        let topology = network.into_iter().filter(|(key, _)| key == "topology").collect();
+        let scenario = Loader::new().on_network(topology).parse("", &lab.origin.name)?;
+        let topology = scenario.topology();
+        let racks = self.from.parse::<Selector>()?.racks(topology)?;
+        let links: Vec<usize> = racks.into_iter().flat_map(|rack| topology.uplinks(rack)).map(LinkId::index).collect();
+        if links.is_empty() {
+            return Err(
+                Error::input(format!("`{}` has no uplinks", self.from)).with_help("name a host, for its own cable")
+            );
+        }
+        Ok(links)
+    }
+
+    fn cables(&self, lab: &Description, from: usize) -> Result<Vec<usize>> {
         let plan = &lab.plan;
-        let from = super::find_node(lab, &self.from)?;
         let to = self.to.as_ref().map(|to| super::find_node(lab, to)).transpose()?;
         let leaving: Vec<usize> = (0..plan.links.len()).filter(|&link| plan.links[link].from == from).collect();
         let named: Vec<usize> =
@@ -91,14 +129,16 @@ impl Args {
             let error = Error::input(format!("`{}` {problem}", self.from));
             return Err(error.with_help(format!("its neighbours are {}", neighbours.join(", "))));
         }
-        Ok(named.into_iter().flat_map(|link| [link].into_iter().chain((!self.one_way).then_some(link ^ 1))).collect())
+        Ok(named)
     }
 
     fn applied_to(&self, lab: &Description, link: usize) -> LinkState {
-        let (old, scale) = (lab.plan.links[link], Scale::of(&lab.plan.tcp));
+        let (old, scale) = (lab.plan.links[link], Scale::of(&lab.plan));
         let settings = Link {
             rate: self.rate.map_or(old.rate, |rate| scale.frame_rate(rate)),
-            delay: self.delay.map_or(old.delay, Duration::from),
+            delay: self.delay.map_or(old.delay, |delay| scale.real_time(delay)),
+            jitter: self.jitter.map_or(old.jitter, |jitter| scale.real_time(jitter)),
+            reorder: self.reorder.unwrap_or(old.reorder),
             loss: self.loss.unwrap_or(old.loss),
             buffer: old.buffer.map(|old| self.buffer.map_or(old, |buffer| scale.frame_bytes(buffer))),
             ..old

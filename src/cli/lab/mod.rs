@@ -1,6 +1,8 @@
 //! `rackem lab`: a network that stays up for the user's own programs.
 
 mod link;
+mod play;
+mod run;
 mod stats;
 mod up;
 
@@ -10,7 +12,7 @@ use rackem_testbed::{Description, Lab};
 use serde::Serialize;
 
 use super::common;
-use crate::model::{Error, Result, Time};
+use crate::model::{Error, Result, Time, nearest};
 use crate::policy::Registry;
 use crate::results::terminal;
 
@@ -45,6 +47,8 @@ enum Command {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true, value_hint = clap::ValueHint::CommandWithArguments)]
         command: Vec<OsString>,
     },
+    Run(run::Args),
+    Play(play::Args),
     Link(link::Args),
     Stats(stats::Args),
     /// Take labs down, and end every program that runs in them
@@ -64,6 +68,8 @@ impl Args {
             Command::Up(args) => args.execute(registry),
             Command::List { json } => list(json),
             Command::Exec { lab, node, command } => exec(&find(&lab)?, &node, &command),
+            Command::Run(args) => args.execute(registry),
+            Command::Play(args) => args.execute(registry),
             Command::Link(args) => args.execute(),
             Command::Stats(args) => args.execute(),
             Command::Down { labs, all } => down(&labs, all),
@@ -111,10 +117,10 @@ struct Listing {
 
 impl Listing {
     fn of(lab: &Lab) -> Result<Self> {
-        let Description { source, plan, uptime, .. } = lab.describe()?;
+        let Description { origin, plan, uptime, .. } = lab.describe()?;
         Ok(Self {
             name: lab.name.clone(),
-            source,
+            source: origin.name,
             hosts: plan.host_count,
             routers: plan.names.len() - plan.host_count,
             cables: plan.links.len() / 2,
@@ -144,14 +150,22 @@ fn exec(lab: &Lab, node: &str, command: &[OsString]) -> Result<()> {
     let description = lab.describe()?;
     let shell = std::env::var_os("SHELL").unwrap_or_else(|| "/bin/sh".into());
     let (program, arguments) = command.split_first().unwrap_or((&shell, &[]));
-    Err(lab.exec(find_node(&description, node)?, node, program, arguments).into())
+    let index = find_node(&description, node)?;
+    if index >= description.plan.namespace_count() {
+        let error = Error::input(format!("`{node}` is a router, and on an emulated network those run no programs"));
+        return Err(error.with_help("use a host, or a lab whose `testbed.network` is \"kernel\""));
+    }
+    Err(lab.exec(index, node, program, arguments).into())
 }
 
 fn down(names: &[String], all: bool) -> Result<()> {
     let (alive, cleared) = labs()?;
     let is_known = |name: &String| cleared.contains(name) || alive.iter().any(|lab| lab.name == *name);
-    if let Some(name) = names.iter().find(|name| !is_known(name)) {
-        return Err(unknown(name, &alive));
+    // A script's clean-up may run twice, and has then got what it wanted.
+    for name in names.iter().filter(|name| !is_known(name)) {
+        let near = nearest(name, alive.iter().map(|lab| lab.name.as_str()));
+        let hint = near.map_or(String::new(), |near| format!("; did you mean `{near}`?"));
+        common::warn(format!("no lab `{name}` is up{hint}"));
     }
     Ok(alive.into_iter().filter(|lab| all || names.contains(&lab.name)).try_for_each(Lab::down)?)
 }

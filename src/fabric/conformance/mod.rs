@@ -7,6 +7,7 @@ mod two_racks;
 #[cfg(test)]
 pub(crate) use two_racks::TwoRacks;
 
+use crate::fabric::NetworkKind;
 use crate::model::{Mode, Result};
 
 /// One promise of the `Fabric` trait.
@@ -20,7 +21,12 @@ pub struct Case {
 impl Case {
     /// Runs the case on a new fabric. An error says what was measured and what was expected.
     pub fn check(&self, mode: Mode) -> Result<()> {
-        (self.run)(rig::Rig::open(mode)?)
+        (self.run)(rig::Rig::open(mode, NetworkKind::Kernel)?)
+    }
+
+    /// As [`Case::check`], in the testbed on an emulated network.
+    pub fn check_emulated(&self) -> Result<()> {
+        (self.run)(rig::Rig::open(Mode::Testbed, NetworkKind::Emulated)?)
     }
 }
 

@@ -1,7 +1,7 @@
 //! A fabric under test, with the means to measure it.
 
 use super::two_racks::TwoRacks;
-use crate::fabric::{self, Fabric, FlowEnd, Load};
+use crate::fabric::{self, Fabric, FlowEnd, Load, NetworkKind};
 use crate::model::{Bytes, Error, FlowId, LinkId, Mode, Rate, Result, Route, Time, Transport, Treatment};
 
 pub const WIRE_RATE: Rate = Rate::from_bits_per_sec(100e6);
@@ -35,14 +35,16 @@ pub fn require(holds: bool, promise: &str) -> Result<()> {
 }
 
 impl Rig {
-    pub fn open(mode: Mode) -> Result<Self> {
+    pub fn open(mode: Mode, network: NetworkKind) -> Result<Self> {
         let racks = TwoRacks::new(3, WIRE_RATE, Time::from_micros(5));
         let tolerance = match mode {
             Mode::Flow => 0.001,
             Mode::Packet => 0.05,
             Mode::Testbed => 0.25,
         };
-        Ok(Self { fabric: fabric::open(mode, &racks.setup())?, now: Time::ZERO, ended: Vec::new(), racks, tolerance })
+        let mut setup = racks.setup();
+        setup.testbed.network = network;
+        Ok(Self { fabric: fabric::open(mode, &setup)?, now: Time::ZERO, ended: Vec::new(), racks, tolerance })
     }
 
     pub fn route(&self, from: usize, to: usize, core: usize) -> Route {

@@ -7,12 +7,16 @@ mod capture;
 mod emulator;
 mod event;
 mod hosts;
+#[cfg(target_os = "linux")]
+mod live;
 mod network;
 mod tcp;
 #[cfg(test)]
 mod tests;
 
 use emulator::Emulator;
+#[cfg(target_os = "linux")]
+pub use live::{Fate, Lane, Live, Parcel};
 
 use super::{Fabric, Setup};
 use crate::model::{Error, LinkId, Result, Stack, Transport};
@@ -29,7 +33,7 @@ pub fn review(setup: &Setup) -> Result<Vec<String>> {
             let error = Error::input(format!("must be at least {least} in packet mode, for the IP and TCP headers"));
             return Err(transport.blame("header", error));
         }
-        setup.topology.link_ids().try_for_each(|link| review_buffer(setup, transport, link))?;
+        review_ports(setup, transport)?;
         let is_markable = algorithm.counts_marks() || transport.ecn;
         any_markable |= is_markable;
         if is_markable && !marks {
@@ -47,6 +51,10 @@ pub fn review(setup: &Setup) -> Result<Vec<String>> {
             .push("`ecn_threshold` marks nothing without `transport.ecn = true`, or an algorithm such as dctcp".into());
     }
     Ok(notes)
+}
+
+pub fn review_ports(setup: &Setup, transport: &Transport) -> Result<()> {
+    setup.topology.link_ids().try_for_each(|link| review_buffer(setup, transport, link))
 }
 
 fn review_buffer(setup: &Setup, transport: &Transport, id: LinkId) -> Result<()> {

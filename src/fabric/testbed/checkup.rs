@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 
-use rackem_testbed::Plan;
+use rackem_testbed::{Plan, congestion};
 use serde::Serialize;
 
-use super::plan::offered_congestion;
-use crate::fabric::{Fabric, Load, Setup};
+use crate::fabric::{Fabric, Load, NetworkKind, Setup, TestbedSettings};
 use crate::model::{Bytes, Error, FlowId, HostId, Rate, Result, Time, Transport, Treatment, settings};
 use crate::topology::{self, Router};
 
@@ -23,6 +22,8 @@ pub struct Check {
 }
 
 impl Check {
+    pub const EMULATED: &str = "emulated network";
+
     fn of(name: &'static str, outcome: Result<String>) -> Self {
         let remedy = outcome.as_ref().err().and_then(|error| error.help().map(str::to_owned));
         let ok = outcome.is_ok();
@@ -41,7 +42,13 @@ pub struct Capacity {
 }
 
 /// Two racks, with a flow prepared from each host of one to a host of the other.
-fn prepared(rate: Rate, keys: &str, load: Load) -> Result<Box<dyn Fabric>> {
+fn prepared(
+    network: NetworkKind,
+    transport: &Transport,
+    rate: Rate,
+    keys: &str,
+    load: Load,
+) -> Result<Box<dyn Fabric>> {
     let uplink_rate = rate * (2 * PAIRS) as f64;
     let text = format!(
         "kind = 'leaf-spine'\nracks = 2\nhosts_per_rack = {PAIRS}\ncores = 1\nrate = '{rate}'\nuplink_rate = '{uplink_rate}'\n{keys}"
@@ -49,7 +56,8 @@ fn prepared(rate: Rate, keys: &str, load: Load) -> Result<Box<dyn Fabric>> {
     let settings: topology::Settings = settings::read(text.parse::<toml::Table>().map_err(Error::failed)?)?;
     let topology = Arc::new(settings.build()?);
     let mut router = Router::new(topology.clone(), 0);
-    let setup = Setup::new(topology, Transport::default(), 0);
+    let testbed = TestbedSettings { network, ..TestbedSettings::default() };
+    let setup = Setup { testbed, ..Setup::new(topology, transport.clone(), 0) };
     let mut fabric = super::open(&setup)?;
     for pair in 0..PAIRS {
         let route = router.route(HostId::new(pair), HostId::new(PAIRS + pair), 0);
@@ -59,8 +67,9 @@ fn prepared(rate: Rate, keys: &str, load: Load) -> Result<Box<dyn Fabric>> {
 }
 
 /// Sends one byte on each flow in turn, and returns the shortest round trip.
-fn round_trip(keys: &str) -> Result<Time> {
-    let mut fabric = prepared(Rate::from_bits_per_sec(100e6), keys, Load::Sized(Bytes::new(1)))?;
+fn round_trip(network: NetworkKind, keys: &str) -> Result<Time> {
+    let mut fabric =
+        prepared(network, &Transport::default(), Rate::from_bits_per_sec(100e6), keys, Load::Sized(Bytes::new(1)))?;
     let (mut ended, mut now, patience) = (Vec::new(), Time::ZERO, Time::from_secs(5));
     for pair in 0..PAIRS {
         fabric.start(FlowId::new(pair), Treatment::UNLIMITED)?;
@@ -73,18 +82,25 @@ fn round_trip(keys: &str) -> Result<Time> {
 }
 
 pub fn checks() -> Vec<Check> {
-    let tried = |keys, found: &str| round_trip(keys).map(|_| found.to_owned());
+    let tried = |keys, found: &str| round_trip(NetworkKind::Kernel, keys).map(|_| found.to_owned());
     let basics = Check::of("namespaces", tried("", "made for this user, joined by veth and shaped by HTB"));
     let mut checks = vec![Check { required: true, ..basics }];
     if checks[0].ok {
         checks.push(Check::of("fair ports, classes", tried("queue = 'fair'", "the u32 classifier works")));
-        let delayed =
-            round_trip("delay = '1ms'").map(|time| format!("8 ms of delay came out as {time:.3}; netem is not needed"));
+        let delayed = round_trip(NetworkKind::Kernel, "delay = '1ms'")
+            .map(|time| format!("8 ms of delay came out as {time:.3}; netem is not needed"));
         checks.push(Check::of("delay, loss", delayed));
+        let emulated = round_trip(NetworkKind::Emulated, "delay = '100us'");
+        checks.push(Check::of(Check::EMULATED, emulated.map(|time| format!("0.8 ms of delay came out as {time:.3}"))));
     }
-    checks.push(Check::of("congestion control", Ok(offered_congestion().join(", "))));
+    checks.push(Check::of("congestion control", Ok(congestion_controls())));
     checks.push(Check::of("open files", open_files()));
     checks
+}
+
+fn congestion_controls() -> String {
+    let (loaded, unloaded) = (congestion::loaded().join(", "), congestion::unloaded().join(", "));
+    if unloaded.is_empty() { loaded } else { format!("{loaded}; after `sudo modprobe tcp_NAME`, {unloaded}") }
 }
 
 fn open_files() -> Result<String> {
@@ -99,10 +115,10 @@ fn open_files() -> Result<String> {
     }
 }
 
-/// Why the machine cannot carry `total`, if it cannot.
-fn shortfall(total: Rate) -> Result<Option<String>> {
-    let (warm, end) = (Time::from_millis(100), Time::from_millis(550));
-    let mut fabric = prepared(total * (1.0 / PAIRS as f64), "", Load::Endless)?;
+/// The payload rate that endless flows get of links that could carry `total`, and why that is not faithful, if so.
+fn carry(network: NetworkKind, transport: &Transport, total: Rate, span: Time) -> Result<(Rate, Option<String>)> {
+    const WARMING: Time = Time::from_millis(100);
+    let mut fabric = prepared(network, transport, total * (1.0 / PAIRS as f64), "", Load::Endless)?;
     let flows: [FlowId; PAIRS] = std::array::from_fn(FlowId::new);
     flows.iter().try_for_each(|&flow| fabric.start(flow, Treatment::UNLIMITED))?;
     let mut delivered_by = |time| -> Result<f64> {
@@ -110,19 +126,35 @@ fn shortfall(total: Rate) -> Result<Option<String>> {
         let mut delivered = [Bytes::ZERO; PAIRS];
         fabric.delivered(&flows, &mut delivered).map(|()| delivered.into_iter().sum::<Bytes>().as_f64())
     };
-    let (before, after) = (delivered_by(warm)?, delivered_by(end)?);
-    let share = (after - before) / (total * Transport::default().efficiency()).bytes_in(end - warm).as_f64();
+    let (before, after) = (delivered_by(WARMING)?, delivered_by(WARMING + span)?);
     let reason = fabric.finish()?.fidelity.and_then(|fidelity| fidelity.reasons.into_iter().next());
+    Ok((Rate::from_bytes_per_sec((after - before) / span.secs()), reason))
+}
+
+/// The payload rate that the machine reaches when the links are no limit.
+pub fn flat_out(network: NetworkKind, transport: &Transport) -> Result<Rate> {
+    let transport = Transport { mss: transport.mss, ..Transport::default() };
+    Ok(carry(network, &transport, Rate::from_bits_per_sec(100e9), Time::from_millis(200))?.0)
+}
+
+/// Why the machine cannot carry `total`, if it cannot.
+fn shortfall(network: NetworkKind, total: Rate) -> Result<Option<String>> {
+    let transport = Transport::default();
+    let (rate, reason) = carry(network, &transport, total, Time::from_millis(450))?;
+    let share = rate.bytes_per_sec() / (total * transport.efficiency()).bytes_per_sec();
     Ok(reason.or((share < 0.97).then(|| format!("flows got only {:.0}% of their links", share * 100.0))))
 }
 
 /// Raises the traffic step by step until the machine falls short twice in a row.
-pub fn capacity() -> Result<Capacity> {
-    const STEPS_GBPS: [f64; 11] = [0.1, 0.4, 1.0, 2.0, 4.0, 6.0, 10.0, 16.0, 24.0, 40.0, 100.0];
-    let mut capacity = Capacity { bits_per_second: 0.0, limit: None, round_trip_s: round_trip("")?.secs() };
-    for total in STEPS_GBPS.map(|gbps| Rate::from_bits_per_sec(gbps * 1e9)) {
-        if shortfall(total)?.is_some() {
-            capacity.limit = shortfall(total)?;
+pub fn capacity(network: NetworkKind) -> Result<Capacity> {
+    let steps_gbps: &[f64] = match network {
+        NetworkKind::Kernel => &[0.1, 0.4, 1.0, 2.0, 4.0, 6.0, 10.0, 16.0, 24.0, 40.0, 100.0],
+        NetworkKind::Emulated => &[0.1, 0.4, 1.0, 1.5, 2.0, 3.0, 4.0, 6.0, 10.0],
+    };
+    let mut capacity = Capacity { bits_per_second: 0.0, limit: None, round_trip_s: round_trip(network, "")?.secs() };
+    for total in steps_gbps.iter().map(|gbps| Rate::from_bits_per_sec(gbps * 1e9)) {
+        if shortfall(network, total)?.is_some() {
+            capacity.limit = shortfall(network, total)?;
         }
         if capacity.limit.is_some() {
             break;

@@ -1,17 +1,25 @@
 //! Kernel TCP between network namespaces, in real time: the adapter to the `rackem-testbed` crate.
 
 mod checkup;
+mod dilation;
 mod fidelity;
 mod plan;
+mod programs;
+mod review;
+mod scale;
+mod switches;
 
 use std::time::Duration;
 
 pub use checkup::{Capacity, Check, capacity, checks};
-pub use plan::review;
-pub use plan::{Scale, Use, check_rate, plan, review_for};
-use rackem_testbed::{self as testbed, Counters, Order, Run};
+pub use dilation::least_dilation;
+pub use fidelity::of_lab as lab_fidelity;
+pub use plan::plan;
+use rackem_testbed::{self as testbed, Counters, Lab, Order, Plan, Run, Tcp};
+pub use review::{check_rate, review};
+pub use scale::Scale;
 
-use super::{Fabric, FlowEnd, LONGEST_TURN, LinkReport, Load, Report, Setup, TcpFacts};
+use super::{Fabric, FlowEnd, LONGEST_TURN, LinkReport, Load, Programs, Report, Setup, TcpFacts};
 use crate::model::{Bytes, Error, FlowId, Limit, LinkId, Rate, Result, Route, Time, Treatment};
 
 /// Lets this program act as the testbed's worker. Call it on the first line of `main`, before any thread starts.
@@ -19,17 +27,28 @@ use crate::model::{Bytes, Error, FlowId, Limit, LinkId, Rate, Result, Route, Tim
 /// The testbed runs the current program again to hold its namespaces. In that process this function never returns;
 /// in any other it returns at once.
 pub fn serve_if_worker() {
-    testbed::serve_if_worker();
+    testbed::serve_if_worker(switches::make);
 }
 
 pub fn open(setup: &Setup) -> Result<Box<dyn Fabric>> {
     review(setup)?;
-    let plan = plan(setup);
-    let run = Run::start(&plan).map_err(plan::explain)?;
+    let own = plan(setup);
+    let mut tcps: Vec<Option<Tcp>> = own.tcps().cloned().map(Some).collect();
+    let (run, plan) = match &setup.lab {
+        Some(name) => join(name, setup)?,
+        None => {
+            tcps[0] = None;
+            (Run::start(&own)?, own)
+        }
+    };
+    let scale = Scale::of(&plan);
     Ok(Box::new(Testbed {
+        roster: programs::Roster::default(),
         run,
-        scale: Scale::of(&plan.tcp),
-        lead_time: Time::from_millis(500) + plan::longest_round_trip(&setup.topology),
+        plan,
+        scale,
+        tcps,
+        lead_time: scale.time(Duration::from_millis(500)) + plan::longest_round_trip(&setup.topology),
         failed: vec![false; setup.topology.links().len()],
         setup: setup.clone(),
         flows: Vec::new(),
@@ -40,10 +59,19 @@ pub fn open(setup: &Setup) -> Result<Box<dyn Fabric>> {
     }))
 }
 
+fn join(name: &str, setup: &Setup) -> Result<(Run, Plan)> {
+    let lab = Lab::all()?.0.into_iter().find(|lab| lab.name == name);
+    let lab = lab.ok_or_else(|| Error::failed(format!("the lab `{name}` is no longer up")))?;
+    let plan = lab.describe()?.plan;
+    review::check_against_lab(setup, &plan)?;
+    Ok((lab.play()?, plan))
+}
+
 impl From<testbed::Error> for Error {
     fn from(error: testbed::Error) -> Self {
         let converted = match error.kind {
             testbed::ErrorKind::Input => Self::input(error.message),
+            testbed::ErrorKind::Congestion => Self::input(error.message).at_key("transport.congestion"),
             testbed::ErrorKind::Refused | testbed::ErrorKind::Failed => Self::failed(error.message),
         };
         error.help.into_iter().fold(converted, Self::with_help)
@@ -55,12 +83,18 @@ struct Flow {
     route: Route,
     /// Started, and neither paused nor over.
     sending: bool,
+    start: Time,
 }
 
 struct Testbed {
+    /// Before `run`, so that programs end before their network does.
+    roster: programs::Roster,
     run: Run,
     setup: Setup,
+    plan: Plan,
     scale: Scale,
+    /// For each transport; `None` if it is the plan's.
+    tcps: Vec<Option<Tcp>>,
     lead_time: Time,
     flows: Vec<Flow>,
     failed: Vec<bool>,
@@ -78,7 +112,7 @@ impl Testbed {
         if let Some(epoch) = self.epoch {
             return Ok(epoch);
         }
-        self.run.settle(self.lead_time.into())?;
+        self.run.settle(self.scale.real_time(self.lead_time))?;
         self.waiting.drain(..).try_for_each(|order| self.run.order(order))?;
         Ok(*self.epoch.insert(testbed::now()))
     }
@@ -86,7 +120,7 @@ impl Testbed {
     fn treat(&mut self, flow: FlowId, treatment: Treatment) -> Result<()> {
         let limit = match treatment.limit {
             Limit::Unlimited => testbed::Limit::Unlimited,
-            Limit::Cap(rate) => testbed::Limit::Cap(rate.bytes_per_sec().clamp(plan::SMALLEST_CAP, plan::FASTEST)),
+            Limit::Cap(rate) => testbed::Limit::Cap(self.scale.payload_rate(rate).max(scale::SLOWEST)),
             Limit::Paused => testbed::Limit::Cap(0.0),
         };
         let state = &mut self.flows[flow.index()];
@@ -107,12 +141,18 @@ impl Testbed {
 
     /// Moves to `ended` the flows that ended by `time`. The others stay for a later call.
     fn collect(&mut self, epoch: Duration, time: Time, ended: &mut Vec<FlowEnd>) {
-        let at = |end: &testbed::Ended| Time::from(end.at.saturating_sub(epoch));
+        let scale = self.scale;
+        let at = |end: &testbed::Ended| scale.time(end.at.saturating_sub(epoch));
         for end in self.run.ended.extract_if(.., |end| at(end) <= time) {
-            self.flows[end.flow] = Flow::default();
-            let tcp = TcpFacts { round_trip: end.round_trip.into(), retransmits: end.retransmits };
-            // The news may have been on its way when the last call returned, and time must not run backwards.
-            ended.push(FlowEnd { flow: FlowId::new(end.flow), at: at(&end).max(self.reached), tcp: Some(tcp) });
+            let flow = std::mem::take(&mut self.flows[end.flow]);
+            let tcp = TcpFacts { round_trip: scale.time(end.round_trip), retransmits: end.retransmits };
+            let at = match self.plan.is_emulated() {
+                // The order to start takes as long to reach the sender as a short flow takes in all.
+                true => flow.start + scale.time(end.at.saturating_sub(end.began)),
+                // The news may have been on its way when the last call returned.
+                false => at(&end).max(self.reached),
+            };
+            ended.push(FlowEnd { flow: FlowId::new(end.flow), at: at.min(time), tcp: Some(tcp) });
         }
     }
 
@@ -146,16 +186,22 @@ impl Fabric for Testbed {
         if self.flows.len() <= flow.index() {
             self.flows.resize(flow.index() + 1, Flow::default());
         }
-        self.flows[flow.index()] = Flow { route: route.into(), sending: false };
+        self.flows[flow.index()] = Flow { route: route.into(), ..Flow::default() };
         let load = match load {
             Load::Sized(size) => testbed::Load::Stream(size.count()),
             Load::Endless => testbed::Load::Stream(u64::MAX),
-            Load::Datagrams(rate) => testbed::Load::Datagrams(rate.bytes_per_sec().min(plan::FASTEST)),
+            Load::Datagrams(rate) => testbed::Load::Datagrams(self.scale.payload_rate(rate)),
         };
-        Ok(self.run.order(Order::Prepare { flow: flow.index(), route: links(route), load, tcp: transport })?)
+        Ok(self.run.order(Order::Prepare {
+            flow: flow.index(),
+            route: links(route),
+            load,
+            tcp: self.tcps[transport].clone(),
+        })?)
     }
 
     fn start(&mut self, flow: FlowId, treatment: Treatment) -> Result<()> {
+        self.flows[flow.index()].start = self.reached;
         self.treat(flow, treatment)
     }
 
@@ -180,19 +226,20 @@ impl Fabric for Testbed {
 
     fn set_capacity(&mut self, link: LinkId, rate: Rate) -> Result<()> {
         self.failed[link.index()] = rate <= Rate::ZERO;
-        Ok(self.run.order(Order::SetRate { link: link.index(), rate: self.scale.frame_rate(rate) })?)
+        let share = rate.bytes_per_sec() / self.setup.topology.link(link).rate.bytes_per_sec();
+        Ok(self.run.order(Order::SetShare { link: link.index(), share })?)
     }
 
     fn advance(&mut self, until: Time, ended: &mut Vec<FlowEnd>) -> Result<Time> {
-        let epoch = self.epoch()?;
-        let elapsed = || Time::from(testbed::now() - epoch);
+        let (epoch, scale) = (self.epoch()?, self.scale);
+        let elapsed = || scale.time(testbed::now() - epoch);
         let (called, known) = (elapsed(), ended.len());
         let patience =
-            if self.run.ended.is_empty() { LONGEST_TURN.min((until - called).into()) } else { Duration::ZERO };
+            if self.run.ended.is_empty() { LONGEST_TURN.min(scale.real_time(until - called)) } else { Duration::ZERO };
         self.run.wait(patience)?;
         let time = elapsed().min(until).max(self.reached);
         self.collect(epoch, time, ended);
-        self.lag.record(called - self.reached, time - self.reached);
+        self.lag.record(scale.real_time(called - self.reached), scale.real_time(time - self.reached));
         self.reached = time;
         let is_over = until == Time::NEVER && ended.len() == known && !self.anything_moves();
         Ok(if is_over { until } else { time })
@@ -216,17 +263,22 @@ impl Fabric for Testbed {
         Ok(true)
     }
 
+    fn programs(&mut self) -> Option<&mut dyn Programs> {
+        Some(self)
+    }
+
     fn finish(self: Box<Self>) -> Result<Report> {
         let elapsed_s = self.epoch.map_or(0.0, |epoch| (testbed::now() - epoch).as_secs_f64());
-        let findings = self.run.finish()?;
+        let mut findings = self.run.finish()?;
+        findings.capture_missed += self.roster.missed;
         let report = |link: &testbed::LinkFindings| LinkReport {
             bytes: self.scale.size(link.counters.bytes),
             drops: link.counters.drops,
-            marks: 0,
-            mean_queue_bytes: self.scale.size((link.queued_byte_seconds / elapsed_s) as u64).as_f64(),
-            max_queue: self.scale.size(link.most_queued),
+            marks: link.counters.marks,
+            mean_queue_bytes: self.scale.size((link.counters.queued_byte_seconds / elapsed_s) as u64).as_f64(),
+            max_queue: self.scale.size(link.counters.most_queued),
         };
-        let fidelity = fidelity::judge(&findings, &self.lag, &self.setup.topology);
+        let fidelity = fidelity::judge(&findings, &self.lag, &self.setup);
         Ok(Report { links: findings.links.iter().map(report).collect(), packets: None, fidelity: Some(fidelity) })
     }
 }

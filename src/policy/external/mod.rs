@@ -16,12 +16,9 @@ use toml::{Table, Value};
 
 use super::schedule::paced::Allocation;
 use super::{Context, Registry};
-use crate::model::settings::require;
+use crate::model::settings::{FOLDER_KEY, allow_program, require};
 use crate::model::{Error, Result, Time};
 use conversation::Conversation;
-
-/// The key that says where a program runs. The other strings of its table name files from there.
-pub const FOLDER_KEY: &str = "folder_path";
 
 /// A policy that is a program of your own.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -82,15 +79,7 @@ fn prepare(name: &str, table: &mut Table, folder: &Path, registry: &Registry, al
             .with_help(r#"write it as in ["python3", "policy.py"]"#)
             .at_key("command"));
     }
-    if !allowed {
-        return Err(Error::input("this scenario would start a program, which was not allowed")
-            .with_help("if you trust that command, add `--allow-exec` (in Rust, `Loader::allow_exec`)")
-            .at_key("command"));
-    }
-    let folder = Path::new(".").join(folder);
-    let folder = folder.canonicalize().map_err(|cause| Error::unreadable(&folder, cause))?;
-    table.entry(FOLDER_KEY).or_insert(folder.display().to_string().into());
-    Ok(())
+    allow_program(table, folder, allowed)
 }
 
 /// The key that chooses a program gives it its role.

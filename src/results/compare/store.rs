@@ -8,8 +8,8 @@ use sha2::{Digest, Sha256};
 use toml::{Table, Value};
 
 use super::{Comparison, Sweep, Trial};
+use crate::model::settings::FOLDER_KEY;
 use crate::model::{Error, Result};
-use crate::policy::external::FOLDER_KEY;
 use crate::results::folder::Folder;
 
 const RUNS: &str = "runs";
@@ -45,9 +45,11 @@ impl Store {
         self.path.join(RUNS).join(hex::encode(&hash[..16]) + ".json")
     }
 
-    /// A file that cannot be read counts as missing, and is made again.
+    /// A file that cannot be read counts as missing, and is made again. So does a run that says more of its machine
+    /// than of its scenario.
     pub fn load(&self, sweep: &Sweep, run: usize) -> Option<Trial> {
-        serde_json::from_slice(&fs::read(self.file(sweep, run)).ok()?).ok()
+        let trial: Trial = serde_json::from_slice(&fs::read(self.file(sweep, run)).ok()?).ok()?;
+        trial.summary.fidelity.as_ref().is_none_or(|fidelity| fidelity.ok).then_some(trial)
     }
 
     /// Atomic, so that shards can share the folder and a killed one leaves no half of a run.

@@ -3,10 +3,10 @@
 mod enter;
 mod holder;
 mod registry;
-mod routes;
 
 use std::ffi::OsString;
 use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -22,16 +22,42 @@ use crate::error::{Context, Error, Result};
 use crate::plan::{Link, Plan};
 use crate::port::{Counters, Port};
 use crate::process::{self, Channel};
+use crate::run::Run;
+use crate::wire::Punctuality;
 
 /// A lab as it is now.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Description {
-    /// What the lab was made from, in its maker's words.
-    pub source: String,
+    pub origin: Origin,
     pub plan: Plan,
     /// Whether each link is down.
     pub down: Vec<bool>,
     pub uptime: Duration,
+    /// Of the thread that holds frames, since the lab came up.
+    pub punctuality: Punctuality,
+}
+
+/// What a lab was made from, in its maker's words.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Origin {
+    pub name: String,
+    pub settings: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Lifetime {
+    UntilDown,
+    /// It also ends with the [`Lab`] that [`Lab::up`] returned, however that goes.
+    OfThisProcess,
+}
+
+/// What a holder is told when it starts.
+#[derive(Serialize, Deserialize)]
+struct Charter {
+    plan: Plan,
+    origin: Origin,
+    lifetime: Lifetime,
+    hosts_file: PathBuf,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -47,36 +73,39 @@ enum Request {
     Host(usize),
     Counters,
     Change(Vec<LinkState>),
+    Play,
 }
 
 pub struct Lab {
     pub name: String,
     folder: Folder,
+    /// To the holder, in the process that started it.
+    lifeline: Option<Channel>,
 }
 
 impl Lab {
     /// How many queues the connections at a fair port are spread over.
     pub const FAIR_QUEUES: u32 = Port::HASHED_LANES;
 
-    /// Builds `plan` in a process that stays until [`Lab::down`].
-    pub fn up(name: &str, plan: &Plan, source: &str) -> Result<Self> {
+    /// Builds `plan`, which is open, in a process of its own.
+    pub fn up(name: &str, plan: Plan, origin: Origin, lifetime: Lifetime) -> Result<Self> {
         let (folder, lock) = Registry::open()?.claim(name)?;
-        let lab = Self { name: name.to_owned(), folder };
-        let start = || -> Result<()> {
-            lab.folder.write_hosts(plan)?;
+        let lab = Self { name: name.to_owned(), folder, lifeline: None };
+        let start = || -> Result<Channel> {
+            let hosts_file = lab.folder.write_hosts(&plan)?;
             let (mut holder, mut channel) = process::spawn(process::LAB, lock.into(), Stdio::null())?;
-            let started = lab.exchange(&mut channel, &(plan, source));
+            let started = lab.exchange(&mut channel, &Charter { plan, origin, lifetime, hosts_file });
             if started.is_err() {
                 // Both fail only if the holder is gone already.
                 let _ = holder.kill().and_then(|()| holder.wait());
             }
-            started
+            started.map(|()| channel)
         };
         let started = start();
         if started.is_err() {
             Registry::open()?.sweep()?;
         }
-        started.map(|()| lab)
+        Ok(Self { lifeline: Some(started?), ..lab })
     }
 
     /// The labs that are up, by name; and the names of those whose holder has died, which are cleared away.
@@ -97,6 +126,13 @@ impl Lab {
         self.ask(&Request::Change(links))
     }
 
+    /// Readies the lab for flows, of one caller at a time.
+    pub fn play(&self) -> Result<Run> {
+        let mut channel = Channel::new(self.connect()?).to("open a channel to a lab")?;
+        channel.send(&Request::Play).to("open a channel to a lab")?;
+        Run::in_lab(self.holder()?, channel)
+    }
+
     /// The process that holds the namespaces.
     pub fn holder(&self) -> Result<u32> {
         let peer = getsockopt(&self.connect()?, PeerCredentials).to("identify a lab's process")?;
@@ -112,8 +148,12 @@ impl Lab {
 
     /// Ends the holder, without its help, and every program that runs in the lab.
     pub fn down(self) -> Result<()> {
-        kill(Pid::from_raw(self.holder()? as i32), Signal::SIGKILL).to("end a lab's process")?;
+        // Somebody else may be taking it down too.
+        if !self.folder.is_released()? {
+            kill(Pid::from_raw(self.holder()? as i32), Signal::SIGKILL).to("end a lab's process")?;
+        }
         self.folder.await_release()?;
+        drop(self.lifeline);
         Registry::open()?.clear_if_dead(&self.folder).map(drop)
     }
 

@@ -9,8 +9,8 @@ use std::path::PathBuf;
 use nix::unistd::geteuid;
 
 use super::{Lab, enter};
-use crate::address;
 use crate::error::{Context, Error, ErrorKind, Result};
+use crate::identity::{self, is_plain};
 use crate::plan::Plan;
 
 const HOSTS_PREFIX: &str = "hosts-";
@@ -66,18 +66,21 @@ impl Registry {
         for name in names.into_iter().filter(|name| self.path.join(name).is_dir()) {
             let folder = Folder::open(self.path.join(&name)).to("open a lab's folder")?;
             let name = name.to_string_lossy().into_owned();
-            if self.clear_if_dead(&folder)? { cleared.push(name) } else { alive.push(Lab { name, folder }) }
+            if self.clear_if_dead(&folder)? {
+                cleared.push(name)
+            } else {
+                alive.push(Lab { name, folder, lifeline: None })
+            }
         }
         Ok((alive, cleared))
     }
 
     /// If the holder is gone, ends the programs that still run in the lab and removes its folder.
     pub fn clear_if_dead(&self, folder: &Folder) -> Result<bool> {
+        if !folder.is_released()? {
+            return Ok(false);
+        }
         let clear = || -> io::Result<bool> {
-            match folder.file.try_lock_shared() {
-                Err(TryLockError::WouldBlock) => return Ok(false),
-                locked => locked?,
-            }
             if folder.file.metadata()?.nlink() > 0 {
                 folder.hosts().iter().try_for_each(|hosts| enter::end_programs(hosts))?;
                 fs::remove_dir_all(&folder.path)?;
@@ -102,17 +105,24 @@ impl Folder {
         socket_in(self.file.as_raw_fd())
     }
 
+    /// Whether the holder is gone.
+    pub fn is_released(&self) -> Result<bool> {
+        match self.file.try_lock_shared() {
+            Err(TryLockError::WouldBlock) => Ok(false),
+            locked => locked.map(|()| true).to("look for a lab's process"),
+        }
+    }
+
     /// Blocks until the holder is gone.
     pub fn await_release(&self) -> Result<()> {
         self.file.lock_shared().to("wait for a lab's process to end")
     }
 
     /// Writes the lab's /etc/hosts, under a name that no other lab has had.
-    pub fn write_hosts(&self, plan: &Plan) -> Result<()> {
-        let named = plan.names.iter().enumerate().filter(|(_, name)| is_plain(name));
-        let lines: String = named.map(|(node, name)| format!("{} {name}\n", address::of_node(node))).collect();
+    pub fn write_hosts(&self, plan: &Plan) -> Result<PathBuf> {
         let path = self.path.join(format!("{HOSTS_PREFIX}{:032x}", rand::random::<u128>()));
-        fs::write(&path, format!("127.0.0.1 localhost\n{lines}")).to(format_args!("write {}", path.display()))
+        let written = fs::write(&path, identity::hosts_file(&plan.names[..plan.namespace_count()]));
+        written.and_then(|()| std::path::absolute(&path)).to(format_args!("write {}", path.display()))
     }
 
     pub fn hosts(&self) -> Option<PathBuf> {
@@ -124,9 +134,4 @@ impl Folder {
 /// A socket's path may have only about a hundred bytes, so it goes by way of the open folder.
 pub fn socket_in(folder: RawFd) -> PathBuf {
     format!("/proc/self/fd/{folder}/socket").into()
-}
-
-/// Whether a name is safe as that of a file and of a host.
-pub fn is_plain(name: &str) -> bool {
-    (1..=64).contains(&name.len()) && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte))
 }

@@ -1,11 +1,14 @@
 //! Interfaces, their addresses and their neighbours.
 
+use std::io;
 use std::net::Ipv4Addr;
 use std::os::fd::RawFd;
 
-use netlink_packet_core::{NLM_F_CREATE, NLM_F_EXCL, NLM_F_REPLACE};
+use netlink_packet_core::{NLM_F_CREATE, NLM_F_EXCL, NLM_F_REPLACE, NetlinkBuffer};
 use netlink_packet_route::address::{AddressAttribute, AddressMessage};
-use netlink_packet_route::link::{InfoData, InfoKind, InfoVeth, LinkAttribute, LinkFlags, LinkInfo, LinkMessage};
+use netlink_packet_route::link::{
+    InfoData, InfoKind, InfoVeth, LinkAttribute, LinkFlags, LinkHeader, LinkInfo, LinkMessage,
+};
 use netlink_packet_route::neighbour::{NeighbourAddress, NeighbourAttribute, NeighbourMessage, NeighbourState};
 use netlink_packet_route::{AddressFamily, RouteNetlinkMessage as Message};
 
@@ -64,6 +67,13 @@ pub fn limit_segments(index: u32, segments: u32) -> Request {
 
 pub fn get(index: u32) -> Request {
     Request(Message::GetLink(about(index, Vec::new())), 0)
+}
+
+/// Reads the answer to [`get`].
+pub fn is_running(answer: &[u8]) -> io::Result<bool> {
+    let header = LinkHeader::parse(NetlinkBuffer::new_checked(answer).map_err(io::Error::other)?.payload());
+    // A link whose state the kernel has not yet looked at shows as running, but without its carrier.
+    Ok(header.map_err(io::Error::other)?.flags.contains(LinkFlags::Running | LinkFlags::LowerUp))
 }
 
 pub fn add_address(index: u32, address: Ipv4Addr) -> Request {

@@ -5,6 +5,7 @@ pub mod route;
 pub mod tc;
 
 use std::io;
+use std::time::{Duration, Instant};
 
 use netlink_packet_core::{NLM_F_ACK, NLM_F_ECHO, NLM_F_REQUEST, NetlinkBuffer, NetlinkMessage, NetlinkPayload};
 use netlink_packet_route::RouteNetlinkMessage;
@@ -31,6 +32,21 @@ impl Netlink {
     /// Sends a request that has one answer, and returns that undecoded.
     pub fn ask(&self, Request(message, flags): Request) -> io::Result<Vec<u8>> {
         self.exchange(message, flags | NLM_F_ECHO)
+    }
+
+    /// Waits until the kernel has noticed the carrier of an interface that is up. It drops packets until then.
+    pub fn await_carrier(&self, interface: u32) -> io::Result<()> {
+        const PATIENCE: Duration = Duration::from_secs(5);
+        let start = Instant::now();
+        // Asking makes recent kernels look at once.
+        while !link::is_running(&self.ask(link::get(interface))?)? {
+            if start.elapsed() > PATIENCE {
+                return Err(io::Error::other("it gets no carrier"));
+            }
+            std::thread::sleep(Duration::from_micros(200));
+        }
+        // The kernel shows the carrier a moment before it starts the queue, under a lock that this waits for.
+        self.apply([link::bring_up(interface)])
     }
 
     fn exchange(&self, message: RouteNetlinkMessage, flags: u16) -> io::Result<Vec<u8>> {

@@ -35,9 +35,12 @@ fn towards(prefix: Prefix) -> RouteMessage {
     message
 }
 
-/// Adds or replaces a route through `gateways`, each an interface and the neighbour on it. Connections that start
-/// from this route take `tcp`'s settings.
-pub fn set(prefix: Prefix, gateways: impl Iterator<Item = (u32, Ipv4Addr)>, tcp: Option<&Tcp>) -> Request {
+/// Adds or replaces a route through `gateways`, each an interface and the neighbour on it.
+pub fn set(
+    prefix: Prefix,
+    gateways: impl Iterator<Item = (u32, Ipv4Addr)>,
+    metrics: Option<RouteAttribute>,
+) -> Request {
     let hops = gateways.map(|(interface, neighbour)| {
         let mut hop = RouteNextHop::default();
         hop.flags = RouteNextHopFlags::Onlink;
@@ -48,24 +51,27 @@ pub fn set(prefix: Prefix, gateways: impl Iterator<Item = (u32, Ipv4Addr)>, tcp:
     let mut message = towards(prefix);
     message.header.kind = RouteType::Unicast;
     message.attributes.push(RouteAttribute::MultiPath(hops.collect()));
-    message.attributes.extend(tcp.map(metrics));
+    message.attributes.extend(metrics);
     Request(Message::NewRoute(message), NLM_F_CREATE | NLM_F_REPLACE)
 }
 
-/// A route may name any congestion control, while a namespace's default must be one that the machine allows to all.
-fn metrics(tcp: &Tcp) -> RouteAttribute {
+/// What connections take from the route that they start on. A route may name any congestion control, but that
+/// overrides the one that a program chose before it connected.
+pub fn metrics(tcp: &Tcp, with_congestion: bool) -> RouteAttribute {
     const RTAX_RTO_MIN: u32 = 13;
     const RTAX_FEATURE_ECN: u32 = 1;
     const RTAX_CC_ALGO: u16 = 16;
-    RouteAttribute::Metrics(vec![
+    let mut metrics = vec![
         RouteMetric::Lock(1 << RTAX_RTO_MIN),
-        RouteMetric::RtoMin(tcp.min_rto.as_micros().div_ceil(1000).min(120_000) as u32),
+        RouteMetric::RtoMin(tcp.min_rto.as_micros().div_ceil(1000).min(Tcp::LONGEST_RTO.as_millis()) as u32),
         RouteMetric::InitCwnd(tcp.initial_window),
         RouteMetric::InitRwnd(tcp.initial_window.max(44)),
         RouteMetric::Features(if tcp.ecn { RTAX_FEATURE_ECN } else { 0 }),
         RouteMetric::QuickAck(tcp.ack_every_segment.into()),
-        RouteMetric::Other(DefaultNla::new(RTAX_CC_ALGO, [tcp.congestion.as_bytes(), &[0]].concat())),
-    ])
+    ];
+    let congestion = || RouteMetric::Other(DefaultNla::new(RTAX_CC_ALGO, [tcp.congestion.as_bytes(), &[0]].concat()));
+    metrics.extend(with_congestion.then(congestion));
+    RouteAttribute::Metrics(metrics)
 }
 
 pub fn remove(prefix: Prefix) -> Request {

@@ -11,6 +11,7 @@ use netlink_packet_route::tc::{
 };
 
 use super::{Request, decode};
+use crate::bpf;
 use crate::port::Counters;
 
 /// The class that holds the link's rate. Every leaf borrows from it.
@@ -111,11 +112,15 @@ fn selector(flags: TcU32SelectorFlags, matches: &[(Field, u32)]) -> TcU32Selecto
     selector
 }
 
+/// Filters are tried in order of their `place`.
+fn for_ip(place: u32) -> u32 {
+    place << 16 | u32::from((libc::ETH_P_IP as u16).to_be())
+}
+
 fn filter_message(interface: u32, handle: u32, options: Vec<U32>) -> TcMessage {
-    const PREFERENCE: u32 = 1 << 16;
     let options = TcAttribute::Options(options.into_iter().map(TcOption::U32).collect());
     let mut filter = message(interface, class(0), handle.into(), "u32", options);
-    filter.header.info = PREFERENCE | u32::from((libc::ETH_P_IP as u16).to_be());
+    filter.header.info = for_ip(2);
     filter
 }
 
@@ -128,14 +133,14 @@ fn in_table(row: u8, place: u16) -> u32 {
     TABLE | u32::from(row) << 12 | u32::from(place)
 }
 
-/// Makes the interface's table of filters. `rows` is a power of two, up to 256.
-pub fn add_table(interface: u32, rows: u32) -> Request {
-    filter(interface, TABLE, vec![U32::Divisor(rows)])
+/// Makes the interface's table of filters.
+pub fn add_table(interface: u32) -> Request {
+    filter(interface, TABLE, vec![U32::Divisor(256)])
 }
 
-/// Looks up the packets that have these values in the table, in the row that their `key` gives.
-pub fn add_lookup(interface: u32, matches: &[(Field, u32)], key: Field) -> Request {
-    let mut selector = selector(TcU32SelectorFlags::empty(), matches);
+/// Looks up every packet in the table, in the row that its `key` gives.
+pub fn add_lookup(interface: u32, key: Field) -> Request {
+    let mut selector = selector(TcU32SelectorFlags::empty(), &[(Field { offset: 0, mask: 0 }, 0)]);
     (selector.hoff, selector.hmask) = (key.offset.into(), key.mask);
     filter(interface, 0, vec![U32::Link(TABLE), U32::Selector(selector)])
 }
@@ -148,6 +153,21 @@ pub fn add_filter(interface: u32, (row, place): (u8, u16), matches: &[(Field, u3
 
 pub fn remove_filter(interface: u32, (row, place): (u8, u16)) -> Request {
     Request(Message::DelTrafficFilter(filter_message(interface, in_table(row, place), Vec::new())), 0)
+}
+
+/// Sends programs' connections to one of `count` leaves from `first`.
+pub fn add_spreader(interface: u32, first: u16, count: u32) -> Request {
+    const TCA_BPF_OPS_LEN: u16 = 4;
+    const TCA_BPF_OPS: u16 = 5;
+    let program = bpf::lane_of_connection(class(first).into(), count);
+    let encode = |&bpf::Instruction(code, yes, no, operand): &_| {
+        [&code.to_ne_bytes()[..], &[yes, no], &operand.to_ne_bytes()].concat()
+    };
+    let length = (program.len() as u16).to_ne_bytes();
+    let options = nested([(TCA_BPF_OPS_LEN, length.into()), (TCA_BPF_OPS, program.iter().flat_map(encode).collect())]);
+    let mut filter = message(interface, class(0), TcHandle::UNSPEC, "bpf", options);
+    filter.header.info = for_ip(1);
+    Request(Message::NewTrafficFilter(filter), NLM_F_CREATE | NLM_F_EXCL)
 }
 
 pub fn get_counters(interface: u32) -> Request {

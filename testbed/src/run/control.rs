@@ -6,67 +6,80 @@ use std::time::{Duration, Instant};
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::oneshot;
 
-use super::messages::{Answer, Findings};
-use super::monitor::Monitor;
-use super::paths::Paths;
-use crate::error::{Context, Result};
+use super::messages::Answer;
+use super::stage::Stage;
+use crate::error::{Context, Error, Result};
+use crate::network::Network;
 
 /// Messages on their way to the parent. An error ends the run.
 pub type Outbox = UnboundedSender<Result<Answer>>;
 
-pub struct State {
-    pub paths: Paths,
-    pub monitor: Monitor,
+struct State {
+    network: Network,
+    /// While flows are played, and where their errors go.
+    stage: Option<(Stage, Outbox)>,
 }
 
-impl State {
-    /// Adds what this thread knows to `findings`.
-    pub fn complete(&self, mut findings: Findings) -> Result<Findings> {
-        findings.links.clone_from(&self.monitor.links);
-        for (link, counters) in self.paths.counters()? {
-            findings.links[link].counters = counters;
-        }
-        if let Some(relay) = &self.paths.network.relay {
-            (findings.relay_late_share, findings.relay_missed) = (relay.late_share(), relay.missed()?);
-        }
-        Ok(findings)
-    }
-}
-
-type Job = Box<dyn FnOnce(&mut State) -> Result<()> + Send>;
+type Job = Box<dyn FnOnce(&mut State) + Send>;
 
 /// Runs jobs in the order that they were given.
 #[derive(Clone)]
 pub struct Control(mpsc::Sender<Job>);
 
 impl Control {
-    pub fn start(state: State, outbox: Outbox) -> Result<Self> {
+    pub fn start(network: Network) -> Result<Self> {
         let (jobs, queue) = mpsc::channel();
-        let run = move || {
-            let mut state = state;
-            if let Err(error) = work(&mut state, &queue) {
-                let _ = outbox.send(Err(error));
-                // Keep the network, or flows would report its loss and hide the cause.
-                queue.iter().for_each(drop);
-            }
-        };
+        let run = move || work(State { network, stage: None }, &queue);
         std::thread::Builder::new().name("control".into()).spawn(run).to("start a thread")?;
         Ok(Self(jobs))
     }
 
-    pub fn tell(&self, job: impl FnOnce(&mut State) -> Result<()> + Send + 'static) {
-        // The thread outlives every sender.
-        let _ = self.0.send(Box::new(job));
+    fn wait_for<T: Send + 'static>(&self, job: impl FnOnce(&mut State) -> Result<T> + Send + 'static) -> Result<T> {
+        let (reply, answer) = mpsc::channel();
+        // If the thread has stopped, no answer comes.
+        let _ = self.0.send(Box::new(move |state| drop(reply.send(job(state)))));
+        answer.recv().map_err(|_| Error::failed("a thread stopped unexpectedly"))?
     }
 
-    /// Queues `job` now. If it fails the parent is told, and the future never completes.
+    /// Runs `job` and waits for it. It is shown the stage too, if flows are being played.
+    pub fn with_network<T: Send + 'static>(
+        &self,
+        job: impl FnOnce(&mut Network, Option<&mut Stage>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.wait_for(|state| job(&mut state.network, state.stage.as_mut().map(|(stage, _)| stage)))
+    }
+
+    /// Readies the network for flows, of one player at a time.
+    pub fn set_stage(&self, outbox: Outbox) -> Result<()> {
+        self.wait_for(|state| {
+            if state.stage.is_some() {
+                return Err(Error::failed("another scenario is being played in this lab")
+                    .with_help("wait for it to end, or put both workloads in one scenario"));
+            }
+            state.stage = Some((Stage::new(&state.network)?, outbox));
+            Ok(())
+        })
+    }
+
+    /// Leaves the network as it was before the flows.
+    pub fn clear_stage(&self) -> Result<()> {
+        self.wait_for(|state| state.stage.take().map_or(Ok(()), |(stage, _)| stage.clear(&mut state.network)))
+    }
+
+    /// Queues `job`. If it fails the player is told.
+    pub fn tell(&self, job: impl FnOnce(&mut Stage, &mut Network) -> Result<()> + Send + 'static) {
+        // The thread outlives every sender.
+        let _ = self.0.send(Box::new(|state| state.play(job)));
+    }
+
+    /// As [`Control::tell`]. If `job` fails the future never completes.
     pub fn ask<T, F>(&self, job: F) -> impl Future<Output = T> + use<T, F>
     where
         T: Send + 'static,
-        F: FnOnce(&mut State) -> Result<T> + Send + 'static,
+        F: FnOnce(&mut Stage, &mut Network) -> Result<T> + Send + 'static,
     {
         let (reply, answer) = oneshot::channel();
-        self.tell(move |state| job(state).map(|value| drop(reply.send(value))));
+        self.tell(move |stage, network| job(stage, network).map(|value| drop(reply.send(value))));
         async {
             match answer.await {
                 Ok(value) => value,
@@ -76,17 +89,30 @@ impl Control {
     }
 }
 
-fn work(state: &mut State, queue: &mpsc::Receiver<Job>) -> Result<()> {
+impl State {
+    fn play(&mut self, job: impl FnOnce(&mut Stage, &mut Network) -> Result<()>) {
+        if let Some((stage, outbox)) = &mut self.stage
+            && let Err(error) = job(stage, &mut self.network)
+        {
+            // A player that has gone needs no telling.
+            let _ = outbox.send(Err(error));
+        }
+    }
+}
+
+fn work(mut state: State, queue: &mpsc::Receiver<Job>) {
     const SAMPLE_EVERY: Duration = Duration::from_micros(9700);
     let mut next_sample = Instant::now();
     loop {
-        match queue.recv_timeout(next_sample.saturating_duration_since(Instant::now())) {
-            Ok(job) => job(state)?,
+        // The wire counts its own queues.
+        let is_watched = state.stage.is_some() && state.network.wire.is_none();
+        match queue.recv_timeout(if is_watched { next_sample - Instant::now() } else { Duration::MAX }) {
+            Ok(job) => job(&mut state),
             Err(RecvTimeoutError::Timeout) => {
-                state.monitor.sample(&mut state.paths)?;
+                state.play(Stage::sample);
                 next_sample = Instant::now() + SAMPLE_EVERY;
             }
-            Err(RecvTimeoutError::Disconnected) => return Ok(()),
+            Err(RecvTimeoutError::Disconnected) => return,
         }
     }
 }

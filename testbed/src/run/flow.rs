@@ -18,8 +18,9 @@ use super::batch::{self, Batch};
 use super::control::Control;
 use super::{Ended, Limit, Load, Treatment, now};
 use crate::plan::{Link, Plan, Tcp};
-use crate::port::type_of_service;
+use crate::port::{UNTIMED, type_of_service};
 use crate::sys;
+use crate::wire::Arrivals;
 
 static ZEROS: [u8; batch::LARGEST as usize] = [0; batch::LARGEST as usize];
 /// UDP's header is this much shorter than TCP's. Padding makes a datagram as long on the wire as a segment.
@@ -27,10 +28,13 @@ const DATAGRAM_PADDING: u64 = 24;
 
 /// What all flows have in common.
 pub struct Common {
-    tcps: Vec<Tcp>,
+    tcp: Tcp,
+    dilation: f64,
     packet_payload: u64,
-    /// Older kernels cannot pass a batch of datagrams through the relay.
+    /// Older kernels cannot pass a batch of datagrams through the relay or the wire.
     datagrams_per_packet: u32,
+    /// On an emulated network.
+    arrivals: Option<Arrivals>,
     pub control: Control,
     pub started: Cell<u64>,
     /// How long started flows have waited for their connections, in all.
@@ -38,14 +42,16 @@ pub struct Common {
 }
 
 impl Common {
-    pub fn new(plan: Plan, control: Control) -> Self {
+    pub fn new(plan: Plan, arrivals: Option<Arrivals>, control: Control) -> Self {
         const MOST_DATAGRAMS: u32 = 64;
         let segments = plan.sizes().segments;
-        let is_relayed = plan.links.iter().any(Link::is_impaired);
+        let is_relayed = plan.is_emulated() || plan.is_open || plan.links.iter().any(Link::is_impaired);
         Self {
             packet_payload: (segments * plan.tcp.mss).into(),
             datagrams_per_packet: if is_relayed { 1 } else { segments.min(MOST_DATAGRAMS) },
-            tcps: plan.tcps().cloned().collect(),
+            dilation: plan.dilation,
+            tcp: plan.tcp,
+            arrivals,
             control,
             started: Cell::default(),
             unready: Cell::default(),
@@ -56,11 +62,13 @@ impl Common {
 pub struct Flow {
     id: usize,
     load: Load,
-    tcp: usize,
+    tcp: Tcp,
     batch: Batch,
     common: Rc<Common>,
     treatment: watch::Sender<Option<Treatment>>,
     started_at: OnceCell<Instant>,
+    /// When this thread first got round to it after that, by [`now`].
+    began: OnceCell<Duration>,
     sender: OnceCell<AsyncFd<Socket>>,
     receiver: OnceCell<AsyncFd<Socket>>,
     /// The payload that has been read.
@@ -68,17 +76,18 @@ pub struct Flow {
 }
 
 impl Flow {
-    pub fn new(id: usize, load: Load, tcp: usize, common: Rc<Common>) -> Self {
-        let batch = Batch::new(common.tcps[tcp].mss.into(), common.packet_payload);
-        let (sender, receiver, started_at) = Default::default();
+    pub fn new(id: usize, load: Load, tcp: Option<Tcp>, common: Rc<Common>) -> Self {
+        let batch = Batch::new(common.tcp.mss.into(), common.packet_payload);
+        let (sender, receiver, started_at, began) = Default::default();
         Self {
             id,
             load,
-            tcp,
+            tcp: tcp.unwrap_or_else(|| common.tcp.clone()),
             batch,
             common,
             treatment: watch::Sender::new(None),
             started_at,
+            began,
             sender,
             receiver,
             taken: 0.into(),
@@ -86,7 +95,7 @@ impl Flow {
     }
 
     pub fn tcp(&self) -> &Tcp {
-        &self.common.tcps[self.tcp]
+        &self.tcp
     }
 
     pub fn treat(&self, treatment: Treatment) {
@@ -126,8 +135,6 @@ impl Flow {
 
     /// Runs the flow over bound sockets until its last byte has arrived.
     pub async fn run(&self, [sender, receiver]: [Socket; 2]) -> io::Result<Ended> {
-        let (sender, receiver) =
-            (sys::register(sender, Interest::WRITABLE)?, sys::register(receiver, Interest::READABLE)?);
         match self.load {
             Load::Stream(size) => self.stream(sender, receiver, size).await,
             Load::Datagrams(rate) => self.datagrams(sender, receiver, rate).await.map(|never| match never {}),
@@ -137,10 +144,11 @@ impl Flow {
     async fn start(&self) {
         // The sender is in `self`, so the channel cannot close.
         let _ = self.treatment.subscribe().wait_for(Option::is_some).await;
+        self.began.get_or_init(now);
     }
 
-    async fn stream(&self, sender: AsyncFd<Socket>, listener: AsyncFd<Socket>, size: u64) -> io::Result<Ended> {
-        self.connect(&sender, listener.get_ref()).await?;
+    async fn stream(&self, sender: Socket, listener: Socket, size: u64) -> io::Result<Ended> {
+        let sender = self.connect(sender, &listener).await?;
         let sender = self.sender.get_or_init(|| sender);
         let at = tokio::select! {
             failed = self.send(sender, size, None) => match failed? {},
@@ -148,15 +156,25 @@ impl Flow {
         };
         let info = sys::tcp_info(sender.get_ref())?;
         let round_trip = Duration::from_micros(info.tcpi_rtt.into());
-        Ok(Ended { flow: self.id, at, round_trip, retransmits: info.tcpi_total_retrans })
+        let began = self.began.get().copied().unwrap_or(at);
+        Ok(Ended { flow: self.id, began, at, round_trip, retransmits: info.tcpi_total_retrans })
     }
 
-    async fn connect(&self, sender: &AsyncFd<Socket>, listener: &Socket) -> io::Result<()> {
-        let socket = sender.get_ref();
-        for end in [socket, listener] {
+    /// The runtime gets a socket only once it connects or listens: before that it shows as closed, which the runtime
+    /// would never forget, and every wait on it would spin.
+    async fn connect(&self, socket: Socket, listener: &Socket) -> io::Result<AsyncFd<Socket>> {
+        for end in [&socket, listener] {
             end.set_tcp_congestion(self.tcp().congestion.as_bytes())?;
             // Closing drops what is unsent, and leaves nothing behind to meet the next flow with these addresses.
             end.set_linger(Some(Duration::ZERO))?;
+            end.set_tos_v4(if self.tcp().timed_handshake { 0 } else { UNTIMED.into() })?;
+        }
+        if self.common.dilation > 1.0 {
+            // A socket may have 1 ms of its rate in its host's queue, and more by twice the delay that it declares
+            // here. Only the fq queue would really delay it. Kernels before 5.3 lack the option, and keep the 1 ms.
+            const TCP_TX_DELAY: libc::c_int = 37;
+            let micros = (512.0 * (self.common.dilation - 1.0)) as libc::c_int;
+            let _ = sys::set_option(&socket, libc::IPPROTO_TCP, TCP_TX_DELAY, micros);
         }
         socket.set_tcp_nodelay(true)?;
         self.clamp_window(listener)?;
@@ -166,13 +184,15 @@ impl Flow {
             self.start().await;
         }
         match socket.connect(&listener.local_addr()?) {
-            Err(error) if error.raw_os_error() == Some(libc::EINPROGRESS) => drop(sender.writable().await?),
+            Err(error) if error.raw_os_error() == Some(libc::EINPROGRESS) => {}
             connected => connected?,
         }
+        let sender = sys::register(socket, Interest::WRITABLE)?;
+        drop(sender.writable().await?);
         if !self.tcp().timed_handshake {
             self.note_readiness();
         }
-        socket.take_error()?.map_or(Ok(()), Err)
+        sender.get_ref().take_error()?.map_or(Ok(sender), Err)
     }
 
     fn note_readiness(&self) {
@@ -185,7 +205,8 @@ impl Flow {
     }
 
     /// Returns when the last byte arrived.
-    async fn receive(&self, listener: AsyncFd<Socket>, size: u64) -> io::Result<Duration> {
+    async fn receive(&self, listener: Socket, size: u64) -> io::Result<Duration> {
+        let listener = sys::register(listener, Interest::READABLE)?;
         let (accepted, _) = listener.async_io(Interest::READABLE, Socket::accept).await?;
         drop(listener);
         let accepted = sys::register(accepted, Interest::READABLE)?;
@@ -206,16 +227,18 @@ impl Flow {
             let before = std::mem::replace(&mut since, Instant::now());
             self.batch.observe(bytes, since - self.started_at.get().map_or(before, |&start| before.max(start)));
         }
-        Ok(now())
+        Ok(self.common.arrivals.as_ref().map_or_else(now, |arrivals| arrivals.latest(self.id)))
     }
 
-    async fn datagrams(&self, sender: AsyncFd<Socket>, receiver: AsyncFd<Socket>, rate: f64) -> io::Result<Infallible> {
+    async fn datagrams(&self, sender: Socket, receiver: Socket, rate: f64) -> io::Result<Infallible> {
+        let (sender, receiver) =
+            (sys::register(sender, Interest::WRITABLE)?, sys::register(receiver, Interest::READABLE)?);
         let mss = u64::from(self.tcp().mss);
         sender.get_ref().connect(&receiver.get_ref().local_addr()?)?;
         receiver.get_ref().connect(&sender.get_ref().local_addr()?)?;
         receiver.get_ref().set_recv_buffer_size(4 << 20)?;
         sys::set_option(sender.get_ref(), libc::SOL_UDP, libc::UDP_SEGMENT, (mss + DATAGRAM_PADDING) as i32)?;
-        sys::set_option(receiver.get_ref(), libc::SOL_UDP, libc::UDP_GRO, 1)?;
+        sys::set_option(receiver.get_ref(), libc::SOL_UDP, libc::UDP_GRO, 1_i32)?;
         let count = async {
             let measure = |socket: &Socket| socket.recv_with_flags(&mut [MaybeUninit::uninit()], libc::MSG_TRUNC);
             loop {
@@ -241,7 +264,10 @@ impl Flow {
             allowance.set(own_rate.map_or(treatment.limit, Limit::Cap), Instant::now());
             if treatment.class != class {
                 let flow = self.id;
-                self.common.control.ask(move |state| state.paths.reclass(flow, treatment.class)).await;
+                self.common
+                    .control
+                    .ask(move |stage, network| stage.paths.reclass(network, flow, treatment.class))
+                    .await;
                 class = treatment.class;
                 sender.get_ref().set_tos_v4(type_of_service(class))?;
                 continue;

@@ -1,10 +1,13 @@
 //! What a run's worker and its parent say to each other.
 
+use std::os::fd::RawFd;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::plan::Tcp;
 use crate::port::Counters;
+use crate::wire::Punctuality;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Load {
@@ -35,8 +38,8 @@ pub enum Order {
         flow: usize,
         route: Vec<usize>,
         load: Load,
-        /// A position in [`Plan::tcps`](crate::Plan::tcps).
-        tcp: usize,
+        /// In place of the plan's. What belongs to a namespace or an interface stays as the plan has it.
+        tcp: Option<Tcp>,
     },
     /// A flow's first treatment starts it.
     Treat {
@@ -47,10 +50,10 @@ pub enum Order {
         flow: usize,
         route: Vec<usize>,
     },
-    /// Zero is a failure.
-    SetRate {
+    /// Leaves a link a share of its rate. Zero is a failure.
+    SetShare {
         link: usize,
-        rate: f64,
+        share: f64,
     },
 }
 
@@ -62,6 +65,7 @@ pub enum Question {
     Delivered(Vec<usize>),
     Windows(Vec<usize>),
     Counters,
+    AdmitPrograms,
     Finish,
 }
 
@@ -76,6 +80,7 @@ pub enum Answer {
     Done,
     Sizes(Vec<u64>),
     Counters(Vec<(usize, Counters)>),
+    Namespaces(Vec<RawFd>),
     Findings(Findings),
     /// Comes unasked.
     Ended(Ended),
@@ -85,7 +90,8 @@ pub enum Answer {
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Ended {
     pub flow: usize,
-    /// By [`now`](super::now).
+    /// When its sender began, and when it ended, by [`now`](super::now).
+    pub began: Duration,
     pub at: Duration,
     pub round_trip: Duration,
     pub retransmits: u32,
@@ -106,9 +112,8 @@ pub struct Findings {
     /// How many flows were started, and how long in all they then waited for connections that should have been ready.
     pub started: u64,
     pub unready: Duration,
-    /// The share of frames that the relay sent late, and how many it lost by accident.
-    pub relay_late_share: f64,
-    pub relay_missed: u64,
+    /// Of the wire, or of the relay.
+    pub punctuality: Punctuality,
     /// Packets missing from the capture files.
     pub capture_missed: u64,
 }
@@ -116,9 +121,6 @@ pub struct Findings {
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct LinkFindings {
     pub counters: Counters,
-    /// The queue, summed over time, from samples.
-    pub queued_byte_seconds: f64,
-    pub most_queued: u64,
     /// How long the link was seen to have a standing queue, what it then sent, and what its rate allowed.
     pub backlogged: Duration,
     pub backlogged_sent: f64,

@@ -7,20 +7,25 @@ mod flow;
 mod messages;
 mod monitor;
 mod paths;
+mod stage;
 mod worker;
 
+use std::net::Shutdown;
 use std::process::{Child, Stdio};
 use std::time::Duration;
 
+pub(crate) use control::Control;
 use messages::{Answer, Question, Request};
 pub use messages::{Ended, Findings, Limit, LinkFindings, Load, Order, Treatment};
 use nix::time::ClockId;
-pub(crate) use worker::serve;
+pub(crate) use stage::Stage;
+pub(crate) use worker::{play, serve};
 
 use crate::error::{Context, Error, Result};
 use crate::plan::Plan;
 use crate::port::Counters;
 use crate::process::{self, Channel};
+use crate::programs::{Programs, Site};
 
 const REACH: &str = "reach the testbed's worker";
 
@@ -29,9 +34,11 @@ pub fn now() -> Duration {
     ClockId::CLOCK_MONOTONIC.now().map(Duration::from).expect("Linux has a monotonic clock")
 }
 
-/// A network in a worker process. Dropping this takes it all down.
+/// Flows in a worker process. Dropping this takes down the network, or leaves a lab as it was found.
 pub struct Run {
-    worker: Child,
+    /// `None` in a lab.
+    worker: Option<Child>,
+    worker_id: u32,
     channel: Channel,
     /// The flows that have ended, as far as this process has heard. The caller takes them from here.
     pub ended: Vec<Ended>,
@@ -40,11 +47,25 @@ pub struct Run {
 impl Run {
     pub fn start(plan: &Plan) -> Result<Self> {
         let (worker, channel) = process::spawn(process::RUN, Stdio::null(), Stdio::inherit())?;
-        let mut run = Self { worker, channel, ended: Vec::new() };
+        let mut run = Self { worker_id: worker.id(), worker: Some(worker), channel, ended: Vec::new() };
         let sent = run.channel.send(plan);
         run.check(sent)?;
         run.answer()?;
         Ok(run)
+    }
+
+    /// Over a channel on which a lab's holder has just been asked to play.
+    pub(crate) fn in_lab(holder: u32, channel: Channel) -> Result<Self> {
+        let mut run = Self { worker: None, worker_id: holder, channel, ended: Vec::new() };
+        run.answer()?;
+        Ok(run)
+    }
+
+    /// Readies the hosts of `plan`, which is the network's and is open, for programs.
+    pub fn admit_programs(&mut self, plan: &Plan) -> Result<Programs> {
+        let Answer::Namespaces(namespaces) = self.ask(Question::AdmitPrograms)? else { return Err(confused()) };
+        let names = plan.names[..plan.namespace_count()].to_vec();
+        Programs::start(&Site { worker: self.worker_id, namespaces, names, mss: plan.tcp.mss })
     }
 
     /// Queues an order. Orders leave at the next call of any other method.
@@ -149,8 +170,12 @@ fn confused() -> Error {
 
 impl Drop for Run {
     fn drop(&mut self) {
-        // Both fail only if the worker is gone already.
-        let _ = self.worker.kill();
-        let _ = self.worker.wait();
+        // These fail only if the worker is gone already.
+        if let Some(worker) = &mut self.worker {
+            let _ = worker.kill().and_then(|()| worker.wait());
+        } else if self.channel.socket().shutdown(Shutdown::Write).is_ok() {
+            // A holder hangs up once its lab is as it was.
+            let _ = std::io::copy(&mut self.channel.socket(), &mut std::io::sink());
+        }
     }
 }

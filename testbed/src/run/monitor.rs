@@ -7,9 +7,9 @@ use nix::time::ClockId;
 use nix::unistd::Pid;
 
 use super::messages::LinkFindings;
-use super::paths::Paths;
 use crate::error::Result;
-use crate::plan::Link;
+use crate::network::Network;
+use crate::plan::{Link, Plan};
 use crate::port::Counters;
 
 /// Links take turns beyond this many, so that watching costs the same on any network.
@@ -37,8 +37,7 @@ pub struct Monitor {
 }
 
 impl Monitor {
-    pub fn new(paths: &Paths) -> Self {
-        let plan = &paths.network.plan;
+    pub fn new(plan: &Plan) -> Self {
         Self {
             links: vec![LinkFindings::default(); plan.links.len()],
             last: vec![None; plan.links.len()],
@@ -48,18 +47,25 @@ impl Monitor {
         }
     }
 
-    pub fn sample(&mut self, paths: &mut Paths) -> Result<()> {
+    /// `watched` gives the links that may be busy, in order, from a first one.
+    pub fn sample<I: Iterator<Item = usize>>(
+        &mut self,
+        network: &mut Network,
+        watched: impl Fn(usize) -> I,
+    ) -> Result<()> {
         if self.next_link == 0 {
             self.passes = [Instant::now(), self.passes[0]];
         }
-        let mut links = paths.loaded.range(self.next_link..).map(|(&link, _)| link);
+        let link_count = self.links.len();
+        let mut links = watched(self.next_link).take_while(|&link| link < link_count);
         for link in links.by_ref().take(LINKS_PER_SAMPLE) {
-            let counters = paths.network.counters(link)?;
+            let counters = network.counters(&[link])?[0];
             // One empty look may be the moment after a late timer was made up for.
             let was_queued = self.previous(link).is_some_and(|last| last.counters.queued > 0);
-            let burst = if counters.queued > 0 || was_queued { Link::BACKLOGGED_BURST } else { Link::BURST };
-            paths.network.set_burst(link, burst)?;
-            self.record(link, paths.network.plan.links[link].rate, counters);
+            let burst =
+                if counters.queued > 0 || was_queued { Link::BACKLOGGED_BURST } else { network.plan.idle_burst() };
+            network.set_burst(link, burst)?;
+            self.record(link, network.rate(link), counters);
         }
         self.next_link = links.next().unwrap_or(0);
         Ok(())
@@ -78,8 +84,8 @@ impl Monitor {
 
         let findings = &mut self.links[link];
         let span = previous.map_or(self.passes[0] - self.passes[1], |last| at - last.at);
-        findings.queued_byte_seconds += counters.queued as f64 * span.as_secs_f64();
-        findings.most_queued = findings.most_queued.max(counters.queued);
+        findings.counters.queued_byte_seconds += counters.queued as f64 * span.as_secs_f64();
+        findings.counters.most_queued = findings.counters.most_queued.max(counters.queued);
         if let Some(last) = previous.filter(|_| streak >= STANDING) {
             findings.backlogged += span;
             findings.backlogged_sent += (counters.bytes - last.counters.bytes) as f64;

@@ -1,6 +1,6 @@
-//! The worker's main thread: it takes requests and drives every socket.
+//! The thread that takes a player's requests and drives every socket.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::convert::Infallible;
 use std::io;
@@ -10,21 +10,20 @@ use std::time::{Duration, Instant};
 use socket2::Type;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
-use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
+use tokio::net::unix::{ReadHalf, WriteHalf};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio::task::{AbortHandle, LocalSet, spawn_local};
 
-use super::control::{Control, Outbox, State};
+use super::control::{Control, Outbox};
 use super::flow::{Common, Flow};
 use super::messages::{Answer, Findings, Load, Order, Question, Request};
-use super::monitor::{Monitor, Strain};
-use super::paths::Paths;
+use super::monitor::Strain;
 use crate::address::MOST_FLOWS;
 use crate::capture::Capture;
 use crate::error::{Context, Error, Result};
-use crate::namespace::{self, Setting};
-use crate::network::{Extras, Network};
-use crate::plan::{Link, Plan};
+use crate::namespace::{self, Namespace};
+use crate::network::Network;
+use crate::plan::{Plan, Tcp};
 use crate::process::{self, Channel};
 
 const REACH: &str = "reach the parent process";
@@ -33,48 +32,46 @@ pub fn serve(parent: &mut Channel) -> Result<()> {
     let plan: Plan = parent.receive().to(REACH)?;
     namespace::isolate()?;
     process::exit_with(parent)?;
-    let network = Network::build(plan.clone(), extras(&plan))?;
-    let captures = plan.captures.iter().map(|(link, path)| Capture::start(&network, *link, path));
-    let captures = captures.collect::<Result<_>>()?;
+    let network = Network::build(plan)?;
+    // The wire writes its own.
+    let wanted = network.plan.captures.iter().filter(|_| network.wire.is_none());
+    let captures = wanted.map(|(link, path)| Capture::start(&network, *link, path)).collect::<Result<_>>()?;
+    play(parent, &Control::start(network)?, captures)
+}
 
+/// Plays the flows of `player` until it hangs up.
+pub fn play(player: &Channel, control: &Control, captures: Vec<Capture>) -> Result<()> {
+    let (plan, arrivals) = control.with_network(|network, _| {
+        Ok((network.plan.clone(), network.wire.as_ref().map(|wire| wire.arrivals.clone())))
+    })?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().to("start the runtime")?;
+    let socket = player.socket().try_clone().to(REACH)?;
     let (outbox, outgoing) = unbounded_channel();
-    let paths = Paths::new(network);
-    let control = Control::start(State { monitor: Monitor::new(&paths), paths }, outbox.clone())?;
-    let common = Rc::new(Common::new(plan, control));
+    control.set_stage(outbox.clone())?;
     let worker = Rc::new(Worker {
-        common,
+        common: Rc::new(Common::new(plan, arrivals, control.clone())),
         outbox,
         flows: RefCell::default(),
+        has_programs: false.into(),
         findings: RefCell::default(),
         captures: RefCell::new(captures),
     });
-
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().to("start the runtime")?;
-    LocalSet::new().block_on(&runtime, async {
-        let socket = parent.socket().try_clone().to(REACH)?;
-        let socket = socket.set_nonblocking(true).and_then(|()| UnixStream::from_std(socket)).to(REACH)?;
-        let (reader, writer) = socket.into_split();
+    let played = LocalSet::new().block_on(&runtime, async move {
+        let mut socket = socket.set_nonblocking(true).and_then(|()| UnixStream::from_std(socket)).to(REACH)?;
+        let (reader, writer) = socket.split();
         worker.tell(Ok(Answer::Done));
         spawn_local(Rc::clone(&worker).watch_timers());
-        spawn_local(async move { worker.listen(reader).await.unwrap_or_else(|error| worker.tell(Err(error))) });
-        // This fails only when the parent is gone.
-        let _ = speak(outgoing, writer).await;
-        std::process::exit(0)
-    })
+        // Either returns only when the player is gone.
+        tokio::select! {
+            () = worker.listen(reader) => {}
+            _ = speak(outgoing, writer) => {}
+        }
+        Ok(())
+    });
+    control.clear_stage().and(played)
 }
 
-/// Sizes socket buffers so that `max_window` alone limits a flow, and lets connections outlast any failure.
-fn extras(plan: &Plan) -> Extras {
-    let room =
-        (u64::from(plan.tcps().map(|tcp| tcp.max_window).max().unwrap_or(0)) * 3 + (2 << 20)).min(i32::MAX as u64);
-    let buffers = ["ipv4/tcp_rmem", "ipv4/tcp_wmem"].map(|name| (name, format!("4096 {room} {room}")));
-    let others = [("ipv4/tcp_moderate_rcvbuf", 0), ("ipv4/tcp_retries2", 255), ("ipv4/tcp_syn_retries", 127)];
-    let settings = buffers.into_iter().chain(others.map(|(name, value)| (name, value.to_string())));
-    let hosts = settings.map(|(name, value)| Setting::new(name, value)).collect();
-    Extras { hosts, junctions: |_| Vec::new(), burst: Link::BURST }
-}
-
-async fn speak(mut outgoing: UnboundedReceiver<Result<Answer>>, mut parent: OwnedWriteHalf) -> io::Result<()> {
+async fn speak(mut outgoing: UnboundedReceiver<Result<Answer>>, mut player: WriteHalf<'_>) -> io::Result<()> {
     let mut messages = Vec::new();
     while outgoing.recv_many(&mut messages, 256).await > 0 {
         let mut lines = Vec::new();
@@ -82,7 +79,7 @@ async fn speak(mut outgoing: UnboundedReceiver<Result<Answer>>, mut parent: Owne
             serde_json::to_writer(&mut lines, &message)?;
             lines.push(b'\n');
         }
-        parent.write_all(&lines).await?;
+        player.write_all(&lines).await?;
     }
     Ok(())
 }
@@ -97,25 +94,31 @@ struct Worker {
     common: Rc<Common>,
     outbox: Outbox,
     flows: RefCell<HashMap<usize, Slot>>,
+    has_programs: Cell<bool>,
     findings: RefCell<Findings>,
     captures: RefCell<Vec<Capture>>,
 }
 
 impl Worker {
     fn tell(&self, message: Result<Answer>) {
-        // The receiver lasts as long as the process.
+        // The receiver lasts as long as the player.
         let _ = self.outbox.send(message);
     }
 
-    async fn listen(self: &Rc<Self>, parent: OwnedReadHalf) -> Result<()> {
-        let mut lines = BufReader::new(parent).lines();
-        while let Some(line) = lines.next_line().await.to(REACH)? {
-            match serde_json::from_str(&line).to(REACH)? {
-                Request::Order(order) => self.obey(order)?,
-                Request::Question(question) => self.tell(self.answer(question).await),
+    /// Returns when the player is gone.
+    async fn listen(self: &Rc<Self>, player: ReadHalf<'_>) {
+        let mut lines = BufReader::new(player).lines();
+        while let Ok(Some(line)) = lines.next_line().await {
+            match serde_json::from_str(&line).to(REACH) {
+                Ok(Request::Order(order)) => self.obey(order).unwrap_or_else(|error| self.tell(Err(error))),
+                Ok(Request::Question(question)) => tokio::select! {
+                    answer = self.answer(question) => self.tell(answer),
+                    // A question that failed is never answered, and the player says nothing until it is.
+                    _ = lines.get_mut().fill_buf() => return,
+                },
+                Err(error) => self.tell(Err(error)),
             }
         }
-        Ok(())
     }
 
     fn obey(self: &Rc<Self>, order: Order) -> Result<()> {
@@ -130,25 +133,29 @@ impl Worker {
                     flow.treat(treatment);
                 }
             }
-            Order::Reroute { flow, route } => control.tell(move |state| state.paths.reroute(flow, route)),
-            Order::SetRate { link, rate } => control.tell(move |state| state.paths.network.set_rate(link, rate)),
+            Order::Reroute { flow, route } => {
+                control.tell(move |stage, network| stage.paths.reroute(network, flow, route))
+            }
+            Order::SetShare { link, share } => {
+                control.tell(move |stage, network| stage.set_share(network, link, share))
+            }
         }
         Ok(())
     }
 
-    fn prepare(self: &Rc<Self>, id: usize, route: Vec<usize>, load: Load, tcp: usize) {
+    fn prepare(self: &Rc<Self>, id: usize, route: Vec<usize>, load: Load, tcp: Option<Tcp>) {
         let flow = Rc::new(Flow::new(id, load, tcp, Rc::clone(&self.common)));
-        let tcp = flow.tcp().clone();
         let (kind, size) = match load {
             Load::Stream(size) => (Type::STREAM, size),
             Load::Datagrams(_) => (Type::DGRAM, 0),
         };
-        let sockets = self.common.control.ask(move |state| state.paths.open(id, route, kind, tcp));
+        let tcp = flow.tcp().clone();
+        let sockets = self.common.control.ask(move |stage, network| stage.paths.open(network, id, route, tcp, kind));
         let (worker, running) = (Rc::clone(self), Rc::clone(&flow));
         let task = spawn_local(async move {
             let ended = running.run(sockets.await).await;
             worker.flows.borrow_mut().insert(id, Slot::Ended(size));
-            worker.common.control.tell(move |state| state.paths.close(id));
+            worker.common.control.tell(move |stage, network| stage.paths.close(network, id));
             worker.tell(ended.map(Answer::Ended).to("carry a flow"));
         });
         self.flows.borrow_mut().insert(id, Slot::Open(flow, task.abort_handle()));
@@ -157,7 +164,7 @@ impl Worker {
     async fn answer(&self, question: Question) -> Result<Answer> {
         Ok(match question {
             Question::Settle(patience) => {
-                self.common.control.ask(|_| Ok(())).await;
+                self.common.control.ask(|_, _| Ok(())).await;
                 let start = Instant::now();
                 while self.any(|flow| !flow.is_ready()) && start.elapsed() < patience {
                     tokio::time::sleep(Duration::from_millis(1)).await;
@@ -172,7 +179,17 @@ impl Worker {
             Question::Halt => self.halt().map(|()| Answer::Done)?,
             Question::Delivered(flows) => Answer::Sizes(self.read(&flows, Flow::delivered, |size| size)?),
             Question::Windows(flows) => Answer::Sizes(self.read(&flows, Flow::window, |_| 0)?),
-            Question::Counters => Answer::Counters(self.common.control.ask(|state| state.paths.counters()).await),
+            Question::Counters => {
+                Answer::Counters(self.common.control.ask(|stage, network| stage.counters(network)).await)
+            }
+            Question::AdmitPrograms => {
+                self.has_programs.set(true);
+                let admit = self.common.control.ask(|_, network| {
+                    network.admit_programs(|_| true)?;
+                    Ok(network.nodes[..network.plan.host_count].iter().map(Namespace::descriptor).collect())
+                });
+                Answer::Namespaces(admit.await)
+            }
             Question::Finish => Answer::Findings(self.finish().await?),
         })
     }
@@ -195,7 +212,7 @@ impl Worker {
         let slot = self.flows.borrow_mut().remove(&flow);
         if let Some(Slot::Open(_, task)) = slot {
             task.abort();
-            self.common.control.tell(move |state| state.paths.close(flow));
+            self.common.control.tell(move |stage, network| stage.paths.close(network, flow));
         }
     }
 
@@ -211,9 +228,9 @@ impl Worker {
     async fn finish(&self) -> Result<Findings> {
         let mut findings = self.findings.take();
         (findings.started, findings.unready) = (self.common.started.get(), self.common.unready.get());
-        let mut findings = self.common.control.ask(|state| state.complete(findings)).await;
+        let mut findings = self.common.control.ask(|stage, network| stage.complete(network, findings)).await;
         for capture in self.captures.take() {
-            findings.capture_missed += u64::from(capture.finish()?);
+            findings.capture_missed += capture.finish()?;
         }
         Ok(findings)
     }
@@ -227,7 +244,7 @@ impl Worker {
         loop {
             let (start, active) = (Instant::now(), self.any(Flow::is_started));
             tokio::time::sleep(TICK).await;
-            let (span, active) = (start.elapsed(), active || self.any(Flow::is_started));
+            let (span, active) = (start.elapsed(), active || self.has_programs.get() || self.any(Flow::is_started));
             strain.observe(active);
             if active {
                 let mut findings = self.findings.borrow_mut();

@@ -87,6 +87,11 @@ impl Calendar {
         Time::from_picos(self.tick << self.shift)
     }
 
+    /// When the next tick that has events begins.
+    pub fn next_tick(&self) -> Option<Time> {
+        self.next_occupied().or_else(|| self.first_distant()).map(|tick| Time::from_picos(tick << self.shift))
+    }
+
     /// Adds an event, which must not lie before the current tick.
     #[inline(always)]
     pub fn schedule(&mut self, event: Event) {

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use super::node::Faults;
 use super::wire::Wire;
 use super::{Network, Path};
 use crate::fabric::packet::event::{Event, Kind};
 use crate::model::{Bytes, Rate, Time};
+use crate::topology::Link;
 
 /// The links that changed at one instant, as they were before.
 pub struct Change {
@@ -36,6 +38,14 @@ impl Network {
             }
         }
         change
+    }
+
+    /// Gives a link the delay, faults and buffer of `settings`, for the packets that come from now on.
+    pub fn set_traits(&mut self, link: usize, settings: &Link) {
+        let egress = self.egress(link);
+        (egress.wire.delay, egress.port.limit) = (settings.delay, settings.port.buffer);
+        egress.port.faults = Faults::of(settings);
+        egress.port.adapt(egress.wire, egress.full_packet);
     }
 
     pub fn is_touched(&self, change: &Change, path: Path) -> bool {

@@ -247,15 +247,30 @@ impl Network {
         given + self.port(link).queue.as_ref().map_or(Bytes::ZERO, Queue::bytes)
     }
 
+    /// Shows every packet that is on a link or in a queue to `visit`.
+    pub fn for_each_packet(&self, mut visit: impl FnMut(&Event)) {
+        self.calendar.for_each(|event| {
+            if event.kind.is_arrival() {
+                visit(event);
+            }
+        });
+        self.nodes.iter().flat_map(|node| node.buffer.packets()).for_each(visit);
+    }
+
+    /// The mean queue is exact only once the waits have been closed.
+    pub fn report(&self, link: usize, now: Time) -> LinkReport {
+        let (wire, port) = (&self.wires[link], self.port(link));
+        LinkReport {
+            bytes: wire.carried(now),
+            drops: port.drops,
+            marks: port.marks,
+            mean_queue_bytes: wire.waiting as f64 / now.picos().max(1) as f64,
+            max_queue: port.longest_queue(wire),
+        }
+    }
+
     pub fn finish(mut self, now: Time) -> Vec<LinkReport> {
         self.close_waits(now);
-        let reports = self.wires.iter().enumerate().map(|(link, wire)| LinkReport {
-            bytes: wire.carried(now),
-            drops: self.port(link).drops,
-            marks: self.port(link).marks,
-            mean_queue_bytes: wire.waiting as f64 / now.picos().max(1) as f64,
-            max_queue: self.port(link).longest_queue(wire),
-        });
-        reports.collect()
+        (0..self.wires.len()).map(|link| self.report(link, now)).collect()
     }
 }

@@ -48,10 +48,15 @@ pub struct Faults {
     pub jitter: Time,
 }
 
+impl Faults {
+    pub fn of(link: &Link) -> Option<Self> {
+        Some(Self { loss: link.loss, reorder: link.reorder, jitter: link.jitter }).filter(|&own| own != Self::default())
+    }
+}
+
 impl Port {
     pub fn new(link: &Link, uses_classes: bool, full_packet: Bytes, seed: u64) -> Self {
         let quantum = (link.port.queue == topology::Queue::Fair).then_some(full_packet.count() as i32);
-        let faults = Faults { loss: link.loss, reorder: link.reorder, jitter: link.jitter };
         Self {
             queue: (uses_classes || quantum.is_some() || link.port.buffer.is_none()).then(|| Queue::new(quantum)),
             is_serving: false,
@@ -61,7 +66,7 @@ impl Port {
             batch: Time::ZERO,
             plain_below: Time::ZERO,
             bytes_per_pico: 0.0,
-            faults: Some(faults).filter(|&faults| faults != Faults::default()),
+            faults: Faults::of(link),
             noise: Noise(seed),
             last_arrival: Time::ZERO,
             max_queue: Bytes::ZERO,

@@ -34,6 +34,15 @@ impl Default for Buffer {
 }
 
 impl Buffer {
+    /// Those of all its queues, in no particular order.
+    pub fn packets(&self) -> impl Iterator<Item = &Event> {
+        let (mut is_used, mut free) = (vec![true; self.cells.len()], self.first_free as usize);
+        while let Some(&(_, next)) = self.cells.get(free) {
+            (is_used[free], free) = (false, next as usize);
+        }
+        self.cells.iter().zip(is_used).filter(|&(_, is_used)| is_used).map(|((packet, _), _)| packet)
+    }
+
     #[inline(always)]
     fn push(&mut self, list: &mut List, packet: Event) {
         if self.first_free == NONE {

@@ -1,6 +1,9 @@
-//! System calls, above all those that have no safe wrapper. All of the crate's `unsafe` is here.
+//! System calls, above all those that have no safe wrapper. All of the crate's `unsafe` is in this module.
 
-use std::io;
+mod ring;
+
+use std::fs::File;
+use std::io::{self, IoSlice};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::process::CommandExt;
@@ -10,16 +13,16 @@ use std::time::Duration;
 use libc::c_int;
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, ppoll};
+use nix::sys::signal::{SigSet, Signal};
+use nix::sys::wait::waitpid;
+use nix::unistd::{ForkResult, fork};
+pub use ring::{Arrival, Ring, Shape, frames_missed};
 use socket2::{SockAddr, SockAddrStorage, Socket};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
-// From linux/if_packet.h.
-const PACKET_STATISTICS: c_int = 6;
-pub const PACKET_VNET_HDR: c_int = 15;
-
-pub fn set_option(socket: &Socket, level: c_int, name: c_int, value: c_int) -> io::Result<()> {
-    let length = size_of::<c_int>() as libc::socklen_t;
+pub fn set_option<T: Copy>(socket: &Socket, level: c_int, name: c_int, value: T) -> io::Result<()> {
+    let length = size_of::<T>() as libc::socklen_t;
     // SAFETY: the pointer and the length describe `value`, which outlives the call.
     Errno::result(unsafe { libc::setsockopt(socket.as_raw_fd(), level, name, (&raw const value).cast(), length) })?;
     Ok(())
@@ -50,13 +53,6 @@ pub fn tcp_info(socket: &Socket) -> io::Result<libc::tcp_info> {
     unsafe { option(socket, libc::IPPROTO_TCP, libc::TCP_INFO) }
 }
 
-/// How many packets found a packet socket full, since this was last asked.
-pub fn packets_missed(socket: &Socket) -> io::Result<u32> {
-    // SAFETY: an array of integers.
-    let [_seen, missed]: [u32; 2] = unsafe { option(socket, libc::SOL_PACKET, PACKET_STATISTICS) }?;
-    Ok(missed)
-}
-
 /// Takes what has arrived without copying it, and returns its size.
 pub fn discard(socket: &Socket) -> io::Result<usize> {
     let flags = libc::MSG_TRUNC | libc::MSG_DONTWAIT;
@@ -65,7 +61,7 @@ pub fn discard(socket: &Socket) -> io::Result<usize> {
 }
 
 /// The link-layer address of `protocol` on an interface, or with index 0 on all of them.
-pub fn packet_address(interface: u32, protocol: c_int) -> SockAddr {
+fn packet_address(interface: u32, protocol: c_int) -> SockAddr {
     let mut storage = SockAddrStorage::zeroed();
     // SAFETY: `sockaddr_ll` is one of this platform's socket address types.
     let address = unsafe { storage.view_as::<libc::sockaddr_ll>() };
@@ -74,6 +70,29 @@ pub fn packet_address(interface: u32, protocol: c_int) -> SockAddr {
     address.sll_ifindex = interface as c_int;
     // SAFETY: the storage holds a `sockaddr_ll`, with its family set, and this is its length.
     unsafe { SockAddr::new(storage, size_of::<libc::sockaddr_ll>() as libc::socklen_t) }
+}
+
+/// Sends each frame on its interface, many to a system call, and returns how many could not be sent.
+pub fn send_frames<'a>(socket: &Socket, frames: impl IntoIterator<Item = (u32, &'a [u8])>) -> u64 {
+    let describe = |(interface, frame)| (packet_address(interface, libc::ETH_P_IP), IoSlice::new(frame));
+    let parts: Vec<(SockAddr, IoSlice)> = frames.into_iter().map(describe).collect();
+    let header = |(address, frame): &(SockAddr, IoSlice)| {
+        // SAFETY: it holds only integers and pointers.
+        let mut header: libc::mmsghdr = unsafe { std::mem::zeroed() };
+        (header.msg_hdr.msg_name, header.msg_hdr.msg_namelen) = (address.as_ptr().cast_mut().cast(), address.len());
+        (header.msg_hdr.msg_iov, header.msg_hdr.msg_iovlen) = (std::ptr::from_ref(frame).cast_mut().cast(), 1);
+        header
+    };
+    let mut headers: Vec<libc::mmsghdr> = parts.iter().map(header).collect();
+    let (mut next, mut failed) = (0, 0);
+    while let rest @ [_, ..] = &mut headers[next..] {
+        // SAFETY: the headers point into `parts`, which the kernel only reads, and an `IoSlice` is an `iovec`.
+        match unsafe { libc::sendmmsg(socket.as_raw_fd(), rest.as_mut_ptr(), rest.len() as u32, 0) } {
+            sent @ 1.. => next += sent as usize,
+            _ => (next, failed) = (next + 1, failed + 1),
+        }
+    }
+    failed
 }
 
 /// Whether `socket` has something to read within `patience`. A signal ends the wait early.
@@ -90,6 +109,12 @@ pub fn detach(command: &mut Command) {
     unsafe { command.pre_exec(|| Ok(nix::unistd::setsid().map(drop)?)) };
 }
 
+/// Makes the kernel kill the program of `command` when the thread that starts it ends.
+pub fn end_with_this_thread(command: &mut Command) {
+    // SAFETY: `prctl` is async-signal-safe, and the closure touches no memory.
+    unsafe { command.pre_exec(|| Ok(nix::sys::prctl::set_pdeathsig(Signal::SIGKILL)?)) };
+}
+
 /// Closes what a worker has inherited beyond its standard streams, so that a lab keeps no lock or pipe of its user's
 /// shell open. Kernels before 5.9 cannot, which does no other harm.
 pub fn close_inherited() {
@@ -98,10 +123,32 @@ pub fn close_inherited() {
     unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0) };
 }
 
-/// Lets the next program run by this process keep its power over the network, though its user is not root.
-pub fn keep_network_capabilities() -> io::Result<()> {
-    // From linux/capability.h: binding low ports, administering interfaces, and raw sockets.
-    const KEPT: [libc::c_ulong; 3] = [10, 12, 13];
+/// Makes `command` run at the node with this `network` and `name`, with no signal blocked.
+pub fn move_to_node(command: &mut Command, network: File, name: String) {
+    let prepare =
+        move || crate::identity::assume(&network, &name).and_then(|()| Ok(SigSet::empty().thread_set_mask()?));
+    // SAFETY: these make system calls alone: they take no lock and allocate nothing.
+    unsafe { command.pre_exec(prepare) };
+}
+
+/// Returns in a new child of this process, which must have one thread. From then on each ends with the other.
+pub fn continue_in_child() -> io::Result<()> {
+    // SAFETY: with one thread, no lock is held and the child can go on as the parent would have.
+    let ForkResult::Parent { child } = unsafe { fork() }? else {
+        return Ok(nix::sys::prctl::set_pdeathsig(Signal::SIGKILL)?);
+    };
+    while waitpid(child, None) == Err(Errno::EINTR) {}
+    std::process::exit(0)
+}
+
+/// Lets the next program run by this process keep its power over the testbed's namespaces, though its user is not root.
+pub fn pass_on_capabilities() -> io::Result<()> {
+    // From linux/capability.h: binding low ports, administering interfaces, and raw sockets; then finding another
+    // node's namespace, and entering it.
+    const KEPT: [libc::c_ulong; 5] = [10, 12, 13, 19, 21];
+    if nix::unistd::geteuid().is_root() {
+        return Ok(());
+    }
     const VERSION_3: u32 = 0x2008_0522;
     let mask = KEPT.iter().fold(0_u32, |mask, capability| mask | 1 << capability);
     // The header names this process. The sets are the effective, permitted and inheritable ones, in two halves.

@@ -1,4 +1,4 @@
-//! A lab's routing tables: every shortest working path, of which the kernel's hash picks one for each connection.
+//! The routes that programs use: every shortest working path, of which the kernel's hash picks one for each connection.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::net::Ipv4Addr;
@@ -18,15 +18,15 @@ struct Stretch {
     links: Vec<usize>,
 }
 
-/// The table of each node. Hosts relay nothing.
+/// The table of each namespace. Hosts relay nothing.
 pub fn tables(plan: &Plan, down: &[bool]) -> Vec<Table> {
     let leaving = plan.links_by_node();
-    let mut stretches: Vec<Vec<Stretch>> = leaving.iter().map(|_| Vec::new()).collect();
+    let mut stretches: Vec<Vec<Stretch>> = (0..plan.namespace_count()).map(|_| Vec::new()).collect();
     let is_stub = |node: usize| node < plan.host_count && leaving[node].len() == 1;
     let mut links = Vec::new();
-    for target in 0..leaving.len() {
+    for target in 0..stretches.len() {
         let hops = distances(plan, &leaving, down, target);
-        for node in (0..leaving.len()).filter(|&node| !is_stub(node)) {
+        for node in (0..stretches.len()).filter(|&node| !is_stub(node)) {
             links.clear();
             links.extend(leaving[node].iter().filter(|&&link| {
                 let next = plan.links[link].to;

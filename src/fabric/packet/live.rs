@@ -1,0 +1,216 @@
+//! The network without simulated hosts: it carries packets that come from outside, by a clock that is not its own.
+
+use std::collections::BTreeMap;
+
+use super::calendar::Calendar;
+use super::event::{Event, Kind, flag};
+use super::network::{Network, Path};
+use crate::fabric::{LinkReport, Setup};
+use crate::model::slab::Slab;
+use crate::model::{Bytes, LinkId, Time};
+use crate::topology::Link;
+
+/// How many ticks ahead the calendar is quick.
+const WHEEL_TICKS: f64 = 16_384.0;
+/// Ports tell nobody of a drop, which keeps them fast. So after this many ticks, a search finds which packets are gone.
+const TICKS_BETWEEN_SEARCHES: f64 = 20_000.0;
+
+/// A route and the same cables back.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Lane(usize);
+
+#[derive(Clone, Copy, Debug)]
+pub struct Parcel {
+    /// The caller's name for it, a small number.
+    pub tag: u32,
+    pub size: u16,
+    pub is_back: bool,
+    /// That of its lane's way out, from now on.
+    pub class: u8,
+    pub is_markable: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Fate {
+    /// It has reached the far end of a link that is watched, or of its last.
+    Crossed {
+        link: LinkId,
+        at: Time,
+        is_marked: bool,
+        is_last: bool,
+    },
+    Lost,
+}
+
+struct Track {
+    path: Path,
+    class: u8,
+    /// Its packets that are under way, and one more until it is closed.
+    users: usize,
+}
+
+pub struct Live {
+    network: Network,
+    now: Time,
+    tracks: Slab<Track>,
+    /// By tag: the lane of each packet that is under way.
+    under_way: Vec<Option<Lane>>,
+    count: usize,
+    /// By cable.
+    watched: Vec<bool>,
+    search_every: Time,
+    next_search: Time,
+}
+
+impl Live {
+    /// A packet's fate may be told up to a `tick` early.
+    pub fn new(setup: &Setup, tick: Time) -> Self {
+        let mut network = Network::new(setup);
+        network.calendar = Calendar::new(tick, tick * WHEEL_TICKS);
+        let mut watched = vec![false; setup.topology.links().len() / 2];
+        setup.captures.iter().for_each(|(link, _)| watched[link.index() / 2] = true);
+        let (now, tracks, under_way, count, next_search) = Default::default();
+        Self {
+            network,
+            now,
+            tracks,
+            under_way,
+            count,
+            watched,
+            search_every: tick * TICKS_BETWEEN_SEARCHES,
+            next_search,
+        }
+    }
+
+    pub fn open(&mut self, route: &[LinkId]) -> Lane {
+        let slot = self.tracks.insert(Track { path: Path::default(), class: 0, users: 1 });
+        self.tracks[slot].path = self.network.add_path(route, slot, 0);
+        Lane(slot)
+    }
+
+    /// Packets that are on it still arrive.
+    pub fn close(&mut self, Lane(slot): Lane) {
+        self.tracks[slot].users -= 1;
+        if self.tracks[slot].users == 0 {
+            self.network.paths.remove(self.tracks.remove(slot).path);
+        }
+    }
+
+    /// Whether no packet is on `lane`, which is open.
+    pub fn is_idle(&self, Lane(slot): Lane) -> bool {
+        self.tracks[slot].users == 1
+    }
+
+    /// Gives a packet to its host's port, at the time that has been reached.
+    pub fn send(&mut self, lane: Lane, Parcel { tag, size, is_back, class, is_markable }: Parcel) {
+        let track = &mut self.tracks[lane.0];
+        if !is_back && std::mem::replace(&mut track.class, class) != class {
+            self.network.set_class(track.path, class);
+        }
+        (track.users, self.count) = (track.users + 1, self.count + 1);
+        self.under_way.resize(self.under_way.len().max(tag as usize + 1), None);
+        self.under_way[tag as usize] = Some(lane);
+        let (hop, kind) = if is_back { (track.path.back(), Kind::Ack) } else { (track.path.out(), Kind::Data) };
+        let flags = if is_markable { flag::MARKABLE } else { 0 };
+        self.network.launch(Event { at: self.now, hop, seq: tag, size, kind, flags, ..Event::default() });
+    }
+
+    /// Does all that is due by `time`, and tells the tag and the fate of each packet that has met one.
+    pub fn run_until(&mut self, time: Time, mut tell: impl FnMut(u32, Fate)) {
+        self.now = self.now.max(time);
+        self.network.calendar.set_limit(self.now);
+        while let Some(mut batch) = self.network.calendar.next_batch() {
+            while !batch.is_empty() {
+                let positions = self.network.calendar.open_chunk(&mut batch);
+                positions.clone().for_each(|position| self.run_event(position, &mut tell));
+                self.network.calendar.close_chunk(positions.start);
+            }
+        }
+        if self.count > 0 && self.now >= self.next_search {
+            self.next_search = self.now + self.search_every;
+            self.find_lost(&mut tell);
+        }
+    }
+
+    fn run_event(&mut self, position: usize, tell: &mut impl FnMut(u32, Fate)) {
+        let event = *self.network.calendar.event(position);
+        if event.kind == Kind::PortFree {
+            self.network.on_port_free(event.seq as usize, event.at);
+            return;
+        }
+        let (link, is_last) = (self.network.paths.link_before(event.hop), !self.network.forward(position));
+        if is_last || self.watched[link / 2] {
+            let is_marked = event.has(flag::MARKED);
+            tell(event.seq, Fate::Crossed { link: LinkId::new(link), at: event.at, is_marked, is_last });
+        }
+        if is_last {
+            self.forget(event.seq as usize);
+        }
+    }
+
+    fn find_lost(&mut self, tell: &mut impl FnMut(u32, Fate)) {
+        let mut is_lost: Vec<bool> = self.under_way.iter().map(Option::is_some).collect();
+        self.network.for_each_packet(|packet| is_lost[packet.seq as usize] = false);
+        for tag in (0..is_lost.len()).filter(|&tag| is_lost[tag]) {
+            self.forget(tag);
+            tell(tag as u32, Fate::Lost);
+        }
+    }
+
+    fn forget(&mut self, tag: usize) {
+        self.count -= 1;
+        self.under_way[tag].take().into_iter().for_each(|lane| self.close(lane));
+    }
+
+    /// No later than when something is next due.
+    pub fn next_event(&self) -> Option<Time> {
+        self.network.calendar.next_tick().into_iter().chain((self.count > 0).then_some(self.next_search)).min()
+    }
+
+    /// Gives a link new settings. A rate of zero is a failure.
+    pub fn change(&mut self, id: LinkId, link: &Link) {
+        self.network.set_rates(BTreeMap::from([(id.index(), link.rate)]), self.now);
+        self.network.set_traits(id.index(), link);
+    }
+
+    pub fn now(&self) -> Time {
+        self.now
+    }
+
+    /// What a link has done so far, and what waits there now.
+    pub fn report(&self, link: LinkId) -> (LinkReport, Bytes) {
+        (self.network.report(link.index(), self.now), self.network.backlog(link.index(), self.now))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Transport;
+
+    #[test]
+    fn every_packet_arrives_on_time_or_is_found_lost() {
+        for queue in ["fifo", "fair"] {
+            let text = format!(
+                "kind = 'switch'\nhosts = 3\nrate = '8Mbit/s'\ndelay = '1ms'\nbuffer = '40kB'\necn_threshold = '5kB'\nqueue = '{queue}'"
+            );
+            let topology = crate::topology::from_toml(&text).unwrap();
+            let mut live = Live::new(&Setup::new(topology.into(), Transport::default(), 1), Time::from_micros(1));
+            let lanes = [0, 2].map(|first| live.open(&[LinkId::new(first), LinkId::new(5)]));
+            for tag in 0..200 {
+                let parcel = Parcel { tag, size: 1000, is_back: false, class: 0, is_markable: true };
+                live.send(lanes[tag as usize % 2], parcel);
+            }
+            let mut fates = BTreeMap::new();
+            while let Some(next) = live.next_event() {
+                live.run_until(next, |tag, fate| assert_eq!(fates.insert(tag, fate), None));
+            }
+            let count = |test: fn(&Fate) -> bool| fates.values().filter(|fate| test(fate)).count() as u64;
+            let (report, _) = live.report(LinkId::new(5));
+            assert!(fates.len() == 200 && report.drops > 50 && lanes.iter().all(|&lane| live.is_idle(lane)));
+            assert_eq!(count(|fate| *fate == Fate::Lost), report.drops);
+            assert!(count(|fate| matches!(fate, Fate::Crossed { is_marked: true, .. })) > 50);
+            assert!(matches!(fates[&0], Fate::Crossed { at, .. } if at == Time::from_millis(4)), "{:?}", fates[&0]);
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! Programs at the testbed's hosts.
+
+use std::time::Duration;
+
+use rackem_testbed::programs::{self, Change, Exit, News};
+
+use super::Testbed;
+use crate::fabric::{Ending, Launch, Life, ProgramFlow, Programs};
+use crate::model::{Bytes, HostId, Result, Time};
+
+/// How soon one program follows another that it waits for.
+const LOOK_EVERY: Duration = Duration::from_millis(2);
+
+#[derive(Default)]
+pub struct Roster {
+    /// Started when it is first needed.
+    keeper: Option<programs::Programs>,
+    lives: Vec<Life>,
+    is_finished: bool,
+    /// Programs' packets that went by unseen.
+    pub missed: u64,
+}
+
+impl Testbed {
+    fn keeper(&mut self) -> Result<&mut programs::Programs> {
+        Ok(match &mut self.roster.keeper {
+            Some(keeper) => keeper,
+            none => none.insert(self.run.admit_programs(&self.plan)?),
+        })
+    }
+
+    fn scenario_time(&self, at: Duration) -> Time {
+        self.epoch.map_or(Time::ZERO, |epoch| self.scale.time(at.saturating_sub(epoch)))
+    }
+}
+
+impl Programs for Testbed {
+    fn expect(&mut self, hosts: &[HostId]) -> Result<()> {
+        Ok(self.keeper()?.expect(hosts.iter().map(|host| host.index()).collect())?)
+    }
+
+    fn launch(&mut self, launch: Launch) -> Result<usize> {
+        let (program, Launch { host, command, env, folder, log, ready_port }) = (self.roster.lives.len(), launch);
+        self.keeper()?
+            .launch(program, programs::Launch { host: host.index(), command, env, folder, log, ready_port })?;
+        self.roster.lives.push(Life::default());
+        Ok(program)
+    }
+
+    fn stop(&mut self, program: usize) -> Result<()> {
+        Ok(self.keeper()?.stop(program)?)
+    }
+
+    fn look(&mut self) -> Result<Time> {
+        for News { program, at, change } in self.keeper()?.news()? {
+            let at = self.scenario_time(at);
+            let life = &mut self.roster.lives[program];
+            match change {
+                Change::Started => life.start = Some(at),
+                Change::Ready => life.is_ready = true,
+                Change::Refused(reason) => life.end = Some((at, Ending::Refused(reason))),
+                Change::Ended(Exit::Status(status)) => life.end = Some((at, Ending::Status(status))),
+                Change::Ended(Exit::Signal(name)) => life.end = Some((at, Ending::Signal(name))),
+            }
+        }
+        Ok(self.scale.time(LOOK_EVERY))
+    }
+
+    fn life(&self, program: usize) -> &Life {
+        &self.roster.lives[program]
+    }
+
+    fn finish(&mut self) -> Result<Option<Vec<ProgramFlow>>> {
+        if std::mem::replace(&mut self.roster.is_finished, true) {
+            return Ok(None);
+        }
+        let traffic = self.keeper()?.finish()?;
+        self.roster.missed = traffic.missed;
+        self.look()?;
+        let flow = |transfer: &programs::Transfer| ProgramFlow {
+            src: HostId::new(transfer.from),
+            dst: HostId::new(transfer.to),
+            size: Bytes::new(transfer.bytes),
+            start: self.scenario_time(transfer.start),
+            completion_time: self.scale.time(transfer.end - transfer.start),
+        };
+        Ok(Some(traffic.transfers.iter().map(flow).collect()))
+    }
+}

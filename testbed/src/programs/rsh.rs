@@ -1,0 +1,89 @@
+//! `rackem-rsh HOST WORD...`, with which a program starts another at any host, as MPI's launchers do with ssh.
+
+use std::convert::Infallible;
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+use std::time::Duration;
+
+use super::Site;
+use super::keeper::FOLDER;
+use crate::process::Channel;
+use crate::{address, identity};
+
+pub const NAME: &str = "rackem-rsh";
+
+/// The keeper's descriptor for a host's namespace, and that host's name.
+type Found = Option<(RawFd, String)>;
+
+fn socket_path() -> String {
+    format!("{FOLDER}/door")
+}
+
+/// Where the keeper is asked for hosts.
+pub struct Door(UnixListener);
+
+impl Door {
+    pub fn open() -> io::Result<Self> {
+        let listener = UnixListener::bind(socket_path())?;
+        listener.set_nonblocking(true).map(|()| Self(listener))
+    }
+
+    /// The next who waits. One who does not say what they want is passed over.
+    pub fn caller(&self) -> Option<Caller> {
+        let (socket, _) = self.0.accept().ok()?;
+        socket.set_read_timeout(Some(Duration::from_secs(1))).ok()?;
+        let mut channel = Channel::new(socket).ok()?;
+        Some(Caller { wanted: channel.receive().ok()?, channel })
+    }
+}
+
+impl AsFd for Door {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+pub struct Caller {
+    channel: Channel,
+    /// A host's name or address.
+    wanted: String,
+}
+
+impl Caller {
+    pub fn host(&self, site: &Site) -> Option<usize> {
+        let is_wanted =
+            |&host: &usize| site.names[host] == self.wanted || self.wanted.parse() == Ok(address::of_node(host));
+        (0..site.namespaces.len()).find(is_wanted)
+    }
+
+    pub fn answer(mut self, host: Option<(&File, &str)>) {
+        let found: Found = host.map(|(network, name)| (network.as_raw_fd(), name.to_owned()));
+        // A caller that has gone needs no answer.
+        let _ = self.channel.send(&found).and_then(|()| self.channel.flush());
+    }
+}
+
+/// As with ssh, a shell reads the words, and the status is 255 if the host is not reached.
+pub fn serve(arguments: impl Iterator<Item = OsString>) -> ! {
+    let Err(cause) = run(&arguments.collect::<Vec<_>>());
+    eprintln!("{NAME}: {cause}");
+    std::process::exit(255)
+}
+
+fn run(arguments: &[OsString]) -> io::Result<Infallible> {
+    let Some((host, words)) = arguments.split_first().filter(|(_, words)| !words.is_empty()) else {
+        return Err(io::Error::other(format!("usage: {NAME} HOST COMMAND...")));
+    };
+    let host = host.to_string_lossy();
+    let mut keeper = Channel::new(UnixStream::connect(socket_path())?)?;
+    keeper.send(&host).and_then(|()| keeper.flush())?;
+    let (network, name) =
+        keeper.receive::<Found>()?.ok_or_else(|| io::Error::other(format!("unknown host `{host}`")))?;
+    identity::assume(&File::open(format!("/proc/1/fd/{network}"))?, &name)?;
+    Err(Command::new("/bin/sh").arg("-c").arg(words.join(OsStr::new(" "))).exec())
+}

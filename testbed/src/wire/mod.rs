@@ -1,0 +1,129 @@
+//! The emulated network: one thread takes the hosts' frames, passes them through [`Switches`] by the real clock, and
+//! hands them to their receivers.
+
+mod forwarder;
+mod frame;
+mod switches;
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock, mpsc};
+use std::time::Duration;
+
+use forwarder::Forwarder;
+pub use frame::is_untimed_handshake;
+use nix::sys::eventfd::{EfdFlags, EventFd};
+use serde::{Deserialize, Serialize};
+pub use switches::{MakeSwitches, Outcome, Packet, Switches, Way};
+
+use crate::address::MOST_FLOWS;
+use crate::error::{Context, Error, Result};
+use crate::gap::Gap;
+use crate::plan::{Link, Plan};
+use crate::port::Counters;
+
+/// Set by a program that can be a worker.
+pub static MAKE_SWITCHES: OnceLock<MakeSwitches> = OnceLock::new();
+
+/// How well a thread that holds frames has kept their times.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Punctuality {
+    pub carried: u64,
+    /// The frames that were passed on more than [`Punctuality::TOLERANCE`] after their time.
+    pub late: u64,
+    /// How long after their times all were passed on, added up.
+    pub lateness: Duration,
+    /// The frames that were lost by accident.
+    pub missed: u64,
+}
+
+impl Punctuality {
+    pub const TOLERANCE: Duration = Duration::from_millis(1);
+
+    pub(crate) fn record(&mut self, lateness: Duration) {
+        self.carried += 1;
+        self.late += u64::from(lateness > Self::TOLERANCE);
+        self.lateness += lateness;
+    }
+
+    pub(crate) fn since(self, earlier: Self) -> Self {
+        Self {
+            carried: self.carried - earlier.carried,
+            late: self.late - earlier.late,
+            lateness: self.lateness - earlier.lateness,
+            missed: self.missed - earlier.missed,
+        }
+    }
+}
+
+/// For each flow, when its receiver was last handed data, by [`now`](crate::now). The receiver wakes some time after.
+#[derive(Clone)]
+pub struct Arrivals(Arc<[AtomicU64]>);
+
+impl Arrivals {
+    fn note(&self, flow: usize, at: Duration) {
+        self.0[flow].store(at.as_nanos() as u64, Relaxed);
+    }
+
+    pub fn latest(&self, flow: usize) -> Duration {
+        Duration::from_nanos(self.0[flow].load(Relaxed))
+    }
+}
+
+type Job = Box<dyn FnOnce(&mut Forwarder) + Send>;
+
+pub struct Wire {
+    pub gap: Gap,
+    pub arrivals: Arrivals,
+    jobs: mpsc::Sender<Job>,
+    /// Wakes the thread for a job.
+    bell: Arc<EventFd>,
+}
+
+impl Wire {
+    pub fn start(plan: &Plan) -> Result<Self> {
+        let make = MAKE_SWITCHES.get().ok_or_else(|| Error::failed("this program has no emulated switches"))?;
+        let switches = make(plan).map_err(Error::failed)?;
+        let (gap, ring) = Gap::open(plan)?;
+        let bell = Arc::new(EventFd::from_flags(EfdFlags::EFD_NONBLOCK).to("open a bell for a thread")?);
+        let arrivals = Arrivals((0..MOST_FLOWS).map(|_| AtomicU64::new(0)).collect());
+        let (jobs, queue) = mpsc::channel();
+        let forwarder = Forwarder::new(plan, switches, ring, queue, arrivals.clone())?;
+        let rung = Arc::clone(&bell);
+        std::thread::Builder::new().name("wire".into()).spawn(move || forwarder.run(&rung)).to("start a thread")?;
+        Ok(Self { gap, arrivals, jobs, bell })
+    }
+
+    fn tell(&self, job: impl FnOnce(&mut Forwarder) + Send + 'static) {
+        // If the thread has stopped, the next question says so.
+        let _ = self.jobs.send(Box::new(job));
+        let _ = self.bell.write(1);
+    }
+
+    fn ask<T: Send + 'static>(&self, job: impl FnOnce(&mut Forwarder) -> Result<T> + Send + 'static) -> Result<T> {
+        let (reply, answer) = mpsc::channel();
+        self.tell(move |forwarder| drop(reply.send(job(forwarder))));
+        answer.recv().map_err(|_| Error::failed("the thread that forwards frames has stopped"))?
+    }
+
+    /// See [`Switches::pin`].
+    pub fn pin(&self, flow: usize, route: Option<Vec<usize>>) {
+        self.tell(move |forwarder| forwarder.switches.pin(flow, route.as_deref()));
+    }
+
+    pub fn change(&self, link: usize, settings: Link, down: bool) {
+        self.tell(move |forwarder| forwarder.switches.change(link, &settings, down));
+    }
+
+    pub fn counters(&self, links: Vec<usize>) -> Result<Vec<Counters>> {
+        self.ask(move |forwarder| Ok(links.into_iter().map(|link| forwarder.switches.counters(link)).collect()))
+    }
+
+    pub fn punctuality(&self) -> Result<Punctuality> {
+        self.ask(Forwarder::punctuality)
+    }
+
+    /// Completes the capture files.
+    pub fn finish_captures(&self) -> Result<()> {
+        self.ask(Forwarder::finish_captures)
+    }
+}
