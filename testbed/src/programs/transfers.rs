@@ -1,7 +1,8 @@
 //! Cuts the bytes of TCP connections into transfers, each from when its first byte left to when its last had arrived.
 //!
 //! New bytes join the transfer before them while any of that is still on its way. Once all has arrived they begin
-//! another, unless the sender was only waiting for its window: then its last segment was full, and it had no reply.
+//! another if the other side has replied, or if the sender paused after a short segment. After a full one it was only
+//! waiting for its window.
 
 use std::collections::{BTreeMap, HashMap};
 use std::net::SocketAddrV4;
@@ -10,6 +11,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::address;
+
+/// A shorter gap is a program between two writes.
+const PAUSE: Duration = Duration::from_millis(1);
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Transfer {
@@ -69,7 +73,8 @@ impl Stream {
         if end <= self.sent {
             return None;
         }
-        let had_stopped = self.arrived >= self.sent && self.was_pushed && (self.was_short || self.is_answered);
+        let has_paused = self.was_short && segment.at >= self.arrived_at + PAUSE;
+        let had_stopped = self.arrived >= self.sent && self.was_pushed && (self.is_answered || has_paused);
         let ended = if had_stopped { self.close() } else { None };
         self.begun.get_or_insert((self.sent, segment.at));
         (self.sent, self.is_answered) = (end, false);

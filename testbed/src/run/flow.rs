@@ -20,7 +20,7 @@ use super::{Ended, Limit, Load, Treatment, now};
 use crate::plan::{Link, Plan, Tcp};
 use crate::port::{UNTIMED, type_of_service};
 use crate::sys;
-use crate::wire::Arrivals;
+use crate::wire::{Stamp, Stamps};
 
 static ZEROS: [u8; batch::LARGEST as usize] = [0; batch::LARGEST as usize];
 /// UDP's header is this much shorter than TCP's. Padding makes a datagram as long on the wire as a segment.
@@ -34,7 +34,7 @@ pub struct Common {
     /// Older kernels cannot pass a batch of datagrams through the relay or the wire.
     datagrams_per_packet: u32,
     /// On an emulated network.
-    arrivals: Option<Arrivals>,
+    stamps: Option<Stamps>,
     pub control: Control,
     pub started: Cell<u64>,
     /// How long started flows have waited for their connections, in all.
@@ -42,7 +42,7 @@ pub struct Common {
 }
 
 impl Common {
-    pub fn new(plan: Plan, arrivals: Option<Arrivals>, control: Control) -> Self {
+    pub fn new(plan: Plan, stamps: Option<Stamps>, control: Control) -> Self {
         const MOST_DATAGRAMS: u32 = 64;
         let segments = plan.sizes().segments;
         let is_relayed = plan.is_emulated() || plan.is_open || plan.links.iter().any(Link::is_impaired);
@@ -51,7 +51,7 @@ impl Common {
             datagrams_per_packet: if is_relayed { 1 } else { segments.min(MOST_DATAGRAMS) },
             dilation: plan.dilation,
             tcp: plan.tcp,
-            arrivals,
+            stamps,
             control,
             started: Cell::default(),
             unready: Cell::default(),
@@ -69,6 +69,8 @@ pub struct Flow {
     started_at: OnceCell<Instant>,
     /// When this thread first got round to it after that, by [`now`].
     began: OnceCell<Duration>,
+    /// When its first write began, and returned.
+    first_write: OnceCell<(Duration, Duration)>,
     sender: OnceCell<AsyncFd<Socket>>,
     receiver: OnceCell<AsyncFd<Socket>>,
     /// The payload that has been read.
@@ -78,7 +80,7 @@ pub struct Flow {
 impl Flow {
     pub fn new(id: usize, load: Load, tcp: Option<Tcp>, common: Rc<Common>) -> Self {
         let batch = Batch::new(common.tcp.mss.into(), common.packet_payload);
-        let (sender, receiver, started_at, began) = Default::default();
+        let (sender, receiver, started_at, began, first_write) = Default::default();
         Self {
             id,
             load,
@@ -88,6 +90,7 @@ impl Flow {
             treatment: watch::Sender::new(None),
             started_at,
             began,
+            first_write,
             sender,
             receiver,
             taken: 0.into(),
@@ -156,7 +159,7 @@ impl Flow {
         };
         let info = sys::tcp_info(sender.get_ref())?;
         let round_trip = Duration::from_micros(info.tcpi_rtt.into());
-        let began = self.began.get().copied().unwrap_or(at);
+        let began = self.began.get().map_or(at, |&began| began + self.time_to_port());
         Ok(Ended { flow: self.id, began, at, round_trip, retransmits: info.tcpi_total_retrans })
     }
 
@@ -195,6 +198,19 @@ impl Flow {
         sender.get_ref().take_error()?.map_or(Ok(sender), Err)
     }
 
+    fn stamp(&self) -> Option<&Stamp> {
+        self.common.stamps.as_ref().map(|stamps| stamps.of(self.id))
+    }
+
+    /// How long the first data took through the sender's stack. It was at the host's port when it left there, or when
+    /// the write returned, whichever was first.
+    fn time_to_port(&self) -> Duration {
+        let (Some(stamp), Some(&(called, returned))) = (self.stamp(), self.first_write.get()) else {
+            return Duration::ZERO;
+        };
+        stamp.first_departure().min(returned).saturating_sub(called)
+    }
+
     fn note_readiness(&self) {
         let waited = self.started_at.get().map_or(Duration::ZERO, Instant::elapsed);
         self.common.unready.update(|total| total + waited);
@@ -227,7 +243,7 @@ impl Flow {
             let before = std::mem::replace(&mut since, Instant::now());
             self.batch.observe(bytes, since - self.started_at.get().map_or(before, |&start| before.max(start)));
         }
-        Ok(self.common.arrivals.as_ref().map_or_else(now, |arrivals| arrivals.latest(self.id)))
+        Ok(self.stamp().map_or_else(now, Stamp::last_arrival))
     }
 
     async fn datagrams(&self, sender: Socket, receiver: Socket, rate: f64) -> io::Result<Infallible> {
@@ -300,7 +316,10 @@ impl Flow {
     fn write(&self, socket: &Socket, payload: u64) -> io::Result<u64> {
         if let Load::Stream(_) = self.load {
             socket.set_tcp_notsent_lowat(self.batch.size() as u32)?;
+            let first = self.stamp().filter(|_| self.first_write.get().is_none());
+            let called = first.map(Stamp::await_departure).map(|()| now());
             let sent = socket.send_with_flags(&ZEROS[..payload.min(self.batch.size()) as usize], libc::MSG_NOSIGNAL)?;
+            called.into_iter().for_each(|called| _ = self.first_write.set((called, now())));
             return Ok(sent as u64);
         }
         let mss = u64::from(self.tcp().mss);

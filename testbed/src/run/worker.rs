@@ -41,15 +41,14 @@ pub fn serve(parent: &mut Channel) -> Result<()> {
 
 /// Plays the flows of `player` until it hangs up.
 pub fn play(player: &Channel, control: &Control, captures: Vec<Capture>) -> Result<()> {
-    let (plan, arrivals) = control.with_network(|network, _| {
-        Ok((network.plan.clone(), network.wire.as_ref().map(|wire| wire.arrivals.clone())))
-    })?;
+    let (plan, stamps) = control
+        .with_network(|network, _| Ok((network.plan.clone(), network.wire.as_ref().map(|wire| wire.stamps.clone()))))?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().to("start the runtime")?;
     let socket = player.socket().try_clone().to(REACH)?;
     let (outbox, outgoing) = unbounded_channel();
     control.set_stage(outbox.clone())?;
     let worker = Rc::new(Worker {
-        common: Rc::new(Common::new(plan, arrivals, control.clone())),
+        common: Rc::new(Common::new(plan, stamps, control.clone())),
         outbox,
         flows: RefCell::default(),
         has_programs: false.into(),

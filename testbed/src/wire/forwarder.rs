@@ -11,7 +11,7 @@ use nix::sys::eventfd::EventFd;
 use slab::Slab;
 
 use super::frame::{Cutter, Frame, is_untimed_handshake};
-use super::{Arrivals, Job, Outcome, Packet, Punctuality, Switches, Way};
+use super::{Job, Outcome, Packet, Punctuality, Stamps, Switches, Way};
 use crate::capture::Pcap;
 use crate::error::{Context, Result};
 use crate::gap::Gap;
@@ -21,6 +21,8 @@ use crate::{address, now};
 
 /// How many packets are taken in before those that are due are passed on.
 const INTAKE: usize = 64;
+/// How many frames back a segment looks for one of its own link to join.
+const JOINING_REACH: usize = 32;
 /// More frames than any network's buffers hold that one thread can serve; about a gigabyte.
 const MOST_HELD: usize = 600_000;
 /// A handshake that is not timed must not cost its flow a timeout, so it is sent again at once, this often.
@@ -55,8 +57,9 @@ pub struct Forwarder {
     outcomes: Vec<Outcome>,
     /// Frames that have crossed their last link, that link, and when.
     due: Vec<(Held, usize, Duration)>,
+    leaving: Vec<(usize, Frame)>,
     captures: Vec<Capture>,
-    arrivals: Arrivals,
+    stamps: Stamps,
     punctuality: Punctuality,
 }
 
@@ -66,7 +69,7 @@ impl Forwarder {
         switches: Box<dyn Switches>,
         ring: Ring,
         jobs: Receiver<Job>,
-        arrivals: Arrivals,
+        stamps: Stamps,
     ) -> Result<Self> {
         let capture = |(link, path): &(usize, PathBuf)| {
             let file = File::create(path).to(format_args!("write {}", path.display()))?;
@@ -86,8 +89,9 @@ impl Forwarder {
             held: Slab::new(),
             outcomes: Vec::new(),
             due: Vec::new(),
+            leaving: Vec::new(),
             captures: plan.captures.iter().map(capture).collect::<Result<_>>()?,
-            arrivals,
+            stamps,
             punctuality: Punctuality::default(),
         })
     }
@@ -145,6 +149,9 @@ impl Forwarder {
         self.run_until(self.now().saturating_sub(age));
         let from = address::link_at_gap(interface).map(|link| self.ends[link].0);
         let way = self.fresh.first().zip(from).and_then(|(frame, from)| frame.way(from, self.host_count));
+        if let Some(Way::Pinned { flow, is_back: false }) = way {
+            self.stamps.of(flow).note_departure(|| now().saturating_sub(age));
+        }
         let mut fresh = std::mem::take(&mut self.fresh);
         for (frame, way) in fresh.drain(..).zip(way.into_iter().cycle()) {
             if self.held.len() < MOST_HELD {
@@ -217,15 +224,20 @@ impl Forwarder {
             return false;
         }
         let (time, shared_time) = (self.now(), now());
-        for (held, _, at) in &self.due {
-            self.punctuality.record(time.saturating_sub(*at));
-            if let Way::Pinned { flow, is_back: false } = held.way {
-                self.arrivals.note(flow, shared_time);
+        for (Held { frame, way, .. }, link, at) in self.due.drain(..) {
+            self.punctuality.record(time.saturating_sub(at));
+            if let Way::Pinned { flow, is_back: false } = way {
+                self.stamps.of(flow).note_arrival(shared_time);
+            }
+            // Segments are due together only when this thread is behind. Joined, they cost less, and it catches up.
+            let before = self.leaving.iter_mut().rev().take(JOINING_REACH).find(|(other, _)| *other == link);
+            if !before.is_some_and(|(_, before)| before.join(&frame)) {
+                self.leaving.push((link, frame));
             }
         }
-        let frames = self.due.iter().map(|(held, link, _)| (address::gap_interface(link ^ 1), held.frame.noted()));
+        let frames = self.leaving.iter().map(|(link, frame)| (address::gap_interface(link ^ 1), frame.noted()));
         self.punctuality.missed += sys::send_frames(self.ring.socket(), frames);
-        self.due.clear();
+        self.leaving.clear();
         true
     }
 

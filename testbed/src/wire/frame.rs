@@ -22,6 +22,9 @@ const IP: usize = ETHERNET + 14;
 /// In that note: the kind of segmentation, the length of the headers, and the payload of each segment.
 const SEGMENTATION: std::ops::Range<usize> = 1..6;
 const SEGMENT_SIZE: usize = 4;
+/// The values of the note's first two bytes for a packet of several TCP segments.
+const CHECKSUM_UNDONE: u8 = 1;
+const TCP_SEGMENTS: u8 = 1;
 /// The value of the ECN field that says that a packet met congestion.
 const CONGESTED: u8 = 3;
 
@@ -76,6 +79,46 @@ impl Frame {
 
     pub fn mark(&mut self) {
         self.edit_ip(|ip| ip.set_ecn(CONGESTED));
+    }
+
+    fn segment_size(&self) -> usize {
+        u16::from_ne_bytes([self.0[SEGMENT_SIZE], self.0[SEGMENT_SIZE + 1]]).into()
+    }
+
+    /// Its TCP header and its payload, if it is a segment whose checksum is left undone.
+    fn as_segment(&self) -> Option<(TcpPacket<'_>, &[u8], &[u8])> {
+        let is_plain = self.ip().get_next_level_protocol() == Tcp && self.0[0] == CHECKSUM_UNDONE;
+        let tcp = TcpPacket::new(self.above_ip()).filter(|_| is_plain)?;
+        let (header, payload) = self.above_ip().split_at_checked(usize::from(tcp.get_data_offset()) * 4)?;
+        Some((tcp, header, payload))
+    }
+
+    /// Takes in `next` if that continues it, as the receive offload of a card would. Returns whether it did.
+    pub fn join(&mut self, next: &Self) -> bool {
+        let (Some((own, own_header, so_far)), Some((tcp, header, payload))) = (self.as_segment(), next.as_segment())
+        else {
+            return false;
+        };
+        let size = if self.segment_size() == 0 { so_far.len() } else { self.segment_size() };
+        let ends = |frame: &Self| (frame.ip().get_source(), frame.ip().get_destination(), frame.ip().get_ecn());
+        let fields =
+            |tcp: &TcpPacket| (tcp.get_source(), tcp.get_destination(), tcp.get_acknowledgement(), tcp.get_window());
+        let options = TcpPacket::minimum_packet_size()..;
+        let (length, flags) = (self.0.len() - IP + payload.len(), tcp.get_flags());
+        let continues = (1..=size).contains(&payload.len())
+            && so_far.len().is_multiple_of(size)
+            && own.get_sequence().wrapping_add(so_far.len() as u32) == tcp.get_sequence()
+            && [own.get_flags(), flags & !TcpFlags::PSH] == [TcpFlags::ACK; 2]
+            && (ends(self), fields(&own), own_header.get(options.clone()))
+                == (ends(next), fields(&tcp), header.get(options));
+        let Some(length) = u16::try_from(length).ok().filter(|_| continues) else { return false };
+        let transport = self.0.len() - self.above_ip().len();
+        self.0[SEGMENTATION.start] = TCP_SEGMENTS;
+        self.0[SEGMENT_SIZE..][..2].copy_from_slice(&(size as u16).to_ne_bytes());
+        self.0.extend_from_slice(payload);
+        self.edit_ip(|ip| ip.set_total_length(length));
+        MutableTcpPacket::new(&mut self.0[transport..]).into_iter().for_each(|mut tcp| tcp.set_flags(flags));
+        true
     }
 
     /// Addresses the frame as the last router would.
@@ -157,9 +200,9 @@ mod tests {
     use super::*;
 
     /// 2,500 bytes over TCP in segments of 1,000, to the receiver of flow 7, by a sender that understands marks.
-    fn offloaded() -> Vec<u8> {
+    fn offloaded(flags: u8) -> Vec<u8> {
         let mut packet = vec![0; IP + 40];
-        packet[1] = 1;
+        packet[..2].copy_from_slice(&[CHECKSUM_UNDONE, TCP_SEGMENTS]);
         packet[SEGMENT_SIZE..][..2].copy_from_slice(&1000_u16.to_ne_bytes());
         let mut ip = MutableIpv4Packet::new(&mut packet[IP..]).unwrap();
         ip.set_header_length(5);
@@ -169,7 +212,7 @@ mod tests {
         let mut tcp = MutableTcpPacket::new(&mut packet[IP + 20..]).unwrap();
         tcp.set_data_offset(5);
         tcp.set_sequence(u32::MAX - 999);
-        tcp.set_flags(TcpFlags::CWR | TcpFlags::FIN);
+        tcp.set_flags(flags);
         packet.extend((0..2500).map(|position| (position / 1000) as u8));
         packet
     }
@@ -177,7 +220,7 @@ mod tests {
     #[test]
     fn an_offloaded_packet_is_cut_as_a_card_would_cut_it() {
         let mut frames = Vec::new();
-        Cutter::default().cut(&offloaded(), &mut frames).unwrap();
+        Cutter::default().cut(&offloaded(TcpFlags::CWR | TcpFlags::FIN), &mut frames).unwrap();
         let brief = |frame: &Frame| {
             let tcp = TcpPacket::new(frame.above_ip()).unwrap();
             (frame.ip().get_total_length(), tcp.get_sequence(), tcp.get_flags(), *frame.bytes().last().unwrap())
@@ -191,9 +234,25 @@ mod tests {
     }
 
     #[test]
+    fn only_segments_in_order_and_marked_alike_are_joined() {
+        let cut = || {
+            let mut frames = Vec::new();
+            Cutter::default().cut(&offloaded(TcpFlags::ACK | TcpFlags::PSH), &mut frames).unwrap();
+            <[Frame; 3]>::try_from(frames).ok().unwrap()
+        };
+        let [mut first, second, third] = cut();
+        assert_eq!([&third, &second, &third].map(|next| first.join(next)), [false, true, true]);
+        assert_eq!((first.ip().get_total_length(), first.segment_size()), (2540, 1000));
+        assert_eq!(first.above_ip(), &offloaded(TcpFlags::ACK | TcpFlags::PSH)[IP + 20..]);
+        let [mut first, mut second, _] = cut();
+        second.mark();
+        assert!(!first.join(&second));
+    }
+
+    #[test]
     fn a_packet_that_is_cut_short_gives_no_frame() {
         let mut frames = Vec::new();
-        (0..=IP + 40).for_each(|length| _ = Cutter::default().cut(&offloaded()[..length], &mut frames));
+        (0..=IP + 40).for_each(|length| _ = Cutter::default().cut(&offloaded(0)[..length], &mut frames));
         assert!(frames.is_empty());
     }
 }

@@ -3,9 +3,9 @@
 
 mod forwarder;
 mod frame;
+mod stamps;
 mod switches;
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock, mpsc};
 use std::time::Duration;
 
@@ -13,9 +13,9 @@ use forwarder::Forwarder;
 pub use frame::is_untimed_handshake;
 use nix::sys::eventfd::{EfdFlags, EventFd};
 use serde::{Deserialize, Serialize};
+pub use stamps::{Stamp, Stamps};
 pub use switches::{MakeSwitches, Outcome, Packet, Switches, Way};
 
-use crate::address::MOST_FLOWS;
 use crate::error::{Context, Error, Result};
 use crate::gap::Gap;
 use crate::plan::{Link, Plan};
@@ -55,25 +55,11 @@ impl Punctuality {
     }
 }
 
-/// For each flow, when its receiver was last handed data, by [`now`](crate::now). The receiver wakes some time after.
-#[derive(Clone)]
-pub struct Arrivals(Arc<[AtomicU64]>);
-
-impl Arrivals {
-    fn note(&self, flow: usize, at: Duration) {
-        self.0[flow].store(at.as_nanos() as u64, Relaxed);
-    }
-
-    pub fn latest(&self, flow: usize) -> Duration {
-        Duration::from_nanos(self.0[flow].load(Relaxed))
-    }
-}
-
 type Job = Box<dyn FnOnce(&mut Forwarder) + Send>;
 
 pub struct Wire {
     pub gap: Gap,
-    pub arrivals: Arrivals,
+    pub stamps: Stamps,
     jobs: mpsc::Sender<Job>,
     /// Wakes the thread for a job.
     bell: Arc<EventFd>,
@@ -85,12 +71,12 @@ impl Wire {
         let switches = make(plan).map_err(Error::failed)?;
         let (gap, ring) = Gap::open(plan)?;
         let bell = Arc::new(EventFd::from_flags(EfdFlags::EFD_NONBLOCK).to("open a bell for a thread")?);
-        let arrivals = Arrivals((0..MOST_FLOWS).map(|_| AtomicU64::new(0)).collect());
+        let stamps = Stamps::new();
         let (jobs, queue) = mpsc::channel();
-        let forwarder = Forwarder::new(plan, switches, ring, queue, arrivals.clone())?;
+        let forwarder = Forwarder::new(plan, switches, ring, queue, stamps.clone())?;
         let rung = Arc::clone(&bell);
         std::thread::Builder::new().name("wire".into()).spawn(move || forwarder.run(&rung)).to("start a thread")?;
-        Ok(Self { gap, arrivals, jobs, bell })
+        Ok(Self { gap, stamps, jobs, bell })
     }
 
     fn tell(&self, job: impl FnOnce(&mut Forwarder) + Send + 'static) {
