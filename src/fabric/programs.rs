@@ -18,7 +18,7 @@ pub trait Programs {
     /// Brings every [`Programs::life`] up to date, and returns how long to leave it until the next time.
     fn look(&mut self) -> Result<Time>;
 
-    fn life(&self, program: usize) -> &Life;
+    fn life(&self, program: usize) -> &ProgramStatus;
 
     /// Stops all programs and waits for them. The first call returns what they sent, in order of the starts.
     fn finish(&mut self) -> Result<Option<Vec<ProgramFlow>>>;
@@ -39,7 +39,7 @@ pub struct Launch {
 
 /// What has become of a program so far.
 #[derive(Clone, Debug, Default)]
-pub struct Life {
+pub struct ProgramStatus {
     pub start: Option<Time>,
     pub is_ready: bool,
     pub end: Option<(Time, Ending)>,

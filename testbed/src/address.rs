@@ -5,7 +5,7 @@ use std::net::Ipv4Addr;
 pub const LOOPBACK_INDEX: u32 = 1;
 /// Some kernels put tunnel devices in every new namespace, and those take the low numbers.
 const FIRST_INDEX: u32 = 100;
-const FIRST_GAP_INDEX: u32 = 1 << 20;
+const FIRST_PANEL_INDEX: u32 = 1 << 20;
 
 /// The /16 that holds the receiving end of every flow.
 pub const RECEIVERS: Ipv4Addr = Ipv4Addr::new(10, 128, 0, 0);
@@ -53,11 +53,11 @@ pub fn interface(link: usize) -> u32 {
     FIRST_INDEX + link as u32
 }
 
-/// The interface in a gap that receives from `link`'s sender.
-pub fn gap_interface(link: usize) -> u32 {
-    FIRST_GAP_INDEX + link as u32
+/// The interface at a patch panel that receives from `link`'s sender.
+pub fn panel_interface(link: usize) -> u32 {
+    FIRST_PANEL_INDEX + link as u32
 }
 
-pub fn link_at_gap(interface: u32) -> Option<usize> {
-    interface.checked_sub(FIRST_GAP_INDEX).map(|link| link as usize)
+pub fn link_at_panel(interface: u32) -> Option<usize> {
+    interface.checked_sub(FIRST_PANEL_INDEX).map(|link| link as usize)
 }

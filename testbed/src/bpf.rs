@@ -51,7 +51,7 @@ pub fn programs_tcp(bytes: usize) -> Vec<Instruction> {
 ///
 /// Linux gives clients even ports from 32768, so such a port decides. A server may have one too, and then nothing says
 /// which end is the client: if both ports are that high, or neither, their sum decides.
-pub fn lane_of_connection(first: u32, count: u32) -> Vec<Instruction> {
+pub fn queue_of_connection(first: u32, count: u32) -> Vec<Instruction> {
     const HIGH: u32 = 1 << 15;
     let choice = [
         load(BPF_H, SOURCE_PORT),

@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use crate::address::{self, LOOPBACK_INDEX};
 use crate::error::{Context, Result};
-use crate::gap::Gap;
 use crate::namespace::{self, Namespace};
 use crate::netlink::link::{self, End};
 use crate::netlink::route::{self, Prefix};
 use crate::netlink::{Netlink, Request};
+use crate::patch_panel::PatchPanel;
 use crate::plan::{Link, Plan, Sizes, Tcp};
 use crate::port::{Counters, Port};
 use crate::relay::Relay;
@@ -94,9 +94,9 @@ impl Network {
     }
 
     /// Where `link` ends, if not at its far node.
-    fn gap(&self, link: usize) -> Option<&Gap> {
+    fn panel(&self, link: usize) -> Option<&PatchPanel> {
         let relay = self.relay.as_ref().filter(|_| self.relayed[link / 2]);
-        relay.map(|relay| &relay.gap).or(self.wire.as_ref().map(|wire| &wire.gap))
+        relay.map(|relay| &relay.panel).or(self.wire.as_ref().map(|wire| &wire.panel))
     }
 
     fn needs_relay(&self, link: usize) -> bool {
@@ -113,8 +113,8 @@ impl Network {
             };
             ends.iter().for_each(|&link| relay.impair(link, &self.plan.links[link]));
         }
-        let laid = match self.gap(link) {
-            Some(gap) => ends.iter().try_for_each(|&link| gap.attach(link, self.end(link))),
+        let laid = match self.panel(link) {
+            Some(panel) => ends.iter().try_for_each(|&link| panel.attach(link, self.end(link))),
             None => self.netlink(link).apply([link::add_pair(self.end(link), self.end(link ^ 1))]),
         };
         needs("veth", laid, "make a cable")?;
@@ -141,7 +141,7 @@ impl Network {
             return Ok(());
         }
         let (interface, ends, netlink) = (address::interface(link), &self.plan.links[link], self.netlink(link));
-        let far_end = self.gap(link).map_or(Ok(()), |gap| gap.await_carrier(link));
+        let far_end = self.panel(link).map_or(Ok(()), |panel| panel.await_carrier(link));
         far_end.and_then(|()| netlink.await_carrier(interface)).to("bring up a link")?;
         let addresses = [
             link::add_address(interface, address::of_node(ends.from)),

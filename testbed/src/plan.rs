@@ -19,6 +19,8 @@ pub struct Plan {
     pub is_open: bool,
     /// On an emulated network, what its [`Switches`](crate::Switches) are made from.
     pub switches: Option<String>,
+    /// Whether that network hands over, as one packet, the segments of a connection that are due together.
+    pub joins_segments: bool,
     /// How many times slower than its scenario it runs. Rates and times in a plan are already scaled for it.
     pub dilation: f64,
     /// Decides which packets the lossy links lose.

@@ -58,26 +58,26 @@ struct Room {
     packet: u32,
     /// In the default leaf, and in each of the others.
     shared: u32,
-    lane: u32,
+    band: u32,
 }
 
 impl Room {
     fn new(link: &Link, sizes: Sizes) -> Self {
         // A queue that could not take one packet would pass nothing.
         let room = |bytes: Option<u64>| bytes.unwrap_or(BOTTOMLESS).clamp(sizes.packet.into(), BOTTOMLESS) as u32;
-        let lane = if link.fair { link.buffer.map(|buffer| buffer.min(sizes.flow_buffer)) } else { link.buffer };
-        Self { packet: sizes.packet, shared: room(link.buffer), lane: room(lane) }
+        let band = if link.fair { link.buffer.map(|buffer| buffer.min(sizes.flow_buffer)) } else { link.buffer };
+        Self { packet: sizes.packet, shared: room(link.buffer), band: room(band) }
     }
 }
 
 /// The packets that share a queue: those of one class and, at a fair port, one flow.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Lane {
+struct Band {
     class: u8,
     key: u16,
 }
 
-impl Lane {
+impl Band {
     /// Where its filter is in the table: the row, and the place in that row.
     fn filter(self) -> (u8, u16) {
         (self.key as u8, 1 + (self.key >> 8) * u16::from(CLASSES) + u16::from(self.class))
@@ -93,8 +93,8 @@ pub struct Port {
     room: Room,
     /// The class of each leaf after the default one.
     leaves: Vec<u8>,
-    lanes: HashMap<Lane, u16>,
-    /// The leaves of each class that no lane has now. Making a leaf gets slower with every one on the machine.
+    bands: HashMap<Band, u16>,
+    /// The leaves of each class that no band has now. Making a leaf gets slower with every one on the machine.
     spare: [Vec<u16>; CLASSES as usize],
     has_table: bool,
     admits_programs: bool,
@@ -104,10 +104,10 @@ pub struct Port {
 
 impl Port {
     /// How many queues a fair port has for programs.
-    pub const HASHED_LANES: u32 = 32;
+    pub const HASHED_BANDS: u32 = 32;
 
     pub fn new(index: usize, link: &Link, sizes: Sizes, burst: Duration) -> Self {
-        let (leaves, lanes, spare, has_table, admits_programs, earlier) = Default::default();
+        let (leaves, bands, spare, has_table, admits_programs, earlier) = Default::default();
         let (interface, room) = (address::interface(index), Room::new(link, sizes));
         Self {
             interface,
@@ -116,7 +116,7 @@ impl Port {
             burst,
             room,
             leaves,
-            lanes,
+            bands,
             spare,
             has_table,
             admits_programs,
@@ -134,7 +134,7 @@ impl Port {
     /// Forgets the interface, which is about to be replaced, but for its counters.
     pub fn retire(&mut self, netlink: &Netlink) -> io::Result<()> {
         self.earlier = self.counters(netlink)?;
-        (self.leaves, self.lanes, self.spare, self.has_table, self.admits_programs) = Default::default();
+        (self.leaves, self.bands, self.spare, self.has_table, self.admits_programs) = Default::default();
         Ok(())
     }
 
@@ -144,7 +144,7 @@ impl Port {
             // This one has the ACKs of all flows, so its turns are long.
             DEFAULT_LEAF if self.fair => (self.room.packet.max(1 << 16), self.room.shared),
             DEFAULT_LEAF => (self.room.packet, self.room.shared),
-            _ => (self.room.packet, self.room.lane),
+            _ => (self.room.packet, self.room.band),
         };
         let room = if self.failed { 0 } else { room };
         [tc::set_leaf(self.interface, leaf, class, turn), tc::set_queue(self.interface, leaf, room)]
@@ -171,8 +171,8 @@ impl Port {
 
     /// Makes sure that the data of `flow`, when in `class`, has the queue that it should.
     pub fn admit(&mut self, netlink: &Netlink, flow: usize, class: u8) -> io::Result<()> {
-        let lane = Lane { class, key: if self.fair { flow as u16 } else { class.into() } };
-        if (!self.fair && class == 0) || self.lanes.contains_key(&lane) {
+        let band = Band { class, key: if self.fair { flow as u16 } else { class.into() } };
+        if (!self.fair && class == 0) || self.bands.contains_key(&band) {
             return Ok(());
         }
         if !std::mem::replace(&mut self.has_table, true) {
@@ -180,17 +180,17 @@ impl Port {
             netlink.apply([tc::add_table(self.interface), tc::add_lookup(self.interface, key)])?;
         }
         let matches = [(CLASS, type_of_service(class) << 16), (DESTINATION, address::of_receiver(flow).to_bits())];
-        self.add_lane(netlink, lane, if self.fair { &matches } else { &matches[..1] })
+        self.add_band(netlink, band, if self.fair { &matches } else { &matches[..1] })
     }
 
     /// Frees the queues that `flow` had to itself.
     pub fn dismiss(&mut self, netlink: &Netlink, flow: usize) -> io::Result<()> {
-        for lane in (0..CLASSES).map(|class| Lane { class, key: flow as u16 }) {
+        for band in (0..CLASSES).map(|class| Band { class, key: flow as u16 }) {
             if self.fair
-                && let Some(leaf) = self.lanes.remove(&lane)
+                && let Some(leaf) = self.bands.remove(&band)
             {
-                self.spare[usize::from(lane.class)].push(leaf);
-                netlink.apply([tc::remove_filter(self.interface, lane.filter())])?;
+                self.spare[usize::from(band.class)].push(leaf);
+                netlink.apply([tc::remove_filter(self.interface, band.filter())])?;
             }
         }
         Ok(())
@@ -202,19 +202,19 @@ impl Port {
             return Ok(());
         }
         let first = self.add_leaf(netlink, 0)?;
-        (1..Self::HASHED_LANES).try_for_each(|_| self.add_leaf(netlink, 0).map(drop))?;
-        netlink.apply([tc::add_spreader(self.interface, first, Self::HASHED_LANES)])?;
+        (1..Self::HASHED_BANDS).try_for_each(|_| self.add_leaf(netlink, 0).map(drop))?;
+        netlink.apply([tc::add_spreader(self.interface, first, Self::HASHED_BANDS)])?;
         self.admits_programs = true;
         Ok(())
     }
 
-    fn add_lane(&mut self, netlink: &Netlink, lane: Lane, matches: &[(Field, u32)]) -> io::Result<()> {
-        let leaf = match self.spare[usize::from(lane.class)].pop() {
+    fn add_band(&mut self, netlink: &Netlink, band: Band, matches: &[(Field, u32)]) -> io::Result<()> {
+        let leaf = match self.spare[usize::from(band.class)].pop() {
             Some(leaf) => leaf,
-            None => self.add_leaf(netlink, lane.class)?,
+            None => self.add_leaf(netlink, band.class)?,
         };
-        self.lanes.insert(lane, leaf);
-        netlink.apply([tc::add_filter(self.interface, lane.filter(), matches, leaf)])
+        self.bands.insert(band, leaf);
+        netlink.apply([tc::add_filter(self.interface, band.filter(), matches, leaf)])
     }
 
     fn add_leaf(&mut self, netlink: &Netlink, class: u8) -> io::Result<u16> {

@@ -1,4 +1,4 @@
-//! Delay, jitter, reordering and random loss without netem: such a cable is cut in two, and a thread carries frames across the gap.
+//! Delay, jitter, reordering and loss without netem: such a cable is cut in two, and a thread carries its frames.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -11,13 +11,13 @@ use socket2::Socket;
 
 use crate::address;
 use crate::error::{Context, Result};
-use crate::gap::Gap;
+use crate::patch_panel::PatchPanel;
 use crate::plan::{Link, Plan};
 use crate::sys::{self, Arrival, Ring};
 use crate::wire::{Punctuality, is_untimed_handshake};
 
 /// What the thread shares with its owner.
-struct Books {
+struct RelayState {
     links: Vec<Link>,
     /// The frames that each link has lost on purpose.
     lost: Vec<u64>,
@@ -25,27 +25,27 @@ struct Books {
 }
 
 #[derive(Clone)]
-struct Shared(Arc<Mutex<Books>>);
+struct Shared(Arc<Mutex<RelayState>>);
 
 impl Shared {
-    fn books(&self) -> MutexGuard<'_, Books> {
+    fn state(&self) -> MutexGuard<'_, RelayState> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 pub struct Relay {
-    pub gap: Gap,
+    pub panel: PatchPanel,
     socket: Socket,
     shared: Shared,
 }
 
 impl Relay {
     pub fn start(plan: &Plan) -> Result<Self> {
-        let (gap, ring) = Gap::open(plan)?;
+        let (panel, ring) = PatchPanel::open(plan)?;
         let socket = ring.socket().try_clone().to("open a packet socket")?;
-        let books =
-            Books { links: plan.links.clone(), lost: vec![0; plan.links.len()], punctuality: Default::default() };
-        let shared = Shared(Arc::new(Mutex::new(books)));
+        let state =
+            RelayState { links: plan.links.clone(), lost: vec![0; plan.links.len()], punctuality: Default::default() };
+        let shared = Shared(Arc::new(Mutex::new(state)));
         let carrier = Carrier {
             shared: shared.clone(),
             random: ChaCha8Rng::seed_from_u64(plan.seed),
@@ -55,23 +55,23 @@ impl Relay {
             last_due: vec![Instant::now(); plan.links.len()],
         };
         std::thread::Builder::new().name("relay".into()).spawn(move || carrier.run(ring)).to("start a thread")?;
-        Ok(Self { gap, socket, shared })
+        Ok(Self { panel, socket, shared })
     }
 
     pub fn impair(&self, index: usize, link: &Link) {
-        self.shared.books().links[index] = *link;
+        self.shared.state().links[index] = *link;
     }
 
     /// The frames that `link` has lost on purpose.
     pub fn lost(&self, link: usize) -> u64 {
-        self.shared.books().lost[link]
+        self.shared.state().lost[link]
     }
 
     pub fn punctuality(&self) -> Result<Punctuality> {
         let overflowed = sys::frames_missed(&self.socket).to("read a packet socket's counters")?;
-        let mut books = self.shared.books();
-        books.punctuality.missed += overflowed;
-        Ok(books.punctuality)
+        let mut state = self.shared.state();
+        state.punctuality.missed += overflowed;
+        Ok(state.punctuality)
     }
 }
 
@@ -100,7 +100,7 @@ impl Carrier {
             let received = ring.take(|arrival| self.hold(&arrival)).is_some();
             self.send_due(ring.socket());
             if !received {
-                let early = Instant::now() + Gap::WAKING;
+                let early = Instant::now() + PatchPanel::WAKING;
                 // However the wait ends, the loop looks again.
                 let _ = sys::await_input(ring.socket(), self.held.peek().map(|next| next.0.due - early));
             }
@@ -108,11 +108,11 @@ impl Carrier {
     }
 
     fn hold(&mut self, arrival: &Arrival) {
-        let Some(link) = address::link_at_gap(arrival.interface) else { return };
-        let settings = self.shared.books().links[link];
+        let Some(link) = address::link_at_panel(arrival.interface) else { return };
+        let settings = self.shared.state().links[link];
         let unlucky = self.random.random::<f64>() < settings.loss;
         if unlucky && !is_untimed_handshake(arrival.bytes) {
-            self.shared.books().lost[link] += 1;
+            self.shared.state().lost[link] += 1;
             return;
         }
         // The time that this thread took to wake counts towards the delay. Jitter lets no frame overtake another.
@@ -131,8 +131,8 @@ impl Carrier {
         while self.held.peek().is_some_and(|next| next.0.due <= now)
             && let Some(Reverse(held)) = self.held.pop()
         {
-            let failed = sys::send_frames(socket, [(address::gap_interface(held.link ^ 1), &held.frame[..])]);
-            let punctuality = &mut self.shared.books().punctuality;
+            let failed = sys::send_frames(socket, [(address::panel_interface(held.link ^ 1), &held.frame[..])]);
+            let punctuality = &mut self.shared.state().punctuality;
             punctuality.record(now - held.due);
             punctuality.missed += failed;
         }

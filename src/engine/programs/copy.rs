@@ -5,13 +5,13 @@ use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use crate::fabric::{Ending, Launch, Life, Programs};
+use crate::fabric::{Ending, Launch, ProgramStatus, Programs};
 use crate::model::{Error, HostId, Result, Time};
 use crate::workload::programs::Entry;
 
 pub struct Copy {
     pub host: HostId,
-    pub life: Life,
+    pub life: ProgramStatus,
     launched: Option<Launched>,
     /// Why its end is not its own doing, if it is not.
     cut: Option<Cut>,
@@ -32,7 +32,7 @@ enum Cut {
 
 impl Copy {
     pub fn new(host: HostId) -> Self {
-        Self { host, life: Life::default(), launched: None, cut: None }
+        Self { host, life: ProgramStatus::default(), launched: None, cut: None }
     }
 
     pub fn launch(&mut self, programs: &mut dyn Programs, launch: Launch) -> Result<()> {

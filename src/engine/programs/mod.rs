@@ -20,7 +20,7 @@ pub fn open(settings: &Settings, opening: &mut Opening) -> Result<Box<dyn Driver
         let copies = hosts.into_iter().flatten().map(Copy::new).collect();
         (name.clone(), Group { entry: entry.clone(), copies })
     };
-    Ok(Box::new(Troupe {
+    Ok(Box::new(ProgramDriver {
         name: opening.workload.name.clone(),
         folder: settings.folder_path.clone(),
         groups: settings.run.iter().zip(hosts).map(group).collect(),
@@ -30,7 +30,7 @@ pub fn open(settings: &Settings, opening: &mut Opening) -> Result<Box<dyn Driver
     }))
 }
 
-struct Troupe {
+struct ProgramDriver {
     name: String,
     folder: std::path::PathBuf,
     groups: BTreeMap<String, Group>,
@@ -56,7 +56,7 @@ fn programs<'a>(world: &'a mut World) -> Result<&'a mut dyn Programs> {
     world.network.fabric.programs().ok_or_else(|| Error::failed("programs run only in the testbed"))
 }
 
-impl Troupe {
+impl ProgramDriver {
     /// A placer knows flows, so it is shown the copies as a ring in which each sends to the next.
     fn place(&mut self, world: &mut World) -> Result<()> {
         const SIZE: Bytes = Bytes::new(1_000_000);
@@ -139,7 +139,7 @@ impl Troupe {
     }
 }
 
-impl Driver for Troupe {
+impl Driver for ProgramDriver {
     fn extent(&self) -> Extent {
         let last_arrival = self.groups.values().map(|group| group.entry.start).max().unwrap_or_default();
         Extent { last_arrival, ..Extent::default() }

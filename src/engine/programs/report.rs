@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Group, Troupe};
+use super::{Group, ProgramDriver};
 use crate::engine::{Cell, Table, World};
 use crate::fabric::ProgramFlow;
 use crate::model::{Bytes, Result};
@@ -20,7 +20,7 @@ pub fn in_file_name(name: &str) -> String {
     name.chars().map(part).collect()
 }
 
-impl Troupe {
+impl ProgramDriver {
     pub(super) fn report(&self, world: &mut World) -> Result<()> {
         let topology = world.network.topology.clone();
         for (name, Group { entry, copies }) in &self.groups {

@@ -17,21 +17,21 @@ const TICKS_BETWEEN_SEARCHES: f64 = 20_000.0;
 
 /// A route and the same cables back.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Lane(usize);
+pub struct PathId(usize);
 
 #[derive(Clone, Copy, Debug)]
-pub struct Parcel {
+pub struct LivePacket {
     /// The caller's name for it, a small number.
     pub tag: u32,
     pub size: u16,
     pub is_back: bool,
-    /// That of its lane's way out, from now on.
+    /// That of its path's way out, from now on.
     pub class: u8,
     pub is_markable: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Fate {
+pub enum LiveEvent {
     /// It has reached the far end of a link that is watched, or of its last.
     Crossed {
         link: LinkId,
@@ -42,19 +42,19 @@ pub enum Fate {
     Lost,
 }
 
-struct Track {
+struct OpenPath {
     path: Path,
     class: u8,
     /// Its packets that are under way, and one more until it is closed.
     users: usize,
 }
 
-pub struct Live {
+pub struct LiveNetwork {
     network: Network,
     now: Time,
-    tracks: Slab<Track>,
-    /// By tag: the lane of each packet that is under way.
-    under_way: Vec<Option<Lane>>,
+    open_paths: Slab<OpenPath>,
+    /// By tag: the path of each packet that is under way.
+    under_way: Vec<Option<PathId>>,
     count: usize,
     /// By cable.
     watched: Vec<bool>,
@@ -62,18 +62,18 @@ pub struct Live {
     next_search: Time,
 }
 
-impl Live {
+impl LiveNetwork {
     /// A packet's fate may be told up to a `tick` early.
     pub fn new(setup: &Setup, tick: Time) -> Self {
         let mut network = Network::new(setup);
         network.calendar = Calendar::new(tick, tick * WHEEL_TICKS);
         let mut watched = vec![false; setup.topology.links().len() / 2];
         setup.captures.iter().for_each(|(link, _)| watched[link.index() / 2] = true);
-        let (now, tracks, under_way, count, next_search) = Default::default();
+        let (now, open_paths, under_way, count, next_search) = Default::default();
         Self {
             network,
             now,
-            tracks,
+            open_paths,
             under_way,
             count,
             watched,
@@ -82,41 +82,41 @@ impl Live {
         }
     }
 
-    pub fn open(&mut self, route: &[LinkId]) -> Lane {
-        let slot = self.tracks.insert(Track { path: Path::default(), class: 0, users: 1 });
-        self.tracks[slot].path = self.network.add_path(route, slot, 0);
-        Lane(slot)
+    pub fn open(&mut self, route: &[LinkId]) -> PathId {
+        let slot = self.open_paths.insert(OpenPath { path: Path::default(), class: 0, users: 1 });
+        self.open_paths[slot].path = self.network.add_path(route, slot, 0);
+        PathId(slot)
     }
 
     /// Packets that are on it still arrive.
-    pub fn close(&mut self, Lane(slot): Lane) {
-        self.tracks[slot].users -= 1;
-        if self.tracks[slot].users == 0 {
-            self.network.paths.remove(self.tracks.remove(slot).path);
+    pub fn close(&mut self, PathId(slot): PathId) {
+        self.open_paths[slot].users -= 1;
+        if self.open_paths[slot].users == 0 {
+            self.network.paths.remove(self.open_paths.remove(slot).path);
         }
     }
 
-    /// Whether no packet is on `lane`, which is open.
-    pub fn is_idle(&self, Lane(slot): Lane) -> bool {
-        self.tracks[slot].users == 1
+    /// Whether no packet is on `path`, which is open.
+    pub fn is_idle(&self, PathId(slot): PathId) -> bool {
+        self.open_paths[slot].users == 1
     }
 
     /// Gives a packet to its host's port, at the time that has been reached.
-    pub fn send(&mut self, lane: Lane, Parcel { tag, size, is_back, class, is_markable }: Parcel) {
-        let track = &mut self.tracks[lane.0];
-        if !is_back && std::mem::replace(&mut track.class, class) != class {
-            self.network.set_class(track.path, class);
+    pub fn send(&mut self, path: PathId, LivePacket { tag, size, is_back, class, is_markable }: LivePacket) {
+        let open = &mut self.open_paths[path.0];
+        if !is_back && std::mem::replace(&mut open.class, class) != class {
+            self.network.set_class(open.path, class);
         }
-        (track.users, self.count) = (track.users + 1, self.count + 1);
+        (open.users, self.count) = (open.users + 1, self.count + 1);
         self.under_way.resize(self.under_way.len().max(tag as usize + 1), None);
-        self.under_way[tag as usize] = Some(lane);
-        let (hop, kind) = if is_back { (track.path.back(), Kind::Ack) } else { (track.path.out(), Kind::Data) };
+        self.under_way[tag as usize] = Some(path);
+        let (hop, kind) = if is_back { (open.path.back(), Kind::Ack) } else { (open.path.out(), Kind::Data) };
         let flags = if is_markable { flag::MARKABLE } else { 0 };
         self.network.launch(Event { at: self.now, hop, seq: tag, size, kind, flags, ..Event::default() });
     }
 
     /// Does all that is due by `time`, and tells the tag and the fate of each packet that has met one.
-    pub fn run_until(&mut self, time: Time, mut tell: impl FnMut(u32, Fate)) {
+    pub fn run_until(&mut self, time: Time, mut tell: impl FnMut(u32, LiveEvent)) {
         self.now = self.now.max(time);
         self.network.calendar.set_limit(self.now);
         while let Some(mut batch) = self.network.calendar.next_batch() {
@@ -132,7 +132,7 @@ impl Live {
         }
     }
 
-    fn run_event(&mut self, position: usize, tell: &mut impl FnMut(u32, Fate)) {
+    fn run_event(&mut self, position: usize, tell: &mut impl FnMut(u32, LiveEvent)) {
         let event = *self.network.calendar.event(position);
         if event.kind == Kind::PortFree {
             self.network.on_port_free(event.seq as usize, event.at);
@@ -141,25 +141,25 @@ impl Live {
         let (link, is_last) = (self.network.paths.link_before(event.hop), !self.network.forward(position));
         if is_last || self.watched[link / 2] {
             let is_marked = event.has(flag::MARKED);
-            tell(event.seq, Fate::Crossed { link: LinkId::new(link), at: event.at, is_marked, is_last });
+            tell(event.seq, LiveEvent::Crossed { link: LinkId::new(link), at: event.at, is_marked, is_last });
         }
         if is_last {
             self.forget(event.seq as usize);
         }
     }
 
-    fn find_lost(&mut self, tell: &mut impl FnMut(u32, Fate)) {
+    fn find_lost(&mut self, tell: &mut impl FnMut(u32, LiveEvent)) {
         let mut is_lost: Vec<bool> = self.under_way.iter().map(Option::is_some).collect();
         self.network.for_each_packet(|packet| is_lost[packet.seq as usize] = false);
         for tag in (0..is_lost.len()).filter(|&tag| is_lost[tag]) {
             self.forget(tag);
-            tell(tag as u32, Fate::Lost);
+            tell(tag as u32, LiveEvent::Lost);
         }
     }
 
     fn forget(&mut self, tag: usize) {
         self.count -= 1;
-        self.under_way[tag].take().into_iter().for_each(|lane| self.close(lane));
+        self.under_way[tag].take().into_iter().for_each(|path| self.close(path));
     }
 
     /// No later than when something is next due.
@@ -195,22 +195,27 @@ mod tests {
                 "kind = 'switch'\nhosts = 3\nrate = '8Mbit/s'\ndelay = '1ms'\nbuffer = '40kB'\necn_threshold = '5kB'\nqueue = '{queue}'"
             );
             let topology = crate::topology::from_toml(&text).unwrap();
-            let mut live = Live::new(&Setup::new(topology.into(), Transport::default(), 1), Time::from_micros(1));
-            let lanes = [0, 2].map(|first| live.open(&[LinkId::new(first), LinkId::new(5)]));
+            let mut live =
+                LiveNetwork::new(&Setup::new(topology.into(), Transport::default(), 1), Time::from_micros(1));
+            let paths = [0, 2].map(|first| live.open(&[LinkId::new(first), LinkId::new(5)]));
             for tag in 0..200 {
-                let parcel = Parcel { tag, size: 1000, is_back: false, class: 0, is_markable: true };
-                live.send(lanes[tag as usize % 2], parcel);
+                let packet = LivePacket { tag, size: 1000, is_back: false, class: 0, is_markable: true };
+                live.send(paths[tag as usize % 2], packet);
             }
-            let mut fates = BTreeMap::new();
+            let mut events = BTreeMap::new();
             while let Some(next) = live.next_event() {
-                live.run_until(next, |tag, fate| assert_eq!(fates.insert(tag, fate), None));
+                live.run_until(next, |tag, event| assert_eq!(events.insert(tag, event), None));
             }
-            let count = |test: fn(&Fate) -> bool| fates.values().filter(|fate| test(fate)).count() as u64;
+            let count = |test: fn(&LiveEvent) -> bool| events.values().filter(|event| test(event)).count() as u64;
             let (report, _) = live.report(LinkId::new(5));
-            assert!(fates.len() == 200 && report.drops > 50 && lanes.iter().all(|&lane| live.is_idle(lane)));
-            assert_eq!(count(|fate| *fate == Fate::Lost), report.drops);
-            assert!(count(|fate| matches!(fate, Fate::Crossed { is_marked: true, .. })) > 50);
-            assert!(matches!(fates[&0], Fate::Crossed { at, .. } if at == Time::from_millis(4)), "{:?}", fates[&0]);
+            assert!(events.len() == 200 && report.drops > 50 && paths.iter().all(|&path| live.is_idle(path)));
+            assert_eq!(count(|event| *event == LiveEvent::Lost), report.drops);
+            assert!(count(|event| matches!(event, LiveEvent::Crossed { is_marked: true, .. })) > 50);
+            assert!(
+                matches!(events[&0], LiveEvent::Crossed { at, .. } if at == Time::from_millis(4)),
+                "{:?}",
+                events[&0]
+            );
         }
     }
 }

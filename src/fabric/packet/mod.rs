@@ -16,7 +16,7 @@ mod tests;
 
 use emulator::Emulator;
 #[cfg(target_os = "linux")]
-pub use live::{Fate, Lane, Live, Parcel};
+pub use live::{LiveEvent, LiveNetwork, LivePacket, PathId};
 
 use super::{Fabric, Setup};
 use crate::model::{Error, LinkId, Result, Stack, Transport};

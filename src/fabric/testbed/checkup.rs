@@ -5,6 +5,7 @@ use std::sync::Arc;
 use rackem_testbed::{Plan, congestion};
 use serde::Serialize;
 
+use super::plan;
 use crate::fabric::{Fabric, Load, NetworkKind, Setup, TestbedSettings};
 use crate::model::{Bytes, Error, FlowId, HostId, Rate, Result, Time, Transport, Treatment, settings};
 use crate::topology::{self, Router};
@@ -41,24 +42,20 @@ pub struct Capacity {
     pub round_trip_s: f64,
 }
 
-/// Two racks, with a flow prepared from each host of one to a host of the other.
-fn prepared(
-    network: NetworkKind,
-    transport: &Transport,
-    rate: Rate,
-    keys: &str,
-    load: Load,
-) -> Result<Box<dyn Fabric>> {
+/// Two racks whose hosts have links of `rate`.
+fn two_racks(network: NetworkKind, rate: Rate, keys: &str) -> Result<Setup> {
     let uplink_rate = rate * (2 * PAIRS) as f64;
     let text = format!(
         "kind = 'leaf-spine'\nracks = 2\nhosts_per_rack = {PAIRS}\ncores = 1\nrate = '{rate}'\nuplink_rate = '{uplink_rate}'\n{keys}"
     );
     let settings: topology::Settings = settings::read(text.parse::<toml::Table>().map_err(Error::failed)?)?;
-    let topology = Arc::new(settings.build()?);
-    let mut router = Router::new(topology.clone(), 0);
     let testbed = TestbedSettings { network, ..TestbedSettings::default() };
-    let setup = Setup { testbed, ..Setup::new(topology, transport.clone(), 0) };
-    let mut fabric = super::open(&setup)?;
+    Ok(Setup { testbed, ..Setup::new(Arc::new(settings.build()?), Transport::default(), 0) })
+}
+
+/// Those racks, with a flow prepared from each host of one to a host of the other.
+fn prepared(setup: &Setup, plan: Plan, load: Load) -> Result<Box<dyn Fabric>> {
+    let (mut fabric, mut router) = (super::open_as(setup, plan)?, Router::new(setup.topology.clone(), 0));
     for pair in 0..PAIRS {
         let route = router.route(HostId::new(pair), HostId::new(PAIRS + pair), 0);
         fabric.prepare(FlowId::new(pair), &route.ok_or_else(|| Error::failed("two racks are not joined"))?, load, 0)?;
@@ -68,8 +65,8 @@ fn prepared(
 
 /// Sends one byte on each flow in turn, and returns the shortest round trip.
 fn round_trip(network: NetworkKind, keys: &str) -> Result<Time> {
-    let mut fabric =
-        prepared(network, &Transport::default(), Rate::from_bits_per_sec(100e6), keys, Load::Sized(Bytes::new(1)))?;
+    let setup = two_racks(network, Rate::from_bits_per_sec(100e6), keys)?;
+    let mut fabric = prepared(&setup, plan(&setup), Load::Sized(Bytes::new(1)))?;
     let (mut ended, mut now, patience) = (Vec::new(), Time::ZERO, Time::from_secs(5));
     for pair in 0..PAIRS {
         fabric.start(FlowId::new(pair), Treatment::UNLIMITED)?;
@@ -115,10 +112,10 @@ fn open_files() -> Result<String> {
     }
 }
 
-/// The payload rate that endless flows get of links that could carry `total`, and why that is not faithful, if so.
-fn carry(network: NetworkKind, transport: &Transport, total: Rate, span: Time) -> Result<(Rate, Option<String>)> {
+/// The payload rate that endless flows get over `span`, and why that is not faithful, if it is not.
+fn carry(setup: &Setup, plan: Plan, span: Time) -> Result<(Rate, Option<String>)> {
     const WARMING: Time = Time::from_millis(100);
-    let mut fabric = prepared(network, transport, total * (1.0 / PAIRS as f64), "", Load::Endless)?;
+    let mut fabric = prepared(setup, plan, Load::Endless)?;
     let flows: [FlowId; PAIRS] = std::array::from_fn(FlowId::new);
     flows.iter().try_for_each(|&flow| fabric.start(flow, Treatment::UNLIMITED))?;
     let mut delivered_by = |time| -> Result<f64> {
@@ -131,17 +128,20 @@ fn carry(network: NetworkKind, transport: &Transport, total: Rate, span: Time) -
     Ok((Rate::from_bytes_per_sec((after - before) / span.secs()), reason))
 }
 
-/// The payload rate that the machine reaches when the links are no limit.
-pub fn flat_out(network: NetworkKind, transport: &Transport) -> Result<Rate> {
-    let transport = Transport { mss: transport.mss, ..Transport::default() };
-    Ok(carry(network, &transport, Rate::from_bits_per_sec(100e9), Time::from_millis(200))?.0)
+/// The payload rate that the machine reaches when the links are no limit. Many slow flows have no segments that are due
+/// together, so none are joined.
+pub fn flat_out(network: NetworkKind, mss: Bytes) -> Result<Rate> {
+    let mut setup = two_racks(network, Rate::from_bits_per_sec(25e9), "")?;
+    setup.transport.mss = mss;
+    super::review(&setup)?;
+    Ok(carry(&setup, Plan { joins_segments: false, ..plan(&setup) }, Time::from_millis(200))?.0)
 }
 
 /// Why the machine cannot carry `total`, if it cannot.
 fn shortfall(network: NetworkKind, total: Rate) -> Result<Option<String>> {
-    let transport = Transport::default();
-    let (rate, reason) = carry(network, &transport, total, Time::from_millis(450))?;
-    let share = rate.bytes_per_sec() / (total * transport.efficiency()).bytes_per_sec();
+    let setup = two_racks(network, total * (1.0 / PAIRS as f64), "")?;
+    let (rate, reason) = carry(&setup, plan(&setup), Time::from_millis(450))?;
+    let share = rate.bytes_per_sec() / (total * setup.transport.efficiency()).bytes_per_sec();
     Ok(reason.or((share < 0.97).then(|| format!("flows got only {:.0}% of their links", share * 100.0))))
 }
 

@@ -16,7 +16,8 @@ pub fn least_dilation(setup: &Setup, peak: Option<Rate>) -> Result<f64> {
     let host_links = || topology.links().iter().filter(|link| topology.is_host(link.from));
     let most = host_links().map(|link| link.rate.bytes_per_sec()).sum::<f64>() * transport.efficiency();
     let peak = peak.map_or(most, |peak| peak.bytes_per_sec().min(most));
-    let for_rates = peak / (checkup::flat_out(setup.testbed.network, transport)?.bytes_per_sec() * HEADROOM);
+
+    let for_rates = peak / (checkup::flat_out(setup.testbed.network, transport.mss)?.bytes_per_sec() * HEADROOM);
     // To a neighbour and back. The kernel's network has no short delays at any rate.
     let round_trip = |link: &Link| link.rate.time_for(transport.mss + transport.header) * 2.0 + link.delay * 4.0;
     let shortest = host_links().map(round_trip).min().filter(|_| setup.testbed.network == NetworkKind::Emulated);

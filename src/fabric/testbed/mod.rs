@@ -32,7 +32,10 @@ pub fn serve_if_worker() {
 
 pub fn open(setup: &Setup) -> Result<Box<dyn Fabric>> {
     review(setup)?;
-    let own = plan(setup);
+    open_as(setup, plan(setup))
+}
+
+fn open_as(setup: &Setup, own: Plan) -> Result<Box<dyn Fabric>> {
     let mut tcps: Vec<Option<Tcp>> = own.tcps().cloned().map(Some).collect();
     let (run, plan) = match &setup.lab {
         Some(name) => join(name, setup)?,
@@ -43,7 +46,7 @@ pub fn open(setup: &Setup) -> Result<Box<dyn Fabric>> {
     };
     let scale = Scale::of(&plan);
     Ok(Box::new(Testbed {
-        roster: programs::Roster::default(),
+        programs: programs::ProgramState::default(),
         run,
         plan,
         scale,
@@ -88,7 +91,7 @@ struct Flow {
 
 struct Testbed {
     /// Before `run`, so that programs end before their network does.
-    roster: programs::Roster,
+    programs: programs::ProgramState,
     run: Run,
     setup: Setup,
     plan: Plan,
@@ -270,7 +273,7 @@ impl Fabric for Testbed {
     fn finish(self: Box<Self>) -> Result<Report> {
         let elapsed_s = self.epoch.map_or(0.0, |epoch| (testbed::now() - epoch).as_secs_f64());
         let mut findings = self.run.finish()?;
-        findings.capture_missed += self.roster.missed;
+        findings.capture_missed += self.programs.missed;
         let report = |link: &testbed::LinkFindings| LinkReport {
             bytes: self.scale.size(link.counters.bytes),
             drops: link.counters.drops,

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use rackem_testbed::{self as testbed, Plan, Tcp};
 
 use super::scale::Scale;
-use super::switches::Blueprint;
+use super::switches::SwitchSettings;
 use crate::fabric::{NetworkKind, Setup};
 use crate::model::{NodeId, Time, Transport, random};
 use crate::topology::{Link, Queue, Topology};
@@ -47,7 +47,8 @@ pub fn plan(setup: &Setup) -> Plan {
         tcp: tcp(&setup.transport, dilation),
         other_tcps: setup.workload_transports.iter().map(|transport| tcp(transport, dilation)).collect(),
         is_open: setup.runs_programs,
-        switches: (setup.testbed.network == NetworkKind::Emulated).then(|| Blueprint::write(setup)),
+        switches: (setup.testbed.network == NetworkKind::Emulated).then(|| SwitchSettings::write(setup)),
+        joins_segments: true,
         dilation,
         seed: rand::RngExt::random(&mut random::stream(setup.seed, "testbed.loss")),
         captures: setup.captures.iter().map(|(link, path)| (link.index(), path.clone())).collect(),

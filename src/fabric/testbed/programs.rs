@@ -5,26 +5,26 @@ use std::time::Duration;
 use rackem_testbed::programs::{self, Change, Exit, News};
 
 use super::Testbed;
-use crate::fabric::{Ending, Launch, Life, ProgramFlow, Programs};
+use crate::fabric::{Ending, Launch, ProgramFlow, ProgramStatus, Programs};
 use crate::model::{Bytes, HostId, Result, Time};
 
 /// How soon one program follows another that it waits for.
 const LOOK_EVERY: Duration = Duration::from_millis(2);
 
 #[derive(Default)]
-pub struct Roster {
+pub struct ProgramState {
     /// Started when it is first needed.
-    keeper: Option<programs::Programs>,
-    lives: Vec<Life>,
+    supervisor: Option<programs::Programs>,
+    lives: Vec<ProgramStatus>,
     is_finished: bool,
     /// Programs' packets that went by unseen.
     pub missed: u64,
 }
 
 impl Testbed {
-    fn keeper(&mut self) -> Result<&mut programs::Programs> {
-        Ok(match &mut self.roster.keeper {
-            Some(keeper) => keeper,
+    fn supervisor(&mut self) -> Result<&mut programs::Programs> {
+        Ok(match &mut self.programs.supervisor {
+            Some(supervisor) => supervisor,
             none => none.insert(self.run.admit_programs(&self.plan)?),
         })
     }
@@ -36,25 +36,25 @@ impl Testbed {
 
 impl Programs for Testbed {
     fn expect(&mut self, hosts: &[HostId]) -> Result<()> {
-        Ok(self.keeper()?.expect(hosts.iter().map(|host| host.index()).collect())?)
+        Ok(self.supervisor()?.expect(hosts.iter().map(|host| host.index()).collect())?)
     }
 
     fn launch(&mut self, launch: Launch) -> Result<usize> {
-        let (program, Launch { host, command, env, folder, log, ready_port }) = (self.roster.lives.len(), launch);
-        self.keeper()?
+        let (program, Launch { host, command, env, folder, log, ready_port }) = (self.programs.lives.len(), launch);
+        self.supervisor()?
             .launch(program, programs::Launch { host: host.index(), command, env, folder, log, ready_port })?;
-        self.roster.lives.push(Life::default());
+        self.programs.lives.push(ProgramStatus::default());
         Ok(program)
     }
 
     fn stop(&mut self, program: usize) -> Result<()> {
-        Ok(self.keeper()?.stop(program)?)
+        Ok(self.supervisor()?.stop(program)?)
     }
 
     fn look(&mut self) -> Result<Time> {
-        for News { program, at, change } in self.keeper()?.news()? {
+        for News { program, at, change } in self.supervisor()?.news()? {
             let at = self.scenario_time(at);
-            let life = &mut self.roster.lives[program];
+            let life = &mut self.programs.lives[program];
             match change {
                 Change::Started => life.start = Some(at),
                 Change::Ready => life.is_ready = true,
@@ -66,16 +66,16 @@ impl Programs for Testbed {
         Ok(self.scale.time(LOOK_EVERY))
     }
 
-    fn life(&self, program: usize) -> &Life {
-        &self.roster.lives[program]
+    fn life(&self, program: usize) -> &ProgramStatus {
+        &self.programs.lives[program]
     }
 
     fn finish(&mut self) -> Result<Option<Vec<ProgramFlow>>> {
-        if std::mem::replace(&mut self.roster.is_finished, true) {
+        if std::mem::replace(&mut self.programs.is_finished, true) {
             return Ok(None);
         }
-        let traffic = self.keeper()?.finish()?;
-        self.roster.missed = traffic.missed;
+        let traffic = self.supervisor()?.finish()?;
+        self.programs.missed = traffic.missed;
         self.look()?;
         let flow = |transfer: &programs::Transfer| ProgramFlow {
             src: HostId::new(transfer.from),

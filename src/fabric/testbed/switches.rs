@@ -3,13 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use rackem_testbed::{self as testbed, Counters, Outcome, Packet, Plan, Switches, Tcp, Way};
+use rackem_testbed::{self as testbed, Counters, Outcome, Packet, PathKey, Plan, Switches, Tcp};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::scale::Scale;
 use crate::fabric::Setup;
-use crate::fabric::packet::{Fate, Lane, Live, Parcel};
+use crate::fabric::packet::{LiveEvent, LiveNetwork, LivePacket, PathId};
 use crate::model::{Bytes, HostId, LinkId, NodeId, Rate, Route, Transport};
 use crate::topology::{Link, Port, Router, Topology};
 
@@ -19,14 +19,14 @@ const FEWEST_FORGOTTEN: usize = 4096;
 
 /// What a plan does not say of the switches.
 #[derive(Serialize, Deserialize)]
-pub struct Blueprint {
+pub struct SwitchSettings {
     /// By link.
     ports: Vec<Port>,
     seed: u64,
     uses_classes: bool,
 }
 
-impl Blueprint {
+impl SwitchSettings {
     pub fn write(setup: &Setup) -> String {
         let ports = setup.topology.links().iter().map(|link| link.port).collect();
         serde_json::json!(Self { ports, seed: setup.seed, uses_classes: setup.uses_classes }).to_string()
@@ -34,16 +34,16 @@ impl Blueprint {
 }
 
 pub fn make(plan: &Plan) -> Result<Box<dyn Switches>, String> {
-    let blueprint = serde_json::from_str(plan.switches.as_deref().unwrap_or_default());
-    let (Blueprint { ports, seed, uses_classes }, scale) =
-        (blueprint.map_err(|cause| cause.to_string())?, Scale::of(plan));
+    let settings = serde_json::from_str(plan.switches.as_deref().unwrap_or_default());
+    let (SwitchSettings { ports, seed, uses_classes }, scale) =
+        (settings.map_err(|cause| cause.to_string())?, Scale::of(plan));
     let links = plan.links.iter().zip(ports).map(|(link, port)| in_scenario(link, port, scale)).collect();
     let topology = Arc::new(Topology::new(plan.host_count, plan.names.clone(), links, |_| 0));
     let [mss, header] = [plan.tcp.mss, plan.tcp.nominal_header].map(|size| Bytes::new(size.into()));
     let plain = Setup::new(topology.clone(), Transport { mss, header, ..Transport::default() }, seed);
     let captures = plan.captures.iter().map(|(link, path)| (LinkId::new(*link), path.clone())).collect();
     Ok(Box::new(Emulated {
-        live: Live::new(&Setup { uses_classes, captures, ..plain }, scale.time(TICK)),
+        live: LiveNetwork::new(&Setup { uses_classes, captures, ..plain }, scale.time(TICK)),
         router: Router::new(topology.clone(), seed),
         down: vec![false; plan.links.len()],
         topology,
@@ -70,7 +70,7 @@ fn in_scenario(link: &testbed::Link, port: Port, scale: Scale) -> Link {
 
 /// The network runs in the scenario's own time and sizes, exactly as in packet mode.
 struct Emulated {
-    live: Live,
+    live: LiveNetwork,
     topology: Arc<Topology>,
     router: Router,
     down: Vec<bool>,
@@ -78,57 +78,62 @@ struct Emulated {
     /// What the scenario takes a header for.
     header: usize,
     /// By flow.
-    pinned: FxHashMap<usize, Lane>,
-    free: FxHashMap<Way, Lane>,
+    pinned: FxHashMap<usize, PathId>,
+    free: FxHashMap<PathKey, PathId>,
     forget_at: usize,
 }
 
 impl Emulated {
-    fn lane(&mut self, way: Way) -> Option<Lane> {
-        let (from, to, connection) = match way {
-            Way::Pinned { flow, .. } => return self.pinned.get(&flow).copied(),
-            Way::Free { from, to, connection } => (HostId::new(from), HostId::new(to), connection),
+    fn path(&mut self, key: PathKey) -> Option<PathId> {
+        let (from, to, connection) = match key {
+            PathKey::Pinned { flow, .. } => return self.pinned.get(&flow).copied(),
+            PathKey::Free { from, to, connection } => (HostId::new(from), HostId::new(to), connection),
         };
-        if let Some(&lane) = self.free.get(&way) {
-            return Some(lane);
+        if let Some(&path) = self.free.get(&key) {
+            return Some(path);
         }
         if self.free.len() >= self.forget_at {
-            self.forget(Live::is_idle);
+            self.forget(LiveNetwork::is_idle);
         }
-        let lane = self.live.open(&self.router.route(from, to, connection)?);
-        self.free.insert(way, lane);
-        Some(lane)
+        let path = self.live.open(&self.router.route(from, to, connection)?);
+        self.free.insert(key, path);
+        Some(path)
     }
 
     /// A connection's next packet then finds its path anew.
-    fn forget(&mut self, is_unwanted: fn(&Live, Lane) -> bool) {
-        let unwanted: Vec<_> = self.free.extract_if(|_, lane| is_unwanted(&self.live, *lane)).collect();
-        unwanted.into_iter().for_each(|(_, lane)| self.live.close(lane));
+    fn forget(&mut self, is_unwanted: fn(&LiveNetwork, PathId) -> bool) {
+        let unwanted: Vec<_> = self.free.extract_if(|_, path| is_unwanted(&self.live, *path)).collect();
+        unwanted.into_iter().for_each(|(_, path)| self.live.close(path));
         self.forget_at = FEWEST_FORGOTTEN.max(2 * self.free.len());
     }
 }
 
 impl Switches for Emulated {
     fn pin(&mut self, flow: usize, route: Option<&[usize]>) {
-        self.pinned.remove(&flow).into_iter().for_each(|lane| self.live.close(lane));
+        self.pinned.remove(&flow).into_iter().for_each(|path| self.live.close(path));
         let route = route.map(|route| route.iter().map(|&link| LinkId::new(link)).collect::<Route>());
         self.pinned.extend(route.map(|route| (flow, self.live.open(&route))));
     }
 
-    fn send(&mut self, Packet { tag, way, size, class, is_markable }: Packet) -> bool {
+    fn send(&mut self, Packet { tag, path, size, class, is_markable }: Packet) -> bool {
         let size = (size + self.header).saturating_sub(Tcp::HEADER as usize).clamp(1, u16::MAX.into()) as u16;
-        let parcel =
-            Parcel { tag, size, is_back: matches!(way, Way::Pinned { is_back: true, .. }), class, is_markable };
-        self.lane(way).map(|lane| self.live.send(lane, parcel)).is_some()
+        let packet = LivePacket {
+            tag,
+            size,
+            is_back: matches!(path, PathKey::Pinned { is_back: true, .. }),
+            class,
+            is_markable,
+        };
+        self.path(path).map(|path| self.live.send(path, packet)).is_some()
     }
 
     fn run_until(&mut self, time: Duration, outcomes: &mut Vec<Outcome>) {
-        self.live.run_until(self.scale.time(time), |tag, fate| {
-            outcomes.push(match fate {
-                Fate::Crossed { link, at, is_marked, is_last } => {
+        self.live.run_until(self.scale.time(time), |tag, event| {
+            outcomes.push(match event {
+                LiveEvent::Crossed { link, at, is_marked, is_last } => {
                     Outcome::Crossed { tag, link: link.index(), at: self.scale.real_time(at), is_marked, is_last }
                 }
-                Fate::Lost => Outcome::Lost { tag },
+                LiveEvent::Lost => Outcome::Lost { tag },
             });
         });
     }

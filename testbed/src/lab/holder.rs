@@ -9,16 +9,16 @@ use std::time::{Duration, Instant};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
 use super::registry::socket_in;
-use super::{Charter, Description, Lifetime, LinkState, Origin, Request, enter};
+use super::{Description, Lifetime, LinkState, Origin, Request, Startup, enter};
 use crate::error::{Context, Result};
 use crate::namespace;
 use crate::network::Network;
 use crate::process::Channel;
-use crate::run::{self, Control, Stage};
+use crate::run::{self, Control, Session};
 
 /// The standard output of a holder is its lab's folder, locked.
 pub fn serve(parent: &mut Channel) -> Result<()> {
-    let Charter { plan, origin, lifetime, hosts_file } = parent.receive().to("reach the parent process")?;
+    let Startup { plan, origin, lifetime, hosts_file } = parent.receive().to("reach the parent process")?;
     let socket = socket_in(io::stdout().as_raw_fd());
     let listener = UnixListener::bind(&socket).to("open a lab's socket")?;
     std::env::set_current_dir("/").to("leave the working directory")?;
@@ -68,7 +68,7 @@ impl Holder {
                     .with_network(|network, _| network.counters(&(0..network.plan.links.len()).collect::<Vec<_>>())),
             ),
             Request::Change(links) => {
-                client.send(&control.with_network(move |network, stage| change(network, stage, &links)))
+                client.send(&control.with_network(move |network, session| change(network, session, &links)))
             }
             Request::Play => {
                 let control = control.clone();
@@ -94,10 +94,10 @@ fn admit(network: &mut Network, node: usize) -> Result<RawFd> {
     Ok(network.nodes[node].descriptor())
 }
 
-fn change(network: &mut Network, mut stage: Option<&mut Stage>, links: &[LinkState]) -> Result<()> {
+fn change(network: &mut Network, mut session: Option<&mut Session>, links: &[LinkState]) -> Result<()> {
     for &LinkState { link, settings, down } in links {
         let is_replaced = network.change(link, settings, down)?;
-        stage.iter_mut().try_for_each(|stage| stage.follow_change(network, link, is_replaced))?;
+        session.iter_mut().try_for_each(|session| session.follow_change(network, link, is_replaced))?;
     }
     network.route_programs()
 }

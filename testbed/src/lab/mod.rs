@@ -53,7 +53,7 @@ pub enum Lifetime {
 
 /// What a holder is told when it starts.
 #[derive(Serialize, Deserialize)]
-struct Charter {
+struct Startup {
     plan: Plan,
     origin: Origin,
     lifetime: Lifetime,
@@ -85,7 +85,7 @@ pub struct Lab {
 
 impl Lab {
     /// How many queues the connections at a fair port are spread over.
-    pub const FAIR_QUEUES: u32 = Port::HASHED_LANES;
+    pub const FAIR_QUEUES: u32 = Port::HASHED_BANDS;
 
     /// Builds `plan`, which is open, in a process of its own.
     pub fn up(name: &str, plan: Plan, origin: Origin, lifetime: Lifetime) -> Result<Self> {
@@ -94,7 +94,7 @@ impl Lab {
         let start = || -> Result<Channel> {
             let hosts_file = lab.folder.write_hosts(&plan)?;
             let (mut holder, mut channel) = process::spawn(process::LAB, lock.into(), Stdio::null())?;
-            let started = lab.exchange(&mut channel, &Charter { plan, origin, lifetime, hosts_file });
+            let started = lab.exchange(&mut channel, &Startup { plan, origin, lifetime, hosts_file });
             if started.is_err() {
                 // Both fail only if the holder is gone already.
                 let _ = holder.kill().and_then(|()| holder.wait());

@@ -159,7 +159,7 @@ pub fn remove_filter(interface: u32, (row, place): (u8, u16)) -> Request {
 pub fn add_spreader(interface: u32, first: u16, count: u32) -> Request {
     const TCA_BPF_OPS_LEN: u16 = 4;
     const TCA_BPF_OPS: u16 = 5;
-    let program = bpf::lane_of_connection(class(first).into(), count);
+    let program = bpf::queue_of_connection(class(first).into(), count);
     let encode = |&bpf::Instruction(code, yes, no, operand): &_| {
         [&code.to_ne_bytes()[..], &[yes, no], &operand.to_ne_bytes()].concat()
     };

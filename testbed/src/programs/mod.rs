@@ -1,11 +1,11 @@
-//! Users' programs at a network's hosts. [`Programs`] is the parent's side; the other modules run in the keeper.
+//! Users' programs at a network's hosts. [`Programs`] is the parent's side; the other modules run in the supervisor.
 //!
-//! The keeper is the first process of a PID namespace that holds every program. The kernel ends them all when it
+//! The supervisor is the first process of a PID namespace that holds every program. The kernel ends them all when it
 //! ends, and it ends with its parent, so no program outlives a run however that stops.
 
-mod keeper;
 mod listening;
 mod rsh;
+mod supervisor;
 mod tap;
 mod transfers;
 
@@ -15,19 +15,19 @@ use std::path::PathBuf;
 use std::process::{Child, Stdio};
 use std::time::Duration;
 
-pub(crate) use keeper::serve;
 pub(crate) use rsh::{NAME as RSH, serve as serve_rsh};
 use serde::{Deserialize, Serialize};
+pub(crate) use supervisor::serve;
 pub use transfers::Transfer;
 
 use crate::error::{Context, Error, Result};
 use crate::process::{self, Channel};
 
-const REACH: &str = "reach the process that keeps the programs";
+const REACH: &str = "reach the programs' supervisor";
 
 /// Where a network's hosts are.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Site {
+pub struct Hosts {
     /// The process that holds the namespaces, and its descriptor for that of each host.
     pub worker: u32,
     pub namespaces: Vec<RawFd>,
@@ -100,15 +100,15 @@ enum Answer {
 
 /// Dropping this ends every program.
 pub struct Programs {
-    keeper: Child,
+    supervisor: Child,
     channel: Channel,
     news: Vec<News>,
 }
 
 impl Programs {
-    pub fn start(site: &Site) -> Result<Self> {
-        let (keeper, channel) = process::spawn(process::PROGRAMS, Stdio::null(), Stdio::inherit())?;
-        let mut programs = Self { keeper, channel, news: Vec::new() };
+    pub fn start(site: &Hosts) -> Result<Self> {
+        let (supervisor, channel) = process::spawn(process::PROGRAMS, Stdio::null(), Stdio::inherit())?;
+        let mut programs = Self { supervisor, channel, news: Vec::new() };
         programs.tell(site)?;
         programs.answer()?;
         Ok(programs)
@@ -143,7 +143,7 @@ impl Programs {
         self.tell(&Request::Finish)?;
         match self.answer()? {
             Answer::Traffic(traffic) => Ok(traffic),
-            _ => Err(Error::failed("the process that keeps the programs answered another question")),
+            _ => Err(Error::failed("the programs' supervisor answered another question")),
         }
     }
 
@@ -170,8 +170,8 @@ impl Programs {
 
 impl Drop for Programs {
     fn drop(&mut self) {
-        // Both fail only if the keeper is gone already.
+        // Both fail only if the supervisor is gone already.
         let _ = self.channel.socket().shutdown(Shutdown::Both);
-        let _ = self.keeper.wait();
+        let _ = self.supervisor.wait();
     }
 }

@@ -10,52 +10,52 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::time::Duration;
 
-use super::Site;
-use super::keeper::FOLDER;
+use super::Hosts;
+use super::supervisor::FOLDER;
 use crate::process::Channel;
 use crate::{address, identity};
 
 pub const NAME: &str = "rackem-rsh";
 
-/// The keeper's descriptor for a host's namespace, and that host's name.
+/// The supervisor's descriptor for a host's namespace, and that host's name.
 type Found = Option<(RawFd, String)>;
 
 fn socket_path() -> String {
-    format!("{FOLDER}/door")
+    format!("{FOLDER}/rsh")
 }
 
-/// Where the keeper is asked for hosts.
-pub struct Door(UnixListener);
+/// Where the supervisor is asked for hosts.
+pub struct RshServer(UnixListener);
 
-impl Door {
+impl RshServer {
     pub fn open() -> io::Result<Self> {
         let listener = UnixListener::bind(socket_path())?;
         listener.set_nonblocking(true).map(|()| Self(listener))
     }
 
     /// The next who waits. One who does not say what they want is passed over.
-    pub fn caller(&self) -> Option<Caller> {
+    pub fn caller(&self) -> Option<RshClient> {
         let (socket, _) = self.0.accept().ok()?;
         socket.set_read_timeout(Some(Duration::from_secs(1))).ok()?;
         let mut channel = Channel::new(socket).ok()?;
-        Some(Caller { wanted: channel.receive().ok()?, channel })
+        Some(RshClient { wanted: channel.receive().ok()?, channel })
     }
 }
 
-impl AsFd for Door {
+impl AsFd for RshServer {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.0.as_fd()
     }
 }
 
-pub struct Caller {
+pub struct RshClient {
     channel: Channel,
     /// A host's name or address.
     wanted: String,
 }
 
-impl Caller {
-    pub fn host(&self, site: &Site) -> Option<usize> {
+impl RshClient {
+    pub fn host(&self, site: &Hosts) -> Option<usize> {
         let is_wanted =
             |&host: &usize| site.names[host] == self.wanted || self.wanted.parse() == Ok(address::of_node(host));
         (0..site.namespaces.len()).find(is_wanted)
@@ -80,10 +80,10 @@ fn run(arguments: &[OsString]) -> io::Result<Infallible> {
         return Err(io::Error::other(format!("usage: {NAME} HOST COMMAND...")));
     };
     let host = host.to_string_lossy();
-    let mut keeper = Channel::new(UnixStream::connect(socket_path())?)?;
-    keeper.send(&host).and_then(|()| keeper.flush())?;
+    let mut supervisor = Channel::new(UnixStream::connect(socket_path())?)?;
+    supervisor.send(&host).and_then(|()| supervisor.flush())?;
     let (network, name) =
-        keeper.receive::<Found>()?.ok_or_else(|| io::Error::other(format!("unknown host `{host}`")))?;
+        supervisor.receive::<Found>()?.ok_or_else(|| io::Error::other(format!("unknown host `{host}`")))?;
     identity::assume(&File::open(format!("/proc/1/fd/{network}"))?, &name)?;
     Err(Command::new("/bin/sh").arg("-c").arg(words.join(OsStr::new(" "))).exec())
 }

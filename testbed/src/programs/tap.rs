@@ -15,7 +15,7 @@ use pnet_packet::ipv4::Ipv4Packet;
 use pnet_packet::tcp::{TcpFlags, TcpPacket};
 
 use super::transfers::{Segment, Transfers};
-use super::{Site, Traffic};
+use super::{Hosts, Traffic};
 use crate::error::{Context, Error, Result};
 use crate::sys::{self, Arrival, Ring, Shape};
 use crate::{address, bpf, now};
@@ -33,7 +33,7 @@ pub struct Taps {
 }
 
 impl Taps {
-    pub fn start(site: &Site) -> Result<Self> {
+    pub fn start(site: &Hosts) -> Result<Self> {
         let (rings, added) = mpsc::channel();
         let transfers = Transfers::new(site.namespaces.len(), site.mss);
         let reader = std::thread::Builder::new().name("taps".into()).spawn(move || follow(&added, transfers));

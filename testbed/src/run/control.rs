@@ -7,7 +7,7 @@ use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::oneshot;
 
 use super::messages::Answer;
-use super::stage::Stage;
+use super::session::Session;
 use crate::error::{Context, Error, Result};
 use crate::network::Network;
 
@@ -17,7 +17,7 @@ pub type Outbox = UnboundedSender<Result<Answer>>;
 struct State {
     network: Network,
     /// While flows are played, and where their errors go.
-    stage: Option<(Stage, Outbox)>,
+    session: Option<(Session, Outbox)>,
 }
 
 type Job = Box<dyn FnOnce(&mut State) + Send>;
@@ -29,7 +29,7 @@ pub struct Control(mpsc::Sender<Job>);
 impl Control {
     pub fn start(network: Network) -> Result<Self> {
         let (jobs, queue) = mpsc::channel();
-        let run = move || work(State { network, stage: None }, &queue);
+        let run = move || work(State { network, session: None }, &queue);
         std::thread::Builder::new().name("control".into()).spawn(run).to("start a thread")?;
         Ok(Self(jobs))
     }
@@ -41,33 +41,33 @@ impl Control {
         answer.recv().map_err(|_| Error::failed("a thread stopped unexpectedly"))?
     }
 
-    /// Runs `job` and waits for it. It is shown the stage too, if flows are being played.
+    /// Runs `job` and waits for it. It is shown the session too, if flows are being played.
     pub fn with_network<T: Send + 'static>(
         &self,
-        job: impl FnOnce(&mut Network, Option<&mut Stage>) -> Result<T> + Send + 'static,
+        job: impl FnOnce(&mut Network, Option<&mut Session>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.wait_for(|state| job(&mut state.network, state.stage.as_mut().map(|(stage, _)| stage)))
+        self.wait_for(|state| job(&mut state.network, state.session.as_mut().map(|(session, _)| session)))
     }
 
     /// Readies the network for flows, of one player at a time.
-    pub fn set_stage(&self, outbox: Outbox) -> Result<()> {
+    pub fn open_session(&self, outbox: Outbox) -> Result<()> {
         self.wait_for(|state| {
-            if state.stage.is_some() {
+            if state.session.is_some() {
                 return Err(Error::failed("another scenario is being played in this lab")
                     .with_help("wait for it to end, or put both workloads in one scenario"));
             }
-            state.stage = Some((Stage::new(&state.network)?, outbox));
+            state.session = Some((Session::new(&state.network)?, outbox));
             Ok(())
         })
     }
 
     /// Leaves the network as it was before the flows.
-    pub fn clear_stage(&self) -> Result<()> {
-        self.wait_for(|state| state.stage.take().map_or(Ok(()), |(stage, _)| stage.clear(&mut state.network)))
+    pub fn close_session(&self) -> Result<()> {
+        self.wait_for(|state| state.session.take().map_or(Ok(()), |(session, _)| session.clear(&mut state.network)))
     }
 
     /// Queues `job`. If it fails the player is told.
-    pub fn tell(&self, job: impl FnOnce(&mut Stage, &mut Network) -> Result<()> + Send + 'static) {
+    pub fn tell(&self, job: impl FnOnce(&mut Session, &mut Network) -> Result<()> + Send + 'static) {
         // The thread outlives every sender.
         let _ = self.0.send(Box::new(|state| state.play(job)));
     }
@@ -76,10 +76,10 @@ impl Control {
     pub fn ask<T, F>(&self, job: F) -> impl Future<Output = T> + use<T, F>
     where
         T: Send + 'static,
-        F: FnOnce(&mut Stage, &mut Network) -> Result<T> + Send + 'static,
+        F: FnOnce(&mut Session, &mut Network) -> Result<T> + Send + 'static,
     {
         let (reply, answer) = oneshot::channel();
-        self.tell(move |stage, network| job(stage, network).map(|value| drop(reply.send(value))));
+        self.tell(move |session, network| job(session, network).map(|value| drop(reply.send(value))));
         async {
             match answer.await {
                 Ok(value) => value,
@@ -90,9 +90,9 @@ impl Control {
 }
 
 impl State {
-    fn play(&mut self, job: impl FnOnce(&mut Stage, &mut Network) -> Result<()>) {
-        if let Some((stage, outbox)) = &mut self.stage
-            && let Err(error) = job(stage, &mut self.network)
+    fn play(&mut self, job: impl FnOnce(&mut Session, &mut Network) -> Result<()>) {
+        if let Some((session, outbox)) = &mut self.session
+            && let Err(error) = job(session, &mut self.network)
         {
             // A player that has gone needs no telling.
             let _ = outbox.send(Err(error));
@@ -105,11 +105,11 @@ fn work(mut state: State, queue: &mpsc::Receiver<Job>) {
     let mut next_sample = Instant::now();
     loop {
         // The wire counts its own queues.
-        let is_watched = state.stage.is_some() && state.network.wire.is_none();
+        let is_watched = state.session.is_some() && state.network.wire.is_none();
         match queue.recv_timeout(if is_watched { next_sample - Instant::now() } else { Duration::MAX }) {
             Ok(job) => job(&mut state),
             Err(RecvTimeoutError::Timeout) => {
-                state.play(Stage::sample);
+                state.play(Session::sample);
                 next_sample = Instant::now() + SAMPLE_EVERY;
             }
             Err(RecvTimeoutError::Disconnected) => return,

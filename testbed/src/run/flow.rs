@@ -282,7 +282,7 @@ impl Flow {
                 let flow = self.id;
                 self.common
                     .control
-                    .ask(move |stage, network| stage.paths.reclass(network, flow, treatment.class))
+                    .ask(move |session, network| session.paths.reclass(network, flow, treatment.class))
                     .await;
                 class = treatment.class;
                 sender.get_ref().set_tos_v4(type_of_service(class))?;

@@ -7,7 +7,7 @@ mod flow;
 mod messages;
 mod monitor;
 mod paths;
-mod stage;
+mod session;
 mod worker;
 
 use std::net::Shutdown;
@@ -18,14 +18,14 @@ pub(crate) use control::Control;
 use messages::{Answer, Question, Request};
 pub use messages::{Ended, Findings, Limit, LinkFindings, Load, Order, Treatment};
 use nix::time::ClockId;
-pub(crate) use stage::Stage;
+pub(crate) use session::Session;
 pub(crate) use worker::{play, serve};
 
 use crate::error::{Context, Error, Result};
 use crate::plan::Plan;
 use crate::port::Counters;
 use crate::process::{self, Channel};
-use crate::programs::{Programs, Site};
+use crate::programs::{Hosts, Programs};
 
 const REACH: &str = "reach the testbed's worker";
 
@@ -65,7 +65,7 @@ impl Run {
     pub fn admit_programs(&mut self, plan: &Plan) -> Result<Programs> {
         let Answer::Namespaces(namespaces) = self.ask(Question::AdmitPrograms)? else { return Err(confused()) };
         let names = plan.names[..plan.namespace_count()].to_vec();
-        Programs::start(&Site { worker: self.worker_id, namespaces, names, mss: plan.tcp.mss })
+        Programs::start(&Hosts { worker: self.worker_id, namespaces, names, mss: plan.tcp.mss })
     }
 
     /// Queues an order. Orders leave at the next call of any other method.

@@ -46,7 +46,7 @@ pub fn play(player: &Channel, control: &Control, captures: Vec<Capture>) -> Resu
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().to("start the runtime")?;
     let socket = player.socket().try_clone().to(REACH)?;
     let (outbox, outgoing) = unbounded_channel();
-    control.set_stage(outbox.clone())?;
+    control.open_session(outbox.clone())?;
     let worker = Rc::new(Worker {
         common: Rc::new(Common::new(plan, stamps, control.clone())),
         outbox,
@@ -67,7 +67,7 @@ pub fn play(player: &Channel, control: &Control, captures: Vec<Capture>) -> Resu
         }
         Ok(())
     });
-    control.clear_stage().and(played)
+    control.close_session().and(played)
 }
 
 async fn speak(mut outgoing: UnboundedReceiver<Result<Answer>>, mut player: WriteHalf<'_>) -> io::Result<()> {
@@ -133,10 +133,10 @@ impl Worker {
                 }
             }
             Order::Reroute { flow, route } => {
-                control.tell(move |stage, network| stage.paths.reroute(network, flow, route))
+                control.tell(move |session, network| session.paths.reroute(network, flow, route))
             }
             Order::SetShare { link, share } => {
-                control.tell(move |stage, network| stage.set_share(network, link, share))
+                control.tell(move |session, network| session.set_share(network, link, share))
             }
         }
         Ok(())
@@ -149,12 +149,13 @@ impl Worker {
             Load::Datagrams(_) => (Type::DGRAM, 0),
         };
         let tcp = flow.tcp().clone();
-        let sockets = self.common.control.ask(move |stage, network| stage.paths.open(network, id, route, tcp, kind));
+        let sockets =
+            self.common.control.ask(move |session, network| session.paths.open(network, id, route, tcp, kind));
         let (worker, running) = (Rc::clone(self), Rc::clone(&flow));
         let task = spawn_local(async move {
             let ended = running.run(sockets.await).await;
             worker.flows.borrow_mut().insert(id, Slot::Ended(size));
-            worker.common.control.tell(move |stage, network| stage.paths.close(network, id));
+            worker.common.control.tell(move |session, network| session.paths.close(network, id));
             worker.tell(ended.map(Answer::Ended).to("carry a flow"));
         });
         self.flows.borrow_mut().insert(id, Slot::Open(flow, task.abort_handle()));
@@ -179,7 +180,7 @@ impl Worker {
             Question::Delivered(flows) => Answer::Sizes(self.read(&flows, Flow::delivered, |size| size)?),
             Question::Windows(flows) => Answer::Sizes(self.read(&flows, Flow::window, |_| 0)?),
             Question::Counters => {
-                Answer::Counters(self.common.control.ask(|stage, network| stage.counters(network)).await)
+                Answer::Counters(self.common.control.ask(|session, network| session.counters(network)).await)
             }
             Question::AdmitPrograms => {
                 self.has_programs.set(true);
@@ -211,7 +212,7 @@ impl Worker {
         let slot = self.flows.borrow_mut().remove(&flow);
         if let Some(Slot::Open(_, task)) = slot {
             task.abort();
-            self.common.control.tell(move |stage, network| stage.paths.close(network, flow));
+            self.common.control.tell(move |session, network| session.paths.close(network, flow));
         }
     }
 
@@ -227,7 +228,7 @@ impl Worker {
     async fn finish(&self) -> Result<Findings> {
         let mut findings = self.findings.take();
         (findings.started, findings.unready) = (self.common.started.get(), self.common.unready.get());
-        let mut findings = self.common.control.ask(|stage, network| stage.complete(network, findings)).await;
+        let mut findings = self.common.control.ask(|session, network| session.complete(network, findings)).await;
         for capture in self.captures.take() {
             findings.capture_missed += capture.finish()?;
         }

@@ -10,11 +10,11 @@ use nix::poll::{PollFd, PollFlags, ppoll};
 use nix::sys::eventfd::EventFd;
 use slab::Slab;
 
-use super::frame::{Cutter, Frame, is_untimed_handshake};
-use super::{Job, Outcome, Packet, Punctuality, Stamps, Switches, Way};
+use super::frame::{Frame, Segmenter, is_untimed_handshake};
+use super::{Job, Outcome, Packet, PathKey, Punctuality, Stamps, Switches};
 use crate::capture::Pcap;
 use crate::error::{Context, Result};
-use crate::gap::Gap;
+use crate::patch_panel::PatchPanel;
 use crate::plan::Plan;
 use crate::sys::{self, Ring};
 use crate::{address, now};
@@ -30,7 +30,7 @@ const HANDSHAKE_TRIES: u8 = 16;
 
 struct Held {
     frame: Frame,
-    way: Way,
+    path: PathKey,
     tries: u8,
 }
 
@@ -47,10 +47,11 @@ pub struct Forwarder {
     /// The two ends of each link.
     ends: Vec<(usize, usize)>,
     host_count: usize,
+    joining_reach: usize,
     clock: quanta::Clock,
     /// When this began, by that clock and as a time of day.
     began: (quanta::Instant, Duration),
-    cutter: Cutter,
+    segmenter: Segmenter,
     fresh: Vec<Frame>,
     /// The frames that are in the switches, by their tags.
     held: Slab<Held>,
@@ -82,9 +83,10 @@ impl Forwarder {
             jobs,
             ends: plan.links.iter().map(|link| (link.from, link.to)).collect(),
             host_count: plan.host_count,
+            joining_reach: if plan.joins_segments { JOINING_REACH } else { 0 },
             began: (clock.now(), UNIX_EPOCH.elapsed().unwrap_or_default()),
             clock,
-            cutter: Cutter::default(),
+            segmenter: Segmenter::default(),
             fresh: Vec::new(),
             held: Slab::new(),
             outcomes: Vec::new(),
@@ -100,12 +102,12 @@ impl Forwarder {
         self.clock.now().duration_since(self.began.0)
     }
 
-    pub fn run(mut self, bell: &EventFd) {
+    pub fn run(mut self, wakeup: &EventFd) {
         // Without this, timers are up to 50 µs late, which is no reason to stop.
         let _ = nix::sys::prctl::set_timerslack(1);
         // With one CPU, spinning would hold up the very senders that it waits for.
         let has_company = std::thread::available_parallelism().is_ok_and(|cpus| cpus.get() > 1);
-        let waking = if has_company { Gap::WAKING } else { Duration::ZERO };
+        let waking = if has_company { PatchPanel::WAKING } else { Duration::ZERO };
         loop {
             let now = self.now();
             let is_drained = (0..INTAKE).any(|_| !self.take_in());
@@ -121,11 +123,11 @@ impl Forwarder {
                 std::hint::spin_loop();
                 continue;
             }
-            let mut sources = [self.ring.socket().as_fd(), bell.as_fd()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
+            let mut sources = [self.ring.socket().as_fd(), wakeup.as_fd()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
             // However the wait ends, the loop looks again.
             let _ = ppoll(&mut sources, wait.map(Into::into), None);
             if sources[1].any() == Some(true) {
-                let _ = bell.read();
+                let _ = wakeup.read();
             }
         }
     }
@@ -138,24 +140,24 @@ impl Forwarder {
 
     /// Takes one packet from a host, unless none waits.
     fn take_in(&mut self) -> bool {
-        let (cutter, fresh) = (&mut self.cutter, &mut self.fresh);
+        let (segmenter, fresh) = (&mut self.segmenter, &mut self.fresh);
         let Some((interface, age)) = self.ring.take(|arrival| {
-            cutter.cut(arrival.bytes, fresh);
+            segmenter.cut(arrival.bytes, fresh);
             (arrival.interface, arrival.age())
         }) else {
             return false;
         };
         // It enters its port as of when its host sent it, however long this thread took to notice.
         self.run_until(self.now().saturating_sub(age));
-        let from = address::link_at_gap(interface).map(|link| self.ends[link].0);
-        let way = self.fresh.first().zip(from).and_then(|(frame, from)| frame.way(from, self.host_count));
-        if let Some(Way::Pinned { flow, is_back: false }) = way {
+        let from = address::link_at_panel(interface).map(|link| self.ends[link].0);
+        let path = self.fresh.first().zip(from).and_then(|(frame, from)| frame.path(from, self.host_count));
+        if let Some(PathKey::Pinned { flow, is_back: false }) = path {
             self.stamps.of(flow).note_departure(|| now().saturating_sub(age));
         }
         let mut fresh = std::mem::take(&mut self.fresh);
-        for (frame, way) in fresh.drain(..).zip(way.into_iter().cycle()) {
+        for (frame, path) in fresh.drain(..).zip(path.into_iter().cycle()) {
             if self.held.len() < MOST_HELD {
-                let tag = self.held.insert(Held { frame, way, tries: 0 });
+                let tag = self.held.insert(Held { frame, path, tries: 0 });
                 self.send(tag);
             } else {
                 self.punctuality.missed += 1;
@@ -166,10 +168,10 @@ impl Forwarder {
     }
 
     fn send(&mut self, tag: usize) {
-        let Held { frame, way, tries } = &mut self.held[tag];
+        let Held { frame, path, tries } = &mut self.held[tag];
         *tries += 1;
         let (size, class, is_markable) = (frame.bytes().len(), frame.class(), frame.is_markable());
-        let packet = Packet { tag: tag as u32, way: *way, size, class, is_markable };
+        let packet = Packet { tag: tag as u32, path: *path, size, class, is_markable };
         if self.switches.send(packet) {
             return;
         }
@@ -224,18 +226,18 @@ impl Forwarder {
             return false;
         }
         let (time, shared_time) = (self.now(), now());
-        for (Held { frame, way, .. }, link, at) in self.due.drain(..) {
+        for (Held { frame, path, .. }, link, at) in self.due.drain(..) {
             self.punctuality.record(time.saturating_sub(at));
-            if let Way::Pinned { flow, is_back: false } = way {
+            if let PathKey::Pinned { flow, is_back: false } = path {
                 self.stamps.of(flow).note_arrival(shared_time);
             }
             // Segments are due together only when this thread is behind. Joined, they cost less, and it catches up.
-            let before = self.leaving.iter_mut().rev().take(JOINING_REACH).find(|(other, _)| *other == link);
+            let before = self.leaving.iter_mut().rev().take(self.joining_reach).find(|(other, _)| *other == link);
             if !before.is_some_and(|(_, before)| before.join(&frame)) {
                 self.leaving.push((link, frame));
             }
         }
-        let frames = self.leaving.iter().map(|(link, frame)| (address::gap_interface(link ^ 1), frame.noted()));
+        let frames = self.leaving.iter().map(|(link, frame)| (address::panel_interface(link ^ 1), frame.noted()));
         self.punctuality.missed += sys::send_frames(self.ring.socket(), frames);
         self.leaving.clear();
         true

@@ -11,7 +11,7 @@ use pnet_packet::tcp::{MutableTcpPacket, TcpFlags, TcpPacket};
 use pnet_packet::udp::{MutableUdpPacket, UdpPacket};
 use rustc_hash::FxBuildHasher;
 
-use super::Way;
+use super::PathKey;
 use crate::address;
 use crate::port::UNTIMED;
 use crate::sys::Ring;
@@ -55,17 +55,17 @@ impl Frame {
         &self.0[ETHERNET..]
     }
 
-    /// The way of a frame that the host `from` sent; `None` if no host has its destination.
-    pub fn way(&self, from: usize, host_count: usize) -> Option<Way> {
+    /// The path of a frame that the host `from` sent; `None` if no host has its destination.
+    pub fn path(&self, from: usize, host_count: usize) -> Option<PathKey> {
         let ip = self.ip();
         if let Some((flow, is_back)) = address::flow_at(ip.get_destination()) {
-            return Some(Way::Pinned { flow, is_back });
+            return Some(PathKey::Pinned { flow, is_back });
         }
         let to = address::node_at(ip.get_destination()).filter(|&to| to < host_count && to != from)?;
         let protocol = ip.get_next_level_protocol();
         let has_ports = [Tcp, Udp].contains(&protocol) && ip.get_fragment_offset() == 0;
         let ports = self.above_ip().get(..4).filter(|_| has_ports);
-        Some(Way::Free { from, to, connection: FxBuildHasher.hash_one((from, to, protocol.0, ports)) })
+        Some(PathKey::Free { from, to, connection: FxBuildHasher.hash_one((from, to, protocol.0, ports)) })
     }
 
     /// The top three bits of the DSCP.
@@ -141,12 +141,12 @@ pub fn is_untimed_handshake(packet: &[u8]) -> bool {
 ///
 /// Their TCP and UDP checksums stay undone. The note tells the receiving kernel so, and it then trusts them.
 #[derive(Default)]
-pub struct Cutter {
+pub struct Segmenter {
     /// Frames are split off this, so that few need memory of their own.
     room: BytesMut,
 }
 
-impl Cutter {
+impl Segmenter {
     const ROOM: usize = 100_000;
 
     /// Adds the frames of `packet`, which is behind its note, to `frames`. What is malformed gives none.
@@ -220,14 +220,14 @@ mod tests {
     #[test]
     fn an_offloaded_packet_is_cut_as_a_card_would_cut_it() {
         let mut frames = Vec::new();
-        Cutter::default().cut(&offloaded(TcpFlags::CWR | TcpFlags::FIN), &mut frames).unwrap();
+        Segmenter::default().cut(&offloaded(TcpFlags::CWR | TcpFlags::FIN), &mut frames).unwrap();
         let brief = |frame: &Frame| {
             let tcp = TcpPacket::new(frame.above_ip()).unwrap();
             (frame.ip().get_total_length(), tcp.get_sequence(), tcp.get_flags(), *frame.bytes().last().unwrap())
         };
         let expected = [(1040, u32::MAX - 999, TcpFlags::CWR, 0), (1040, 0, 0, 1), (540, 1000, TcpFlags::FIN, 2)];
         assert_eq!(frames.iter().map(brief).collect::<Vec<_>>(), expected);
-        assert_eq!(frames[1].way(0, 2), Some(Way::Pinned { flow: 7, is_back: false }));
+        assert_eq!(frames[1].path(0, 2), Some(PathKey::Pinned { flow: 7, is_back: false }));
         frames[1].mark();
         assert_eq!(frames[1].ip().get_ecn(), CONGESTED);
         assert_eq!(frames[1].ip().get_checksum(), ipv4::checksum(&frames[1].ip()));
@@ -237,7 +237,7 @@ mod tests {
     fn only_segments_in_order_and_marked_alike_are_joined() {
         let cut = || {
             let mut frames = Vec::new();
-            Cutter::default().cut(&offloaded(TcpFlags::ACK | TcpFlags::PSH), &mut frames).unwrap();
+            Segmenter::default().cut(&offloaded(TcpFlags::ACK | TcpFlags::PSH), &mut frames).unwrap();
             <[Frame; 3]>::try_from(frames).ok().unwrap()
         };
         let [mut first, second, third] = cut();
@@ -252,7 +252,7 @@ mod tests {
     #[test]
     fn a_packet_that_is_cut_short_gives_no_frame() {
         let mut frames = Vec::new();
-        (0..=IP + 40).for_each(|length| _ = Cutter::default().cut(&offloaded(0)[..length], &mut frames));
+        (0..=IP + 40).for_each(|length| _ = Segmenter::default().cut(&offloaded(0)[..length], &mut frames));
         assert!(frames.is_empty());
     }
 }

@@ -14,10 +14,10 @@ pub use frame::is_untimed_handshake;
 use nix::sys::eventfd::{EfdFlags, EventFd};
 use serde::{Deserialize, Serialize};
 pub use stamps::{Stamp, Stamps};
-pub use switches::{MakeSwitches, Outcome, Packet, Switches, Way};
+pub use switches::{MakeSwitches, Outcome, Packet, PathKey, Switches};
 
 use crate::error::{Context, Error, Result};
-use crate::gap::Gap;
+use crate::patch_panel::PatchPanel;
 use crate::plan::{Link, Plan};
 use crate::port::Counters;
 
@@ -58,31 +58,31 @@ impl Punctuality {
 type Job = Box<dyn FnOnce(&mut Forwarder) + Send>;
 
 pub struct Wire {
-    pub gap: Gap,
+    pub panel: PatchPanel,
     pub stamps: Stamps,
     jobs: mpsc::Sender<Job>,
     /// Wakes the thread for a job.
-    bell: Arc<EventFd>,
+    wakeup: Arc<EventFd>,
 }
 
 impl Wire {
     pub fn start(plan: &Plan) -> Result<Self> {
         let make = MAKE_SWITCHES.get().ok_or_else(|| Error::failed("this program has no emulated switches"))?;
         let switches = make(plan).map_err(Error::failed)?;
-        let (gap, ring) = Gap::open(plan)?;
-        let bell = Arc::new(EventFd::from_flags(EfdFlags::EFD_NONBLOCK).to("open a bell for a thread")?);
+        let (panel, ring) = PatchPanel::open(plan)?;
+        let wakeup = Arc::new(EventFd::from_flags(EfdFlags::EFD_NONBLOCK).to("open an eventfd")?);
         let stamps = Stamps::new();
         let (jobs, queue) = mpsc::channel();
         let forwarder = Forwarder::new(plan, switches, ring, queue, stamps.clone())?;
-        let rung = Arc::clone(&bell);
-        std::thread::Builder::new().name("wire".into()).spawn(move || forwarder.run(&rung)).to("start a thread")?;
-        Ok(Self { gap, stamps, jobs, bell })
+        let woken = Arc::clone(&wakeup);
+        std::thread::Builder::new().name("wire".into()).spawn(move || forwarder.run(&woken)).to("start a thread")?;
+        Ok(Self { panel, stamps, jobs, wakeup })
     }
 
     fn tell(&self, job: impl FnOnce(&mut Forwarder) + Send + 'static) {
         // If the thread has stopped, the next question says so.
         let _ = self.jobs.send(Box::new(job));
-        let _ = self.bell.write(1);
+        let _ = self.wakeup.write(1);
     }
 
     fn ask<T: Send + 'static>(&self, job: impl FnOnce(&mut Forwarder) -> Result<T> + Send + 'static) -> Result<T> {

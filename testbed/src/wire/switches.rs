@@ -10,7 +10,7 @@ pub type MakeSwitches = fn(&Plan) -> Result<Box<dyn Switches>, String>;
 
 /// What decides a packet's path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Way {
+pub enum PathKey {
     /// The route that a flow is pinned to, or the same cables back.
     Pinned { flow: usize, is_back: bool },
     /// Any shortest working path between two hosts, the same one for the same `connection`.
@@ -21,7 +21,7 @@ pub enum Way {
 pub struct Packet {
     /// The caller's name for it.
     pub tag: u32,
-    pub way: Way,
+    pub path: PathKey,
     /// The length of its frame.
     pub size: usize,
     pub class: u8,

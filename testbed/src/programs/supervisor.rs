@@ -20,9 +20,9 @@ use nix::sys::stat::Mode;
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::Pid;
 
-use super::rsh::{self, Door};
+use super::rsh::{self, RshServer};
 use super::tap::Taps;
-use super::{Answer, Change, Exit, Launch, News, Request, Site, listening};
+use super::{Answer, Change, Exit, Hosts, Launch, News, Request, listening};
 use crate::error::{Context, Result};
 use crate::identity::{self, NONE};
 use crate::process::Channel;
@@ -37,7 +37,7 @@ const GLANCE: Duration = Duration::from_millis(10);
 pub const FOLDER: &str = "/dev/shm/rackem";
 
 pub fn serve(parent: &mut Channel) -> Result<()> {
-    let site: Site = parent.receive().to(REACH)?;
+    let site: Hosts = parent.receive().to(REACH)?;
     namespace::reserve_descriptors(site.namespaces.len())?;
     let worker_files = File::open(format!("/proc/{}/fd", site.worker)).to("find the network's hosts")?;
     identity::join_users_of(site.worker).to("enter the network")?;
@@ -46,9 +46,9 @@ pub fn serve(parent: &mut Channel) -> Result<()> {
     furnish(&site).to("set up the programs' files")?;
     let children = SigSet::from(Signal::SIGCHLD);
     let exits = children.thread_block().and_then(|()| SignalFd::with_flags(&children, SfdFlags::all()));
-    let mut keeper = Keeper {
+    let mut supervisor = Supervisor {
         exits: exits.to("watch for the ends of programs")?,
-        door: Door::open().to("open a socket")?,
+        rsh: RshServer::open().to("open a socket")?,
         taps: Taps::start(&site)?,
         networks: BTreeMap::new(),
         running: BTreeMap::new(),
@@ -56,15 +56,15 @@ pub fn serve(parent: &mut Channel) -> Result<()> {
         worker_files,
         parent,
     };
-    let outcome = keeper.tell(Answer::Done).and_then(|()| keeper.work());
+    let outcome = supervisor.tell(Answer::Done).and_then(|()| supervisor.work());
     // The kernel would do this too, but only after it has closed the taps, which takes a while.
     let _ = kill(Pid::from_raw(-1), Signal::SIGKILL);
-    let _ = keeper.taps.finish();
+    let _ = supervisor.taps.finish();
     outcome
 }
 
 /// Gives programs a /proc that shows their own processes, shared memory that ends with them, and the hosts' names.
-fn furnish(site: &Site) -> io::Result<()> {
+fn furnish(site: &Hosts) -> io::Result<()> {
     identity::own_mounts()?;
     mount(Some("proc"), "/proc", Some("proc"), MsFlags::MS_NOSUID | MsFlags::MS_NODEV | MsFlags::MS_NOEXEC, NONE)?;
     mount(Some("tmpfs"), "/dev/shm", Some("tmpfs"), MsFlags::MS_NOSUID | MsFlags::MS_NODEV, NONE)?;
@@ -83,19 +83,19 @@ struct Running {
     kill_at: Option<Instant>,
 }
 
-struct Keeper<'a> {
+struct Supervisor<'a> {
     parent: &'a mut Channel,
-    site: Site,
+    site: Hosts,
     worker_files: File,
     /// The namespaces of the hosts that programs use.
     networks: BTreeMap<usize, File>,
     running: BTreeMap<usize, Running>,
     exits: SignalFd,
-    door: Door,
+    rsh: RshServer,
     taps: Taps,
 }
 
-impl Keeper<'_> {
+impl Supervisor<'_> {
     /// Returns when the parent is gone.
     fn work(&mut self) -> Result<()> {
         loop {
@@ -131,7 +131,7 @@ impl Keeper<'_> {
     fn attend(&mut self) -> Result<()> {
         let is_timed = |program: &Running| program.awaited_port.is_some() || program.kill_at.is_some();
         let patience = self.running.values().any(is_timed).then_some(GLANCE.into());
-        let sources = [self.parent.socket().as_fd(), self.exits.as_fd(), self.door.as_fd()];
+        let sources = [self.parent.socket().as_fd(), self.exits.as_fd(), self.rsh.as_fd()];
         match ppoll(&mut sources.map(|source| PollFd::new(source, PollFlags::POLLIN)), patience, None) {
             Err(Errno::EINTR) => {}
             waited => drop(waited.to("wait for programs")?),
@@ -142,7 +142,7 @@ impl Keeper<'_> {
             // It may have ended this instant.
             let _ = killpg(program.pid, Signal::SIGKILL);
         }
-        while let Some(caller) = self.door.caller() {
+        while let Some(caller) = self.rsh.caller() {
             let host = caller.host(&self.site);
             self.open(host.as_slice())?;
             caller.answer(host.map(|host| (&self.networks[&host], self.site.names[host].as_str())));

@@ -10,7 +10,7 @@ use crate::network::Network;
 use crate::port::Counters;
 use crate::wire::Punctuality;
 
-pub struct Stage {
+pub struct Session {
     pub paths: Paths,
     monitor: Monitor,
     /// What had been counted before.
@@ -20,13 +20,13 @@ pub struct Stage {
     changed: BTreeMap<usize, (f64, bool)>,
 }
 
-impl Stage {
+impl Session {
     pub fn new(network: &Network) -> Result<Self> {
         let (paths, counted, changed) = Default::default();
-        let mut stage =
+        let mut session =
             Self { paths, monitor: Monitor::new(&network.plan), counted, punctuality: network.punctuality()?, changed };
-        stage.counted = stage.counters(network)?.into_iter().collect();
-        Ok(stage)
+        session.counted = session.counters(network)?.into_iter().collect();
+        Ok(session)
     }
 
     pub fn clear(mut self, network: &mut Network) -> Result<()> {

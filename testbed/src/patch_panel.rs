@@ -10,9 +10,9 @@ use crate::netlink::link::{self, End};
 use crate::plan::Plan;
 use crate::sys::{Ring, Shape};
 
-pub struct Gap(Namespace);
+pub struct PatchPanel(Namespace);
 
-impl Gap {
+impl PatchPanel {
     /// About how long a thread takes to wake. It sleeps this much less, and spins for what remains.
     pub const WAKING: Duration = Duration::from_micros(100);
 
@@ -30,12 +30,12 @@ impl Gap {
 
     /// Makes `end`, the sender of `link`, with its other end here.
     pub fn attach(&self, link: usize, end: End) -> io::Result<()> {
-        let (index, namespace) = (address::gap_interface(link), self.0.descriptor());
-        let here = End { namespace, index, name: format!("gap{link}"), hardware: None, mtu: end.mtu };
+        let (index, namespace) = (address::panel_interface(link), self.0.descriptor());
+        let here = End { namespace, index, name: format!("panel{link}"), hardware: None, mtu: end.mtu };
         self.0.netlink.apply([link::add_pair(here, end), link::bring_up(index)])
     }
 
     pub fn await_carrier(&self, link: usize) -> io::Result<()> {
-        self.0.netlink.await_carrier(address::gap_interface(link))
+        self.0.netlink.await_carrier(address::panel_interface(link))
     }
 }
