@@ -8,7 +8,7 @@ import bisect
 import statistics
 import tempfile
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from common import CASES, data, overrides, print_table, rackem, rows
@@ -70,32 +70,30 @@ def lone(arguments: argparse.Namespace) -> None:
         print_table(["Rate", "Size", "Packet mode, ms", "Testbed, ms", "Gap", "Fidelity"], body(written(folder, text)))
 
 
-def by_class(references: Mapping[str, Run], real: list[Run]) -> None:
+def by_class(scenario: Path, settings: Mapping[str, object], repeat: int) -> None:
     """The statistics of each class of sizes. The testbed's is the median over its runs."""
+    packet = run(scenario, "packet", settings)
+    real = [run(scenario, "testbed", settings) for _ in range(repeat)]
 
     def body() -> Iterator[list[object]]:
         for size_class, name in enumerate(CLASS_NAMES):
             for label, statistic in (("median", statistics.median), ("mean", statistics.fmean)):
                 found = [statistic(one.times(size_class)) * 1e3 for one in real]
                 middle = statistics.median(found)
-                expected = [statistic(one.times(size_class)) * 1e3 for one in references.values()]
-                gaps = [f"{time:.4g} ({middle / time - 1:+.1%})" for time in expected]
-                spread = f"{min(found):.4g} to {max(found):.4g}"
-                yield [name, len(real[0].times(size_class)), label, f"{middle:.4g}", spread, *gaps]
+                expected = statistic(packet.times(size_class)) * 1e3
+                figures = [f"{expected:.4g}", f"{middle:.4g}", f"{min(found):.4g} to {max(found):.4g}"]
+                yield [name, len(packet.times(size_class)), label, *figures, f"{middle / expected - 1:+.1%}"]
 
-    print_table(["Size", "Flows", "Statistic", "Testbed, ms", "Its runs", *references], body())
+    print_table(["Size", "Flows", "Statistic", "Packet mode, ms", "Testbed, ms", "Its runs", "Gap"], body())
     for one in real:
         print(f"Dilation {one.dilation:g}, {one.wall_s:.0f} s, fidelity: {one.verdict}")
 
 
 def mixed(arguments: argparse.Namespace) -> None:
-    scenario, settings = CASES / "linux" / "mixed-fifo.toml", dict(arguments.set)
-    real = [run(scenario, "testbed", settings) for _ in range(arguments.repeat)]
-    by_class({"Packet mode": run(scenario, "packet", settings)}, real)
+    by_class(CASES / "linux" / "mixed-fifo.toml", dict(arguments.set), arguments.repeat)
 
 
 def web_search(arguments: argparse.Namespace) -> None:
-    """Packet mode also runs the slowed network, where its TCP meets the same undilated times as the kernel's."""
     scenario = CASES / "prediction" / "web-search.toml"
     settings = {
         "workload.web.path": data("hpcc/WebSearch_distribution.txt"),
@@ -103,14 +101,7 @@ def web_search(arguments: argparse.Namespace) -> None:
         "transport.congestion": "cubic",
         "testbed.dilation": "auto",
     } | dict(arguments.set)
-    real = [run(scenario, "testbed", settings)]
-    factor = real[0].dilation
-    real += [run(scenario, "testbed", settings | {"testbed.dilation": factor}) for _ in range(arguments.repeat - 1)]
-    slow = {f"topology.{key}": f"{rate / factor}Gbit/s" for key, rate in (("rate", 10), ("uplink_rate", 20))}
-    slow |= {"topology.delay": f"{5 * factor}us", "transport.min_rto": f"{5 * factor}ms"}
-    slowed = run(scenario, "packet", settings | slow)
-    slowed = replace(slowed, flows=[(size, time / factor) for size, time in slowed.flows])
-    by_class({"Packet mode": run(scenario, "packet", settings), "Packet mode, slowed": slowed}, real)
+    by_class(scenario, settings, arguments.repeat)
 
 
 def capacity(arguments: argparse.Namespace) -> None:

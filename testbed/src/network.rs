@@ -248,16 +248,18 @@ impl Network {
         Ok(self.wire.as_ref().map(Wire::punctuality).or_else(of_relay).transpose()?.unwrap_or_default())
     }
 
+    /// What the kernel's port of `link` has counted, if it has one.
+    pub fn port_counters(&self, link: usize) -> Result<Counters> {
+        if !self.has_port(link) {
+            return Ok(Counters::default());
+        }
+        let counters = self.ports[link].counters(self.netlink(link)).to("read a link's counters")?;
+        Ok(Counters { drops: counters.drops + self.relay.as_ref().map_or(0, |relay| relay.lost(link)), ..counters })
+    }
+
     /// The counters of each of `links`.
     pub fn counters(&self, links: &[usize]) -> Result<Vec<Counters>> {
-        let of_port = |&link: &usize| {
-            if !self.has_port(link) {
-                return Ok(Counters::default());
-            }
-            let counters = self.ports[link].counters(self.netlink(link)).to("read a link's counters")?;
-            Ok(Counters { drops: counters.drops + self.relay.as_ref().map_or(0, |relay| relay.lost(link)), ..counters })
-        };
-        let kernel = links.iter().map(of_port).collect::<Result<Vec<_>>>()?;
+        let kernel = links.iter().map(|&link| self.port_counters(link)).collect::<Result<Vec<_>>>()?;
         let Some(wire) = &self.wire else { return Ok(kernel) };
         let joined = |(own, kernel): (Counters, Counters)| Counters {
             drops: own.drops + kernel.drops,

@@ -4,13 +4,13 @@ use crate::harness::text;
 use crate::runs::one_flow;
 use crate::support::{Sandbox, number};
 
+const BEYOND_ANY_MACHINE: &str = "mode = 'testbed'
+    duration = '1s'
+    topology = { kind = 'switch', hosts = 64, rate = '10Gbit/s' }
+    workload.all = { kind = 'permutation', size = '10GB' }";
+
 fn a_scenario_beyond_the_machine_is_flagged() {
-    let sandbox = Sandbox::with_scenario(
-        "mode = 'testbed'
-        duration = '1s'
-        topology = { kind = 'switch', hosts = 64, rate = '10Gbit/s' }
-        workload.all = { kind = 'permutation', size = '10GB' }",
-    );
+    let sandbox = Sandbox::with_scenario(BEYOND_ANY_MACHINE);
     let fidelity = &sandbox.json(&["run", "scenario.toml"])["fidelity"];
     assert_eq!(fidelity["ok"], false);
     assert!(fidelity["reasons"][0].is_string(), "{fidelity}");
@@ -36,13 +36,13 @@ fn the_doctor_tries_each_feature_and_measures_the_machine() {
     assert!(report["emulated_capacity"]["bits_per_second"].is_number(), "{report:#}");
 }
 
+fn an_emulated_network_beyond_the_machine_is_flagged() {
+    let summary = Sandbox::with_scenario(BEYOND_ANY_MACHINE).json(&["run", "scenario.toml", "--set", "testbed.network=emulated"]);
+    assert!(summary["fidelity"]["reasons"].to_string().contains("the thread that forwards packets"), "{summary:#}");
+}
+
 fn a_sweep_repeats_the_runs_that_lacked_it() {
-    let sandbox = Sandbox::with_scenario(
-        "mode = 'testbed'
-        duration = '1s'
-        topology = { kind = 'switch', hosts = 64, rate = '10Gbit/s' }
-        workload.all = { kind = 'permutation', size = '10GB' }",
-    );
+    let sandbox = Sandbox::with_scenario(BEYOND_ANY_MACHINE);
     let sweep = ["compare", "scenario.toml", "--vary", "mode=flow,testbed", "--out", "out", "--shard", "1/1"];
     sandbox.ok(&sweep);
     let said = text(&sandbox.expect(&sweep, 0).stderr);
@@ -50,6 +50,7 @@ fn a_sweep_repeats_the_runs_that_lacked_it() {
 }
 
 tests![
+    an_emulated_network_beyond_the_machine_is_flagged,
     a_sweep_repeats_the_runs_that_lacked_it,
     a_scenario_beyond_the_machine_is_flagged,
     a_light_scenario_is_not,

@@ -5,8 +5,9 @@ use crate::fabric::{Dilation, NetworkKind, Setup};
 use crate::model::{Rate, Result, Time};
 use crate::topology::Link;
 
-/// The share of its flat-out rate at which a machine still keeps its times.
-const HEADROOM: f64 = 0.5;
+/// The share of its flat-out rate at which a machine still keeps its times. Dozens of hosts, with losses and short flows,
+/// cost twice as much a packet as the trial's four flows. Fitted on the web-search case.
+const HEADROOM: f64 = 0.3;
 /// The kernels at both ends and the thread between them add some tens of microseconds to a round trip.
 const SHORTEST_ROUND_TRIP: Time = Time::from_micros(250);
 

@@ -22,6 +22,9 @@ pub use scale::Scale;
 use super::{Fabric, FlowEnd, LONGEST_TURN, LinkReport, Load, Programs, Report, Setup, TcpFacts};
 use crate::model::{Bytes, Error, FlowId, Limit, LinkId, Rate, Result, Route, Time, Treatment};
 
+/// What a handshake may spend in queues. It counts only under dilation.
+const QUEUEING: Time = Time::from_millis(3);
+
 /// Lets this program act as the testbed's worker. Call it on the first line of `main`, before any thread starts.
 ///
 /// The testbed runs the current program again to hold its namespaces. In that process this function never returns;
@@ -51,7 +54,7 @@ fn open_as(setup: &Setup, own: Plan) -> Result<Box<dyn Fabric>> {
         plan,
         scale,
         tcps,
-        lead_time: scale.time(Duration::from_millis(500)) + plan::longest_round_trip(&setup.topology),
+        lead_time: scale.time(Duration::from_millis(500)) + plan::longest_round_trip(&setup.topology) + QUEUEING,
         failed: vec![false; setup.topology.links().len()],
         setup: setup.clone(),
         flows: Vec::new(),

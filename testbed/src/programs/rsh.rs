@@ -33,8 +33,8 @@ impl RshServer {
         listener.set_nonblocking(true).map(|()| Self(listener))
     }
 
-    /// The next who waits. One who does not say what they want is passed over.
-    pub fn caller(&self) -> Option<RshClient> {
+    /// The next client that waits. One that does not say what it wants is passed over.
+    pub fn accept(&self) -> Option<RshClient> {
         let (socket, _) = self.0.accept().ok()?;
         socket.set_read_timeout(Some(Duration::from_secs(1))).ok()?;
         let mut channel = Channel::new(socket).ok()?;
@@ -55,15 +55,15 @@ pub struct RshClient {
 }
 
 impl RshClient {
-    pub fn host(&self, site: &Hosts) -> Option<usize> {
+    pub fn host(&self, hosts: &Hosts) -> Option<usize> {
         let is_wanted =
-            |&host: &usize| site.names[host] == self.wanted || self.wanted.parse() == Ok(address::of_node(host));
-        (0..site.namespaces.len()).find(is_wanted)
+            |&host: &usize| hosts.names[host] == self.wanted || self.wanted.parse() == Ok(address::of_node(host));
+        (0..hosts.namespaces.len()).find(is_wanted)
     }
 
     pub fn answer(mut self, host: Option<(&File, &str)>) {
         let found: Found = host.map(|(network, name)| (network.as_raw_fd(), name.to_owned()));
-        // A caller that has gone needs no answer.
+        // A client that has gone needs no answer.
         let _ = self.channel.send(&found).and_then(|()| self.channel.flush());
     }
 }

@@ -142,10 +142,10 @@ impl Supervisor<'_> {
             // It may have ended this instant.
             let _ = killpg(program.pid, Signal::SIGKILL);
         }
-        while let Some(caller) = self.rsh.caller() {
-            let host = caller.host(&self.site);
+        while let Some(client) = self.rsh.accept() {
+            let host = client.host(&self.site);
             self.open(host.as_slice())?;
-            caller.answer(host.map(|host| (&self.networks[&host], self.site.names[host].as_str())));
+            client.answer(host.map(|host| (&self.networks[&host], self.site.names[host].as_str())));
         }
         Ok(())
     }

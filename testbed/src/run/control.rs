@@ -104,8 +104,7 @@ fn work(mut state: State, queue: &mpsc::Receiver<Job>) {
     const SAMPLE_EVERY: Duration = Duration::from_micros(9700);
     let mut next_sample = Instant::now();
     loop {
-        // The wire counts its own queues.
-        let is_watched = state.session.is_some() && state.network.wire.is_none();
+        let is_watched = state.session.is_some();
         match queue.recv_timeout(if is_watched { next_sample - Instant::now() } else { Duration::MAX }) {
             Ok(job) => job(&mut state),
             Err(RecvTimeoutError::Timeout) => {

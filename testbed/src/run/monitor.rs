@@ -28,6 +28,8 @@ struct Sample {
 
 pub struct Monitor {
     pub links: Vec<LinkFindings>,
+    /// By link: whether the kernel queues for it.
+    has_port: Vec<bool>,
     last: Vec<Option<Sample>>,
     next_link: usize,
     /// When the current and the previous pass over the links began.
@@ -40,6 +42,7 @@ impl Monitor {
     pub fn new(plan: &Plan) -> Self {
         Self {
             links: vec![LinkFindings::default(); plan.links.len()],
+            has_port: plan.links.iter().map(|link| link.from < plan.namespace_count()).collect(),
             last: vec![None; plan.links.len()],
             next_link: 0,
             passes: [Instant::now(); 2],
@@ -56,15 +59,16 @@ impl Monitor {
         if self.next_link == 0 {
             self.passes = [Instant::now(), self.passes[0]];
         }
-        let link_count = self.links.len();
-        let mut links = watched(self.next_link).take_while(|&link| link < link_count);
+        let has_port = &self.has_port;
+        let ports = watched(self.next_link).take_while(|&link| link < has_port.len()).filter(|&link| has_port[link]);
+        let mut links = ports.take(LINKS_PER_SAMPLE + 1).collect::<Vec<_>>().into_iter();
         for link in links.by_ref().take(LINKS_PER_SAMPLE) {
-            let counters = network.counters(&[link])?[0];
+            let counters = network.port_counters(link)?;
             // One empty look may be the moment after a late timer was made up for.
             let was_queued = self.previous(link).is_some_and(|last| last.counters.queued > 0);
-            let burst =
-                if counters.queued > 0 || was_queued { Link::BACKLOGGED_BURST } else { network.plan.idle_burst() };
-            network.set_burst(link, burst)?;
+            // On an emulated network, what a shaper let through early would only wait at the wire, unseen by its sender.
+            let is_backlogged = (counters.queued > 0 || was_queued) && network.wire.is_none();
+            network.set_burst(link, if is_backlogged { Link::BACKLOGGED_BURST } else { network.plan.idle_burst() })?;
             self.record(link, network.rate(link), counters);
         }
         self.next_link = links.next().unwrap_or(0);

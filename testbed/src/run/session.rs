@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::messages::{Findings, LinkFindings};
+use super::messages::Findings;
 use super::monitor::Monitor;
 use super::paths::Paths;
 use crate::error::Result;
@@ -74,15 +74,10 @@ impl Session {
     pub fn complete(&self, network: &Network, mut findings: Findings) -> Result<Findings> {
         findings.links.clone_from(&self.monitor.links);
         for (link, counters) in self.counters(network)? {
-            let LinkFindings { counters: sampled, .. } = findings.links[link];
-            findings.links[link].counters = match network.wire {
-                Some(_) => counters,
-                None => Counters {
-                    queued_byte_seconds: sampled.queued_byte_seconds,
-                    most_queued: sampled.most_queued,
-                    ..counters
-                },
-            };
+            // The wire counts its own queues, and the kernel's are sampled.
+            let sampled = std::mem::replace(&mut findings.links[link].counters, counters);
+            findings.links[link].counters.queued_byte_seconds += sampled.queued_byte_seconds;
+            findings.links[link].counters.most_queued += sampled.most_queued;
         }
         findings.punctuality = network.punctuality()?.since(self.punctuality);
         network.wire.iter().try_for_each(|wire| wire.finish_captures())?;

@@ -1,5 +1,6 @@
 //! The thread that moves every frame of an emulated network.
 
+use std::collections::VecDeque;
 use std::fs::File;
 use std::os::fd::AsFd;
 use std::path::PathBuf;
@@ -19,8 +20,10 @@ use crate::plan::Plan;
 use crate::sys::{self, Ring};
 use crate::{address, now};
 
-/// How many packets are taken in before those that are due are passed on.
-const INTAKE: usize = 64;
+/// How many packets are taken in, and how many frames passed on, in one turn. Each frame may draw an answer, so with
+/// more of those the ring would overflow whenever this thread is behind.
+const INTAKE: usize = 1024;
+const OUTPUT: usize = 256;
 /// How many frames back a segment looks for one of its own link to join.
 const JOINING_REACH: usize = 32;
 /// More frames than any network's buffers hold that one thread can serve; about a gigabyte.
@@ -57,7 +60,7 @@ pub struct Forwarder {
     held: Slab<Held>,
     outcomes: Vec<Outcome>,
     /// Frames that have crossed their last link, that link, and when.
-    due: Vec<(Held, usize, Duration)>,
+    due: VecDeque<(Held, usize, Duration)>,
     leaving: Vec<(usize, Frame)>,
     captures: Vec<Capture>,
     stamps: Stamps,
@@ -90,7 +93,7 @@ impl Forwarder {
             fresh: Vec::new(),
             held: Slab::new(),
             outcomes: Vec::new(),
-            due: Vec::new(),
+            due: VecDeque::new(),
             leaving: Vec::new(),
             captures: plan.captures.iter().map(capture).collect::<Result<_>>()?,
             stamps,
@@ -170,7 +173,9 @@ impl Forwarder {
     fn send(&mut self, tag: usize) {
         let Held { frame, path, tries } = &mut self.held[tag];
         *tries += 1;
-        let (size, class, is_markable) = (frame.bytes().len(), frame.class(), frame.is_markable());
+        // Programs mean other things by the DSCP, and the kernel's network puts them all in the first class too.
+        let class = if matches!(path, PathKey::Pinned { .. }) { frame.class() } else { 0 };
+        let (size, is_markable) = (frame.bytes().len(), frame.is_markable());
         let packet = Packet { tag: tag as u32, path: *path, size, class, is_markable };
         if self.switches.send(packet) {
             return;
@@ -226,7 +231,7 @@ impl Forwarder {
             return false;
         }
         let (time, shared_time) = (self.now(), now());
-        for (Held { frame, path, .. }, link, at) in self.due.drain(..) {
+        for (Held { frame, path, .. }, link, at) in self.due.drain(..self.due.len().min(OUTPUT)) {
             self.punctuality.record(time.saturating_sub(at));
             if let PathKey::Pinned { flow, is_back: false } = path {
                 self.stamps.of(flow).note_arrival(shared_time);
