@@ -58,16 +58,18 @@ def lone(arguments: argparse.Namespace) -> None:
         workload.lone = {{ kind = 'flows', list = [{flows}] }}"""
 
     def body(path: Path) -> Iterator[list[str]]:
-        for rate in ("100Mbit/s", "1Gbit/s"):
-            runs = [run(path, mode, {"topology.rate": rate}) for mode in ("packet", "testbed")]
+        for rate, dilation in (("100Mbit/s", 1), ("1Gbit/s", 1), ("1Gbit/s", 4)):
+            settings = {"topology.rate": rate, "testbed.dilation": dilation}
+            runs = [run(path, mode, settings) for mode in ("packet", "testbed")]
             for size in sizes:
                 packet, real = (statistics.median(time for own, time in one.flows if own == size) for one in runs)
                 times = [f"{packet * 1e3:.3f}", f"{real * 1e3:.3f}"]
                 gap = f"{(real - packet) * 1e6:+.0f} µs, {real / packet - 1:+.1%}"
-                yield [rate, f"{size // 1000:,} kB", *times, gap, runs[1].verdict]
+                yield [rate, str(dilation), f"{size // 1000:,} kB", *times, gap, runs[1].verdict]
 
     with tempfile.TemporaryDirectory() as folder:
-        print_table(["Rate", "Size", "Packet mode, ms", "Testbed, ms", "Gap", "Fidelity"], body(written(folder, text)))
+        header = ["Rate", "Dilation", "Size", "Packet mode, ms", "Testbed, ms", "Gap", "Fidelity"]
+        print_table(header, body(written(folder, text)))
 
 
 def by_class(scenario: Path, settings: Mapping[str, object], repeat: int) -> None:
@@ -111,7 +113,7 @@ def capacity(arguments: argparse.Namespace) -> None:
         workload.long = {{ kind = 'flows', list = [{flows}] }}"""
 
     def body(folder: str) -> Iterator[list[str]]:
-        for total in (0.5e9, 1e9, 1.5e9, 2e9, 3e9):
+        for total in (1e9, 2e9, 3e9, 4e9, 6e9):
             path = written(folder, text.replace("SIZE", f"{total / 4 / 8 * 3 * 1448 / 1514:.0f}B"))
             runs = [run(path, "testbed", {"topology.rate": f"{total / 4:.0f}bit/s"}) for _ in range(arguments.repeat)]
             carried = [total * 3 / statistics.fmean(time for _, time in one.flows) / 1e9 for one in runs]
