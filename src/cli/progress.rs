@@ -52,8 +52,9 @@ fn watch(interrupt: Interrupt, label: String) -> impl FnMut(Progress) -> bool {
     let bar = bar(STEPS);
     // A short run shows no bar at all.
     let mut next_draw = Instant::now() + Duration::from_millis(500);
+    let is_shown = !bar.is_hidden();
     move |progress| {
-        if !bar.is_hidden() && Instant::now() >= next_draw {
+        if is_shown && Instant::now() >= next_draw {
             next_draw = Instant::now() + Duration::from_millis(100);
             bar.set_position((progress.share * STEPS as f64) as u64);
             bar.set_message(format!("{label}: at {:.3}, {} flows finished", progress.now, progress.finished_flows));

@@ -77,6 +77,10 @@ impl Driver for Stream {
         self.exhausted
     }
 
+    fn views_traffic(&self) -> bool {
+        self.placer.is_some()
+    }
+
     fn finish(&mut self, world: &mut World) -> Result<()> {
         if let Some((start, unfinished)) = self.job {
             let end = (self.exhausted && unfinished == 0).then_some(self.last_end);

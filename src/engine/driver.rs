@@ -26,6 +26,11 @@ pub trait Driver {
     /// Whether the run may end once the transfers that it has started have. One that only watches always is.
     fn is_done(&self) -> bool;
 
+    /// Whether it calls [`World::view`]. Runs in which nothing does are spared keeping the view.
+    fn views_traffic(&self) -> bool {
+        false
+    }
+
     /// What it is waiting for, when the run can never finish.
     fn stuck_on(&self) -> String {
         "it waits for something that can never happen".into()

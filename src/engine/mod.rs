@@ -1,5 +1,6 @@
 //! Runs an experiment: owns the life of every transfer, asks the policies, and drives the fabric.
 
+mod alone;
 mod arrivals;
 mod driver;
 mod events;

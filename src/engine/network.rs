@@ -77,8 +77,8 @@ impl Network {
         self.failed_links > 0
     }
 
-    /// How long `size` takes alone on `route`.
-    pub fn time_alone(&self, route: &[LinkId], size: Bytes, top_rate: Option<Rate>) -> Time {
+    /// How long `size` takes as a fluid that is alone on `route`. No mode is faster.
+    pub fn least_time(&self, route: &[LinkId], size: Bytes, top_rate: Option<Rate>) -> Time {
         let rates = route.iter().map(|&link| self.nominal(link)).chain(top_rate);
         rates.map(|rate| rate.time_for(size)).max().unwrap_or_default() + self.topology.delay(route)
     }

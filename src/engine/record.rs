@@ -11,6 +11,8 @@ pub trait Recorder {
     /// A row of a result file that only some runs have. Without cells, it only makes sure that the file is there.
     fn row(&mut self, table: &Table, cells: &[Cell]) -> Result<()>;
     fn section(&mut self, section: Section);
+    /// Whether it reads [`CoflowRecord::bottleneck`], which takes longer to find than a short flow takes to simulate.
+    fn wants_bottlenecks(&self) -> bool;
 }
 
 /// A transfer, however often it moved.

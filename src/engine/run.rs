@@ -1,5 +1,6 @@
 //! Takes an experiment from its start to its end.
 
+use super::alone::Alone;
 use super::network::Network;
 use super::slots::Slots;
 use super::steering::Steering;
@@ -62,6 +63,9 @@ impl Engine<'_> {
             }
         });
         let fabric = fabric::open(experiment.mode, &self.setup)?;
+        let mut traffic = self.steering.traffic(experiment.seed);
+        traffic.is_viewed |= self.drivers.iter().any(|driver| driver.views_traffic());
+        traffic.finds_bottlenecks = recorder.wants_bottlenecks();
         let world = World {
             now: Time::ZERO,
             network: Network::new(
@@ -70,7 +74,11 @@ impl Engine<'_> {
                 experiment.transport.efficiency(),
                 experiment.seed,
             ),
-            traffic: self.steering.traffic(experiment.seed),
+            alone: Alone {
+                stores_and_forwards: fabric::has_segments(experiment.mode, &self.setup),
+                transports: self.setup.transports().cloned().collect(),
+            },
+            traffic,
             transfers: Default::default(),
             timers: Default::default(),
             slots: Slots::new(&experiment.topology, &experiment.hosts, random::stream(experiment.seed, "slots")),

@@ -36,7 +36,9 @@ impl Steering {
 
     /// No coflows yet, shown as this run's policies are to see them.
     pub fn traffic(&self, seed: u64) -> Traffic {
-        Traffic::new(self.scheduler.order(), self.settings.size_error, seed)
+        let mut traffic = Traffic::new(self.scheduler.order(), self.settings.size_error, seed);
+        traffic.is_viewed = !self.scheduler.is_passive();
+        traffic
     }
 
     /// How a flow is treated until the scheduler has seen it.

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::path::PathBuf;
 
+use super::alone::Alone;
 use super::network::Network;
 use super::slots::Slots;
 use super::steering::Changes;
@@ -18,6 +19,7 @@ use crate::topology::Topology;
 pub struct World<'a> {
     pub(super) now: Time,
     pub(super) network: Network,
+    pub(super) alone: Alone,
     pub(super) traffic: Traffic,
     pub(super) transfers: Slab<Transfer>,
     /// When a transfer starts, or ends without the fabric. Ties go to the transfer that was added first.

@@ -17,7 +17,7 @@ pub use programs::{Ending, Launch, ProgramFlow, ProgramStatus, Programs};
 pub use report::{Fidelity, LinkReport, PacketCounts, Report, TcpFacts};
 pub use testbed_settings::{Dilation, NetworkKind, TestbedSettings};
 
-use crate::model::{Bytes, FlowId, LinkId, Mode, Rate, Result, Time, Transport, Treatment};
+use crate::model::{Bytes, FlowId, Fluid, LinkId, Mode, Rate, Result, Time, Transport, Treatment};
 use crate::topology::Topology;
 use crate::transport::Catalog;
 
@@ -35,6 +35,11 @@ pub fn review(mode: Mode, setup: &Setup) -> Result<Vec<String>> {
     let mut seen = HashSet::new();
     notes.retain(|note| seen.insert(note.clone()));
     Ok(notes)
+}
+
+/// Whether `mode` moves whole segments, and no fluid.
+pub fn has_segments(mode: Mode, setup: &Setup) -> bool {
+    mode != Mode::Flow || setup.transport.fluid == Fluid::Tcp
 }
 
 pub fn open(mode: Mode, setup: &Setup) -> Result<Box<dyn Fabric>> {

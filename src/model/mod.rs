@@ -21,5 +21,5 @@ pub use error::{Error, ErrorKind, Result};
 pub use ids::{FlowId, HostId, LinkId, NodeId, RackId};
 pub use traffic::{Limit, Mode, Route, Treatment};
 pub use transport::Stack;
-pub(crate) use transport::Transport;
+pub(crate) use transport::{Fluid, Transport};
 pub use units::{Bytes, Power, Rate, Time};

@@ -19,12 +19,25 @@ pub enum Stack {
     Rfc,
 }
 
+/// What flow mode knows of TCP.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Fluid {
+    /// Nothing: flows have their max-min share at once.
+    #[default]
+    Ideal,
+    /// Windows, queues and losses, which decide the time of a short flow.
+    Tcp,
+}
+
 /// How senders and receivers behave.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Transport {
     /// Whose TCP packet mode runs.
     pub stack: Stack,
+    /// What flow mode knows of TCP. It is the same for every workload.
+    pub fluid: Fluid,
     /// `reno`, `cubic`, `dctcp`, `bbr` or one of your own; in the testbed, what the kernel offers.
     pub congestion: String,
     /// Lets ports mark segments, and takes a mark as a loss would be taken (RFC 3168). DCTCP needs no such key.
@@ -68,6 +81,7 @@ impl Default for Transport {
     fn default() -> Self {
         Self {
             stack: Stack::default(),
+            fluid: Fluid::default(),
             congestion: "cubic".into(),
             ecn: false,
             mss: Bytes::new(1448),

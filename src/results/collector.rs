@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::files::Files;
+use super::samples::Samples;
 use super::{CoflowClass, CoflowTimes, SizeClass, Summary, Times, WorkloadSummary};
 use crate::engine::{Cell, CoflowRecord, Experiment, FlowRecord, JobRecord, Outcome, Recorder, Section, Table};
-use crate::model::statistics::{self, Mean, Sorted};
+use crate::model::statistics::Mean;
 use crate::model::{Bytes, Result, Time};
 
 /// Where each range of flow sizes starts.
@@ -33,15 +34,15 @@ pub struct Collector<'a> {
     files: Option<Files<'a>>,
     observer: Option<&'a mut dyn Observer>,
     workloads: Vec<Tally>,
-    slowdowns: [Vec<f64>; SIZE_CLASSES.len()],
+    slowdowns: [(Samples, Mean); SIZE_CLASSES.len()],
     sections: Vec<Section>,
 }
 
 #[derive(Clone, Default)]
 struct Tally {
-    flows: Samples,
-    coflows: Samples,
-    jobs: Samples,
+    flows: Durations,
+    coflows: Durations,
+    jobs: Durations,
     shapes: [ShapeTally; SHAPES.len()],
 }
 
@@ -54,17 +55,17 @@ struct ShapeTally {
 }
 
 #[derive(Clone, Default)]
-struct Samples {
+struct Durations {
     count: u64,
-    seconds: Vec<f64>,
+    seconds: Samples,
     mean: Mean,
 }
 
-impl Samples {
+impl Durations {
     fn add(&mut self, time: Option<Time>, weight: f64) {
         self.count += 1;
         if let Some(time) = time {
-            self.seconds.push(time.secs());
+            self.seconds.add(time.secs());
             self.mean.add(time.secs(), weight);
         }
     }
@@ -133,7 +134,11 @@ impl Recorder for Collector<'_> {
     fn flow(&mut self, flow: &FlowRecord) -> Result<()> {
         if flow.datagrams.is_none() {
             self.workloads[flow.workload].flows.add(flow.completion_time(), 1.0);
-            self.slowdowns[size_class(flow.size)].extend(flow.slowdown());
+            if let Some(slowdown) = flow.slowdown() {
+                let (samples, mean) = &mut self.slowdowns[size_class(flow.size)];
+                samples.add(slowdown);
+                mean.add(slowdown, 1.0);
+            }
         }
         self.observer.iter_mut().for_each(|observer| observer.flow(flow));
         self.files.as_mut().map_or(Ok(()), |files| files.flow(flow))
@@ -165,6 +170,10 @@ impl Recorder for Collector<'_> {
 
     fn section(&mut self, section: Section) {
         self.sections.push(section);
+    }
+
+    fn wants_bottlenecks(&self) -> bool {
+        self.files.is_some()
     }
 }
 
@@ -199,28 +208,28 @@ fn summarize(tallies: &[Tally]) -> WorkloadSummary {
     }
 }
 
-fn times<'a>(parts: impl Iterator<Item = &'a Samples> + Clone) -> Times {
-    let sorted: Sorted = parts.clone().flat_map(|part| &part.seconds).copied().collect();
+fn times<'a>(parts: impl Iterator<Item = &'a Durations> + Clone) -> Times {
+    let mut all = Samples::default();
+    parts.clone().for_each(|part| all.merge(&part.seconds));
     Times {
         count: parts.clone().map(|part| part.count).sum(),
-        finished: sorted.values().len() as u64,
+        finished: all.count(),
         mean_s: parts.map(|part| part.mean).fold(Mean::default(), Mean::merged).value(),
-        p50_s: sorted.median(),
-        p95_s: sorted.percentile(0.95),
-        p99_s: sorted.percentile(0.99),
-        max_s: sorted.max(),
+        p50_s: all.percentile(0.5),
+        p95_s: all.percentile(0.95),
+        p99_s: all.percentile(0.99),
+        max_s: all.max(),
     }
 }
 
-fn slowdown(class: usize, values: Vec<f64>) -> Option<SizeClass> {
-    let sorted: Sorted = values.into_iter().collect();
+fn slowdown(class: usize, (mut samples, mean): (Samples, Mean)) -> Option<SizeClass> {
     Some(SizeClass {
         from_bytes: SIZE_CLASSES[class],
         below_bytes: SIZE_CLASSES.get(class + 1).copied(),
-        count: sorted.values().len() as u64,
-        mean: statistics::mean(sorted.values())?,
-        p50: sorted.median()?,
-        p95: sorted.percentile(0.95)?,
-        p99: sorted.percentile(0.99)?,
+        count: samples.count(),
+        mean: mean.value()?,
+        p50: samples.percentile(0.5)?,
+        p95: samples.percentile(0.95)?,
+        p99: samples.percentile(0.99)?,
     })
 }

@@ -13,6 +13,7 @@ pub(crate) mod placement;
 pub(crate) mod probe;
 pub(crate) mod report;
 mod run;
+mod samples;
 pub(crate) mod sheet;
 mod summary;
 pub(crate) mod terminal;

@@ -36,12 +36,17 @@ pub struct Group {
     pub arrival: Option<Time>,
     pub last_end: Time,
     shape: Shape,
-    progress: Progress,
+    /// Only if the traffic is viewed.
+    progress: Option<Box<Progress>>,
 }
 
 impl Group {
     pub fn is_over(&self) -> bool {
         !self.open && self.unfinished == 0
+    }
+
+    fn routes(&self) -> impl Iterator<Item = &[LinkId]> {
+        self.progress.iter().flat_map(|progress| progress.routes())
     }
 
     /// Counts a transfer into the coflow's shape and bound.
@@ -74,12 +79,15 @@ pub struct Traffic {
     groups: Slab<Group>,
     opened: u64,
     arrived: u64,
-    /// By flow id: its coflow, and its position there.
-    places: Vec<(CoflowKey, u32)>,
+    /// By flow id: its position in its coflow.
+    places: Vec<u32>,
     attached: usize,
     moving: usize,
     /// Some flow's application may send more slowly than the scheduler allows.
     pub any_restricted: bool,
+    /// Whether any policy looks at the coflows. If none does, every flow is unlimited.
+    pub is_viewed: bool,
+    pub finds_bottlenecks: bool,
     /// Coflows whose last moving flow has just left them.
     stalled: Vec<CoflowKey>,
     /// Space for adding up loads by link.
@@ -103,7 +111,16 @@ impl Traffic {
 
     pub fn open(&mut self, label: Arc<str>, weight: f64, driver: usize) -> CoflowKey {
         self.opened += 1;
-        let group = Group { serial: self.opened - 1, label, driver, weight, open: true, ..Group::default() };
+        let group = Group {
+            serial: self.opened - 1,
+            label,
+            driver,
+            weight,
+            open: true,
+            shape: Shape::new(self.finds_bottlenecks),
+            progress: self.is_viewed.then(Box::default),
+            ..Group::default()
+        };
         CoflowKey(self.groups.insert(group) as u32)
     }
 
@@ -125,8 +142,9 @@ impl Traffic {
         let group = &mut self.groups[key.0 as usize];
         if group.arrival.is_none() {
             group.arrival = Some(now);
-            let seen = &mut group.progress.seen;
-            (seen.arrival, seen.serial, seen.weight) = (now, self.arrived, group.weight);
+            if let Some(Progress { seen, .. }) = group.progress.as_deref_mut() {
+                (seen.arrival, seen.serial, seen.weight) = (now, self.arrived, group.weight);
+            }
             self.arrived += 1;
         }
     }
@@ -135,19 +153,21 @@ impl Traffic {
     pub fn attach(&mut self, key: CoflowKey, flow: &NewFlow, network: &mut Network) {
         let Group { shape, progress, .. } = &mut self.groups[key.0 as usize];
         shape.enter(flow.route, network);
-        self.places.resize(self.places.len().max(flow.id.index() + 1), (key, 0));
-        self.places[flow.id.index()] = (key, progress.attach(flow) as u32);
+        let Some(progress) = progress else { return };
+        self.places.resize(self.places.len().max(flow.id.index() + 1), 0);
+        self.places[flow.id.index()] = progress.attach(flow) as u32;
         self.attached += 1;
         self.moving += usize::from(flow.treatment != Treatment::PAUSED);
     }
 
-    /// Hides a flow that has ended or stopped, having delivered `delivered` since it was attached.
-    pub fn detach(&mut self, id: FlowId, delivered: Bytes, network: &mut Network) {
-        let (key, position) = self.place(id);
+    /// Hides a flow that has ended or stopped on `route`, having delivered `delivered` since it was attached.
+    pub fn detach(&mut self, key: CoflowKey, id: FlowId, route: &[LinkId], delivered: Bytes, network: &mut Network) {
         let Group { shape, progress, .. } = &mut self.groups[key.0 as usize];
+        shape.leave(route, network);
+        let Some(progress) = progress else { return };
+        let position = self.places[id.index()] as usize;
         let was_moving = progress.seen.table.limits()[position] > 0.0;
         progress.detach(position, delivered);
-        shape.leave(progress.seen.table.routes.get(position), network);
         self.attached -= 1;
         self.moving -= usize::from(was_moving);
         if was_moving && progress.is_stalled() {
@@ -157,26 +177,20 @@ impl Traffic {
 
     /// Counts as sent what a coflow has moved within a host.
     pub fn count_local(&mut self, key: CoflowKey, delivered: Bytes) {
-        self.group(key).progress.bank(delivered);
+        self.group(key).progress.iter_mut().for_each(|progress| progress.bank(delivered));
     }
 
-    pub fn reroute(&mut self, id: FlowId, route: &[LinkId], network: &mut Network) {
-        let (key, position) = self.place(id);
-        let Group { shape, progress, .. } = self.group(key);
-        shape.enter(route, network);
-        shape.leave(progress.seen.table.routes.get(position), network);
-        progress.reroute(position, route);
+    pub fn reroute(&mut self, key: CoflowKey, id: FlowId, [old, new]: [&[LinkId]; 2], network: &mut Network) {
+        let Group { shape, progress, .. } = &mut self.groups[key.0 as usize];
+        shape.enter(new, network);
+        shape.leave(old, network);
+        progress.iter_mut().for_each(|progress| progress.reroute(self.places[id.index()] as usize, new));
     }
 
     /// What the scheduler allows an attached flow.
-    pub fn treatment(&mut self, id: FlowId) -> Treatment {
-        let (key, position) = self.place(id);
-        self.group(key).progress.seen.table.treatment(position)
-    }
-
-    fn place(&self, id: FlowId) -> (CoflowKey, usize) {
-        let (key, position) = self.places[id.index()];
-        (key, position as usize)
+    pub fn treatment(&self, key: CoflowKey, id: FlowId) -> Treatment {
+        let progress = self.groups[key.0 as usize].progress.as_ref();
+        progress.map_or(Treatment::UNLIMITED, |it| it.seen.table.treatment(self.places[id.index()] as usize))
     }
 
     /// Takes stock after the scheduler has run.
@@ -184,7 +198,7 @@ impl Traffic {
         self.stalled.clear();
         self.moving = 0;
         for key in self.keys() {
-            let progress = &mut self.groups[key.0 as usize].progress;
+            let Some(progress) = &mut self.groups[key.0 as usize].progress else { continue };
             progress.note_plan();
             self.moving += progress.seen.table.moving();
         }
@@ -194,9 +208,9 @@ impl Traffic {
     pub fn is_idling(&mut self) -> bool {
         let stalled = std::mem::take(&mut self.stalled);
         let has_idle_links = |group: &Group| {
-            let wanted: FxHashSet<&LinkId> = group.progress.routes().flatten().collect();
+            let wanted: FxHashSet<&LinkId> = group.routes().flatten().collect();
             let others = self.groups.iter().filter(|(_, other)| other.serial != group.serial);
-            let mut in_use = others.flat_map(|(_, other)| other.progress.routes()).flatten();
+            let mut in_use = others.flat_map(|(_, other)| other.routes()).flatten();
             !in_use.any(|link| wanted.contains(link))
         };
         self.all_paused() || stalled.iter().filter_map(|key| self.groups.get(key.0 as usize)).any(has_idle_links)
@@ -209,15 +223,19 @@ impl Traffic {
 
     /// The coflows that had flows on the network at the last view, in no order.
     pub fn coflows(&self) -> impl Iterator<Item = &Coflow> {
-        self.groups.iter().map(|(_, group)| &group.progress.seen).filter(|seen| seen.flows().len() > 0)
+        self.groups
+            .iter()
+            .filter_map(|(_, group)| Some(&group.progress.as_ref()?.seen))
+            .filter(|seen| seen.flows().len() > 0)
     }
 
     /// Brings every coflow up to date with the fabric, and shows them.
     pub fn view<'a>(&'a mut self, network: &'a mut Network, now: Time) -> Result<View<'a>> {
+        debug_assert!(self.is_viewed, "a driver that views the traffic must say so");
         self.left_on.resize(network.capacities().len(), 0.0);
         for key in self.keys() {
-            let progress = &mut self.groups[key.0 as usize].progress;
-            progress.compact(|id, position| self.places[id.index()].1 = position as u32);
+            let Some(progress) = &mut self.groups[key.0 as usize].progress else { continue };
+            progress.compact(|id, position| self.places[id.index()] = position as u32);
             progress.refresh(network.fabric.as_mut(), &mut self.left_on)?;
             let times = progress.seen.loads.iter().map(|load| load.left / network.capacities()[load.link.index()]);
             progress.seen.bottleneck = times.fold(0.0, f64::max);

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use rustc_hash::FxHashMap;
 
 use crate::engine::network::Network;
-use crate::model::{Bytes, LinkId, Time};
+use crate::model::{Bytes, LinkId, Route, Time};
 
 /// Links that were busy for times within this share of each other held a coflow up equally.
 const EQUALLY_BUSY: f64 = 0.01;
@@ -18,6 +18,9 @@ pub struct Shape {
     pub length: Bytes,
     squares: f64,
     slowest_alone: Time,
+    finds_bottleneck: bool,
+    /// The route of its only flow so far, which `links` lacks unless the bottleneck is to be found.
+    lone_route: Route,
     links: FxHashMap<LinkId, LinkUse>,
 }
 
@@ -33,18 +36,29 @@ struct LinkUse {
 }
 
 impl Shape {
+    pub fn new(finds_bottleneck: bool) -> Self {
+        Self { finds_bottleneck, ..Self::default() }
+    }
+
     /// Counts a transfer that would take `alone` by itself.
     pub fn count(&mut self, size: Bytes, route: &[LinkId], alone: Time) {
+        for link in std::mem::take(&mut self.lone_route) {
+            self.links.entry(link).or_default().size += self.size;
+        }
+        if self.width == 0 && !self.finds_bottleneck {
+            self.lone_route = Route::from_slice(route);
+        } else {
+            route.iter().for_each(|&link| self.links.entry(link).or_default().size += size);
+        }
         self.width += 1;
         self.size += size;
         self.squares += size.as_f64().powi(2);
         self.length = self.length.max(size);
         self.slowest_alone = self.slowest_alone.max(alone);
-        route.iter().for_each(|&link| self.links.entry(link).or_default().size += size);
     }
 
     pub fn enter(&mut self, route: &[LinkId], network: &mut Network) {
-        for &link in route {
+        for &link in route.iter().filter(|_| self.finds_bottleneck) {
             let used = self.links.entry(link).or_default();
             if used.flows == 0 {
                 used.busy_before = network.busy_seconds(link);
@@ -54,7 +68,7 @@ impl Shape {
     }
 
     pub fn leave(&mut self, route: &[LinkId], network: &mut Network) {
-        for &link in route {
+        for &link in route.iter().filter(|_| self.finds_bottleneck) {
             let used = self.links.entry(link).or_default();
             used.flows -= 1;
             if used.flows == 0 {
@@ -80,6 +94,9 @@ impl Shape {
 
     /// The link that was busy longest while the coflow needed it; of equals, the one that it needed longest itself.
     pub fn bottleneck(&self, network: &Network) -> Option<LinkId> {
+        if !self.finds_bottleneck {
+            return None;
+        }
         let times = || {
             self.links.iter().map(|(&link, used)| {
                 let own = network.nominal(link).time_for(used.size);

@@ -96,7 +96,7 @@ impl World<'_> {
         if transfer.is_sized() && transfer.started {
             transfer.due = Time::NEVER;
             if transfer.carrier == Carrier::Fabric {
-                self.traffic.detach(flow, delivered, &mut self.network);
+                self.traffic.detach(transfer.coflow, flow, &transfer.route, delivered, &mut self.network);
                 self.changes.major = true;
             } else {
                 self.traffic.count_local(transfer.coflow, delivered);
@@ -133,7 +133,7 @@ impl World<'_> {
             {
                 self.network.fabric.reroute(flow, &route)?;
                 if transfer.started && transfer.is_sized() {
-                    self.traffic.reroute(flow, &route, &mut self.network);
+                    self.traffic.reroute(transfer.coflow, flow, [&transfer.route, &route], &mut self.network);
                 }
                 transfer.route = route;
             }

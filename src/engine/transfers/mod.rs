@@ -147,7 +147,8 @@ impl World<'_> {
             return self.reconnect(flow);
         }
         self.traffic.any_restricted = true;
-        let wanted = if transfer.is_sized() { self.traffic.treatment(flow) } else { Treatment::UNLIMITED };
+        let wanted =
+            if transfer.is_sized() { self.traffic.treatment(transfer.coflow, flow) } else { Treatment::UNLIMITED };
         self.network.fabric.steer(&[(flow, transfer.restrict(wanted))])
     }
 
@@ -209,8 +210,9 @@ impl World<'_> {
     fn count_into_coflow(&mut self, flow: FlowId) {
         let transfer = &mut self.transfers[flow.index()];
         if let Payload::Sized(size) = transfer.spec.payload {
-            transfer.ideal = self.network.time_alone(&transfer.route, size, transfer.spec.top_rate);
-            self.traffic.group(transfer.coflow).count(size, &transfer.route, transfer.ideal);
+            let least = self.network.least_time(&transfer.route, size, transfer.spec.top_rate);
+            transfer.ideal = self.alone.time(&self.network.topology, &transfer.route, size, transfer.transport, least);
+            self.traffic.group(transfer.coflow).count(size, &transfer.route, least);
         }
     }
 

@@ -11,7 +11,7 @@ impl World<'_> {
         let transfer = &mut self.transfers[end.flow.index()];
         if let Load::Sized(left) = transfer.load() {
             transfer.banked += left;
-            self.traffic.detach(end.flow, left, &mut self.network);
+            self.traffic.detach(transfer.coflow, end.flow, &transfer.route, left, &mut self.network);
         }
         self.changes.flow_ended = true;
         self.settle(end.flow, Some(end.at), end.tcp)

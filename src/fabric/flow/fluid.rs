@@ -5,14 +5,12 @@ use std::time::Instant;
 
 use super::agenda::Agenda;
 use super::moment::{Moment, moment};
-use super::network::Network;
-use super::sender::Sender;
+use super::sender::{DATAGRAM_TIER, PLAIN_TIER, Sender};
+use super::sharing::Sharing;
 use crate::fabric::{Fabric, FlowEnd, LONGEST_TURN, LinkReport, Load, Report, Setup, capped};
 use crate::model::{Bytes, FlowId, LinkId, Rate, Result, Route, Time, Transport, Treatment};
 use crate::topology::Topology;
 
-/// Datagrams do not back off, so they are served before every class of TCP.
-const DATAGRAM_TIER: u8 = 0;
 const EVENTS_BETWEEN_CLOCK_READINGS: u32 = 64;
 
 /// What the sharing of links need not know of a flow.
@@ -33,7 +31,7 @@ pub struct Fluid {
     /// The share of a wire rate that is payload.
     efficiency: f64,
     transports: Vec<Transport>,
-    network: Network,
+    sharing: Sharing,
     has_delays: bool,
     flows: Vec<Flow>,
     /// The lowest `window_rate` that any flow has had.
@@ -49,7 +47,7 @@ impl Fluid {
     pub fn new(setup: &Setup) -> Self {
         let efficiency = setup.transport.efficiency();
         Self {
-            network: Network::new(setup.topology.links().iter().map(|link| link.rate.bytes_per_sec() * efficiency)),
+            sharing: Sharing::new(setup.topology.links().iter().map(|link| link.rate.bytes_per_sec() * efficiency)),
             topology: Arc::clone(&setup.topology),
             efficiency,
             transports: setup.transports().cloned().collect(),
@@ -73,7 +71,7 @@ impl Fluid {
     /// For a flow that is off the network.
     fn set_route(&mut self, flow: FlowId, route: &[LinkId], limit: f64) {
         let window_rate = self.transport_of(flow).max_window.as_f64() / self.round_trip(route).secs();
-        let (state, sender) = (&mut self.flows[flow.index()], &mut self.network.senders[flow.index()]);
+        let (state, sender) = (&mut self.flows[flow.index()], &mut self.sharing.network.senders[flow.index()]);
         state.window_rate = if sender.tier == DATAGRAM_TIER { f64::INFINITY } else { window_rate };
         (state.route, state.limit, sender.cap) = (Route::from_slice(route), limit, limit.min(state.window_rate));
         self.least_window_rate = self.least_window_rate.min(state.window_rate);
@@ -81,30 +79,33 @@ impl Fluid {
 
     fn treat(&mut self, flow: FlowId, treatment: Treatment) {
         let (tier, limit) = (tier_of(treatment), treatment.limit.bytes_per_sec());
-        let (state, old_tier) = (&mut self.flows[flow.index()], self.network.senders[flow.index()].tier);
+        let (state, old_tier) = (&mut self.flows[flow.index()], self.sharing.network.senders[flow.index()].tier);
         if old_tier == DATAGRAM_TIER {
             return;
         }
         state.limit = limit;
-        let changes_ports = old_tier != tier && self.network.leave(flow);
-        self.network.senders[flow.index()].tier = tier;
-        self.network.set_cap(flow, limit.min(state.window_rate));
+        if self.sharing.is_sending(flow) {
+            self.sharing.general();
+        }
+        let changes_ports = old_tier != tier && self.sharing.leave(flow);
+        self.sharing.network.senders[flow.index()].tier = tier;
+        self.sharing.network.set_cap(flow, limit.min(state.window_rate));
         if changes_ports {
-            self.network.enter(flow, &state.route);
+            self.sharing.enter(flow, &state.route);
         }
     }
 
     /// Bytes count as delivered when they are sent, but for the last, which counts when the flow ends.
     fn delivered_by(&mut self, flow: FlowId) -> Bytes {
-        let (left, sender) = (self.network.left(flow), &self.network.senders[flow.index()]);
+        let (left, sender) = (self.sharing.left(flow), &self.sharing.network.senders[flow.index()]);
         let left = if sender.has_landed || sender.is_endless { left } else { left.max(1.0) };
         Bytes::new((self.flows[flow.index()].size - left + 0.5) as u64)
     }
 
     /// Does all that is due by `time`, which is now but for rounding.
     fn fire(&mut self, time: Time, ended: &mut Vec<FlowEnd>) {
-        let now = self.network.now;
-        self.network.take_ends(time, &mut self.due_flows);
+        let now = self.sharing.network.now;
+        self.sharing.take_ends(time, &mut self.due_flows);
         if self.has_delays {
             for flow in self.due_flows.drain(..) {
                 self.landings.set(flow, moment(now + self.topology.delay(&self.flows[flow].route)));
@@ -112,23 +113,23 @@ impl Fluid {
         }
         self.landings.take_due(now, &mut self.due_flows);
         for flow in self.due_flows.drain(..) {
-            self.network.senders[flow].has_landed = true;
+            self.sharing.network.senders[flow].has_landed = true;
             ended.push(FlowEnd { flow: FlowId::new(flow), at: now, tcp: None });
         }
         self.openings.take_due(now, &mut self.due_flows);
         for flow in self.due_flows.drain(..) {
-            self.network.enter(FlowId::new(flow), &self.flows[flow].route);
+            self.sharing.enter(FlowId::new(flow), &self.flows[flow].route);
         }
     }
 
     fn wire_bytes(&self, link: LinkId) -> Bytes {
-        Bytes::new((self.network.carried(link) / self.efficiency + 0.5) as u64)
+        Bytes::new((self.sharing.carried(link) / self.efficiency + 0.5) as u64)
     }
 }
 
 #[inline]
 fn tier_of(treatment: Treatment) -> u8 {
-    treatment.class.saturating_add(DATAGRAM_TIER + 1)
+    treatment.class.saturating_add(PLAIN_TIER)
 }
 
 /// The latest time that only rounding tells from `time`. Flows that should end together then do.
@@ -140,15 +141,14 @@ impl Fabric for Fluid {
     fn prepare(&mut self, flow: FlowId, route: &[LinkId], load: Load, transport: usize) -> Result<()> {
         if flow.index() >= self.flows.len() {
             self.flows.resize(flow.index() + 1, Flow::default());
-            self.network.senders.resize(flow.index() + 1, Sender::default());
         }
         let (size, tier, limit) = match load {
-            Load::Sized(size) => (Some(size.as_f64()), tier_of(Treatment::UNLIMITED), 0.0),
-            Load::Endless => (None, tier_of(Treatment::UNLIMITED), 0.0),
+            Load::Sized(size) => (Some(size.as_f64()), PLAIN_TIER, 0.0),
+            Load::Endless => (None, PLAIN_TIER, 0.0),
             Load::Datagrams(rate) => (None, DATAGRAM_TIER, rate.bytes_per_sec()),
         };
         self.flows[flow.index()] = Flow { size: size.unwrap_or(0.0), transport, ..Flow::default() };
-        self.network.senders[flow.index()] = Sender::new(size, tier);
+        self.sharing.prepare(flow, Sender::new(size, tier));
         self.set_route(flow, route, limit);
         Ok(())
     }
@@ -156,10 +156,10 @@ impl Fabric for Fluid {
     fn start(&mut self, flow: FlowId, treatment: Treatment) -> Result<()> {
         self.treat(flow, treatment);
         let route = &self.flows[flow.index()].route;
-        if self.transport_of(flow).handshake && self.network.senders[flow.index()].tier != DATAGRAM_TIER {
-            self.openings.set(flow.index(), moment(self.network.now + self.round_trip(route)));
+        if self.transport_of(flow).handshake && self.sharing.network.senders[flow.index()].tier != DATAGRAM_TIER {
+            self.openings.set(flow.index(), moment(self.sharing.network.now + self.round_trip(route)));
         } else {
-            self.network.enter(flow, route);
+            self.sharing.enter(flow, route);
         }
         Ok(())
     }
@@ -170,53 +170,53 @@ impl Fabric for Fluid {
     }
 
     fn cap(&mut self, flows: &[FlowId], caps: &[f64]) -> Result<()> {
-        if !self.network.cap_convoy(flows, caps, tier_of(Treatment::UNLIMITED), self.least_window_rate) {
+        if !self.sharing.general().cap_convoy(flows, caps, PLAIN_TIER, self.least_window_rate) {
             capped(flows, caps).for_each(|(flow, treatment)| self.treat(flow, treatment));
         }
         Ok(())
     }
 
     fn stop(&mut self, flow: FlowId) -> Result<Bytes> {
-        self.network.leave(flow);
+        self.sharing.leave(flow);
         self.openings.set(flow.index(), Moment::INFINITY);
         self.landings.set(flow.index(), Moment::INFINITY);
         Ok(self.delivered_by(flow))
     }
 
     fn reroute(&mut self, flow: FlowId, route: &[LinkId]) -> Result<()> {
-        let was_sending = self.network.leave(flow);
-        let (state, cap) = (&self.flows[flow.index()], self.network.senders[flow.index()].cap);
+        let was_sending = self.sharing.leave(flow);
+        let (state, cap) = (&self.flows[flow.index()], self.sharing.network.senders[flow.index()].cap);
         self.set_route(flow, route, if cap < state.window_rate { cap } else { state.limit });
         if was_sending {
-            self.network.enter(flow, route);
+            self.sharing.enter(flow, route);
         }
         Ok(())
     }
 
     fn set_capacity(&mut self, link: LinkId, rate: Rate) -> Result<()> {
-        self.network.set_capacity(link, rate.bytes_per_sec() * self.efficiency);
+        self.sharing.set_capacity(link, rate.bytes_per_sec() * self.efficiency);
         Ok(())
     }
 
     fn advance(&mut self, until: Time, ended: &mut Vec<FlowEnd>) -> Result<Time> {
-        let (until, ended_before) = (until.max(self.network.now), ended.len());
+        let (until, ended_before) = (until.max(self.sharing.network.now), ended.len());
         let mut turn_start = None;
         loop {
             for _ in 0..EVENTS_BETWEEN_CLOCK_READINGS {
-                let next = self.network.next_end().min(self.openings.next()).min(self.landings.next()).min(until);
+                let next = self.sharing.next_end().min(self.openings.next()).min(self.landings.next()).min(until);
                 if next == Time::NEVER {
                     return Ok(next);
                 }
                 // After some hours the agendas round times by a few picoseconds, perhaps into the past.
-                let next = next.max(self.network.now);
-                self.network.now = next;
+                let next = next.max(self.sharing.network.now);
+                self.sharing.set_time(next);
                 self.fire(blurred(next), ended);
                 if next == until || ended.len() > ended_before {
                     return Ok(next);
                 }
             }
             if turn_start.get_or_insert_with(Instant::now).elapsed() > LONGEST_TURN {
-                return Ok(self.network.now);
+                return Ok(self.sharing.network.now);
             }
         }
     }
@@ -229,8 +229,8 @@ impl Fabric for Fluid {
     }
 
     fn left(&mut self, flows: &[FlowId], _sizes: &[f64], into: &mut [f64]) -> Result<()> {
-        if !self.network.left_of_convoy(flows, into) {
-            into.iter_mut().zip(flows).for_each(|(left, &flow)| *left = self.network.left(flow));
+        if !self.sharing.network.left_of_convoy(flows, into) {
+            into.iter_mut().zip(flows).for_each(|(left, &flow)| *left = self.sharing.left(flow));
         }
         Ok(())
     }

@@ -8,7 +8,9 @@ mod moment;
 mod network;
 mod port;
 mod sender;
+mod sharing;
 mod solve;
+mod sparse;
 #[cfg(test)]
 mod tests;
 

@@ -95,6 +95,10 @@ impl Network {
         was_sending
     }
 
+    pub fn most_flows_on_a_port(&self) -> usize {
+        self.ports.iter().map(|port| port.flow_count as usize).max().unwrap_or(0)
+    }
+
     /// The highest cap that a flow might run at. Counting a higher one as load would spoil the sums.
     pub fn highest_cap(&self) -> f64 {
         self.top_capacity * (1.0 + TIE)

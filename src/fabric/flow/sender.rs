@@ -4,6 +4,11 @@ use super::moment::{Moment, left_at};
 use super::port::{PortId, UNHELD};
 use crate::model::numbers::larger;
 
+/// Datagrams do not back off, so they are served before every class of TCP.
+pub const DATAGRAM_TIER: u8 = 0;
+/// That of TCP's first class.
+pub const PLAIN_TIER: u8 = 1;
+
 /// Sizes are bytes of payload, and rates bytes of payload a second.
 #[derive(Clone, Default)]
 pub struct Sender {

@@ -14,7 +14,7 @@ use super::port::{Port, PortId, TIE, UNHELD};
 use crate::model::{FlowId, Time};
 
 /// A change of load below this share of a link is rounding, and is not passed on.
-const NOISE: f64 = 1e-13;
+pub const NOISE: f64 = 1e-13;
 
 #[derive(Default)]
 pub struct Unsettled {

@@ -272,6 +272,26 @@ proptest! {
     }
 }
 
+proptest! {
+    /// Mostly flows that the sparse solver takes, with now and then something that it must hand over.
+    #[test]
+    fn plain_flows_agree_with_plain_water_filling(
+        actions in prop::collection::vec(prop_oneof![12 => plain_action(), 1 => action(1)], 1..400)
+    ) {
+        let mut pair = Pair::new();
+        actions.into_iter().for_each(|action| pair.act(action));
+        pair.wait(Time::from_picos(98_765_432_123));
+    }
+}
+
+fn plain_action() -> impl Strategy<Value = Action> {
+    let start = (0..8usize, 1..8usize, 0..2usize, 1..30u64).prop_map(|(from, step, core, size)| {
+        let load = Load::Sized(Bytes::new(size * 20_000));
+        Action::Start { from, to: (from + step) % 8, core, load, treatment: Treatment::UNLIMITED }
+    });
+    prop_oneof![8 => start, 1 => any::<prop::sample::Index>().prop_map(Action::Stop), 2 => Just(Action::Wait)]
+}
+
 #[test]
 fn a_crowd_of_tied_flows_agrees_with_plain_water_filling() {
     let mut pair = Pair::new();

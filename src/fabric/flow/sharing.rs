@@ -1,0 +1,140 @@
+//! Keeps the flows that are sending in whichever solver is faster for them. Both find the same rates.
+
+use super::moment::{moment, rounded};
+use super::network::Network;
+use super::sender::{PLAIN_TIER, Sender};
+use super::sparse::{MOST_FLOWS, Sparse};
+use crate::model::{FlowId, LinkId, Route, Time};
+
+pub struct Sharing {
+    /// It has every flow's settings, but must be asked about one that is sending only through [`Sharing::general`].
+    pub network: Network,
+    sparse: Sparse,
+    is_sparse: bool,
+    /// By flow, while it is sending.
+    routes: Vec<Option<Route>>,
+    /// How many more flows enter before the sparse solver is tried again.
+    patience: usize,
+}
+
+impl Sharing {
+    pub fn new(capacities: impl Iterator<Item = f64> + Clone) -> Self {
+        let (network, sparse) = (Network::new(capacities.clone()), Sparse::new(capacities));
+        Self { network, sparse, is_sparse: true, routes: Vec::new(), patience: 0 }
+    }
+
+    pub fn prepare(&mut self, flow: FlowId, sender: Sender) {
+        if flow.index() >= self.routes.len() {
+            self.routes.resize(flow.index() + 1, None);
+            self.network.senders.resize(flow.index() + 1, Sender::default());
+        }
+        self.network.senders[flow.index()] = sender;
+    }
+
+    pub fn set_time(&mut self, now: Time) {
+        (self.network.now, self.sparse.now) = (now, moment(now));
+    }
+
+    pub fn is_sending(&self, flow: FlowId) -> bool {
+        self.routes[flow.index()].is_some()
+    }
+
+    /// The solver that can do everything, with all the flows in it.
+    #[inline]
+    pub fn general(&mut self) -> &mut Network {
+        if std::mem::take(&mut self.is_sparse) {
+            for (flow, route) in sending(&self.routes) {
+                self.network.senders[flow.index()].left = self.sparse.leave(flow);
+                self.network.enter(flow, route);
+            }
+            self.patience = self.routes.len();
+        }
+        &mut self.network
+    }
+
+    /// A try costs as much as there are flows, so it is made once for that many entries.
+    #[cold]
+    fn try_sparse(&mut self) {
+        self.patience = self.routes.len();
+        let suits = |(flow, route): (FlowId, &Route)| self.suits_sparse(flow, route);
+        // Half the limit, so that a crowd near it does not go to and fro.
+        if self.network.most_flows_on_a_port() <= MOST_FLOWS / 2 && sending(&self.routes).all(suits) {
+            for (flow, route) in sending(&self.routes) {
+                self.network.leave(flow);
+                self.sparse.enter(flow, route, self.network.senders[flow.index()].left);
+            }
+            self.network.solve();
+            self.is_sparse = true;
+        }
+    }
+
+    #[inline]
+    fn suits_sparse(&self, flow: FlowId, route: &[LinkId]) -> bool {
+        let sender = &self.network.senders[flow.index()];
+        sender.tier == PLAIN_TIER
+            && !sender.is_endless
+            && sender.convoy.is_none()
+            && self.sparse.suits(route, sender.cap)
+    }
+
+    pub fn enter(&mut self, flow: FlowId, route: &[LinkId]) {
+        if !self.is_sparse {
+            self.patience = self.patience.saturating_sub(1);
+            if self.patience == 0 && self.suits_sparse(flow, route) {
+                self.try_sparse();
+            }
+        }
+        if self.is_sparse && self.suits_sparse(flow, route) {
+            self.sparse.enter(flow, route, self.network.senders[flow.index()].left);
+        } else {
+            self.general().enter(flow, route);
+        }
+        self.routes[flow.index()] = Some(Route::from_slice(route));
+    }
+
+    /// Takes a flow off its links, and says whether it was on them.
+    pub fn leave(&mut self, flow: FlowId) -> bool {
+        let was_sending = self.routes[flow.index()].take().is_some();
+        if was_sending && self.is_sparse {
+            self.network.senders[flow.index()].left = self.sparse.leave(flow);
+        }
+        self.network.leave(flow);
+        was_sending
+    }
+
+    #[inline]
+    pub fn left(&mut self, flow: FlowId) -> f64 {
+        if self.is_sparse && self.is_sending(flow) { self.sparse.left(flow) } else { self.network.left(flow) }
+    }
+
+    pub fn set_capacity(&mut self, link: LinkId, capacity: f64) {
+        self.general().set_capacity(link, capacity);
+        self.sparse.set_capacity(link, capacity);
+    }
+
+    /// The payload that a link has carried.
+    pub fn carried(&self, link: LinkId) -> f64 {
+        self.network.carried(link) + self.sparse.carried(link)
+    }
+
+    /// When a flow will next send its last byte, if nothing changes.
+    pub fn next_end(&mut self) -> Time {
+        if self.is_sparse { rounded(self.sparse.next_end()) } else { self.network.next_end() }
+    }
+
+    /// Takes off their links the flows that send their last byte by `time`. `finished` must be empty.
+    pub fn take_ends(&mut self, time: Time, finished: &mut Vec<usize>) {
+        if self.is_sparse {
+            self.sparse.take_ends(time, finished);
+        } else {
+            self.network.take_ends(time, finished);
+        }
+        for &flow in finished.iter() {
+            (self.routes[flow], self.network.senders[flow].left) = (None, 0.0);
+        }
+    }
+}
+
+fn sending(routes: &[Option<Route>]) -> impl Iterator<Item = (FlowId, &Route)> {
+    routes.iter().enumerate().filter_map(|(flow, route)| Some((FlowId::new(flow), route.as_ref()?)))
+}

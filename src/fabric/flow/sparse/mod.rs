@@ -1,0 +1,330 @@
+//! Max-min sharing for the usual case of short flows: a few on each link, in one class and with no caps.
+//!
+//! The method is that of `solve`. There a link's flows are bundled, so that thousands cost as little as one. Here
+//! they are few and keep changing, and some 16 links get a new level at every event, so what counts is to have no
+//! tables to keep and no branches to mispredict.
+
+mod waiting;
+
+use std::hint::select_unpredictable;
+
+use waiting::Waiting;
+
+use super::agenda::Agenda;
+use super::moment::{Moment, moment};
+use super::port::TIE;
+use super::solve::NOISE;
+use crate::model::numbers::{larger, smaller};
+use crate::model::{FlowId, LinkId, Route, Time};
+
+/// On one link. With more, bundles are faster.
+pub const MOST_FLOWS: usize = 64;
+/// As across a fat-tree.
+pub const LONGEST_ROUTE: usize = 6;
+/// The low bits of a rate, in which a contest carries a flow's place among those of a link.
+const PLACE: u64 = MOST_FLOWS as u64 - 1;
+
+/// What a change of rate touches. Rates are in bytes a picosecond.
+#[derive(Clone, Copy)]
+struct Gauge {
+    /// The capacity that no flow uses.
+    spare: f64,
+    /// The link must be settled when `spare` changes to less than this.
+    alarm: f64,
+    /// No flow that another link holds is faster.
+    fastest_other: f64,
+    /// The rate of the flows that it holds.
+    level: f64,
+}
+
+/// Alarms: any change concerns a link that holds flows, and none concerns one that waits to be settled.
+const ALWAYS: f64 = f64::INFINITY;
+const NEVER: f64 = f64::NEG_INFINITY;
+
+#[derive(Clone, Default)]
+struct Link {
+    capacity: f64,
+    /// What a flow held here all along would have sent by `since`.
+    service: f64,
+    since: Moment,
+    /// The least `finish` among `held`.
+    first_finish: f64,
+    held: Vec<Held>,
+    flows: Vec<FlowId>,
+    /// What flows that have left it carried.
+    carried: f64,
+}
+
+#[derive(Clone, Copy)]
+struct Held {
+    /// The rest of its route, filled up with a link that is none.
+    others: [u32; LONGEST_ROUTE - 1],
+    flow: FlowId,
+    /// The holder's service when it will end.
+    finish: f64,
+}
+
+#[derive(Clone, Default)]
+struct Flow {
+    route: Route,
+    /// What it had left when it entered.
+    size: f64,
+}
+
+/// The gauges, and which of them have raised their alarm.
+struct Panel {
+    gauges: Vec<Gauge>,
+    alarmed: Vec<u32>,
+    alarm_count: usize,
+}
+
+pub struct Sparse {
+    panel: Panel,
+    links: Vec<Link>,
+    flows: Vec<Flow>,
+    /// By flow.
+    holders: Vec<u32>,
+    waiting: Waiting,
+    /// By link, for the first of its held flows.
+    ends: Agenda,
+    due_links: Vec<usize>,
+    pub now: Moment,
+}
+
+/// Adds `rise` to the load of a link, for a flow that now has `rate`.
+#[inline(always)]
+fn add_load(gauges: &mut [Gauge], alarmed: &mut [u32], alarm_count: &mut usize, link: u32, rise: f64, rate: f64) {
+    let gauge = &mut gauges[link as usize];
+    gauge.spare -= rise;
+    gauge.fastest_other = larger(gauge.fastest_other, rate);
+    let is_alarmed = gauge.spare < gauge.alarm;
+    gauge.alarm = f64::from_bits(select_unpredictable(is_alarmed, NEVER.to_bits(), gauge.alarm.to_bits()));
+    alarmed[*alarm_count] = link;
+    *alarm_count += usize::from(is_alarmed);
+}
+
+impl Panel {
+    #[inline(always)]
+    fn add_load(&mut self, link: u32, rise: f64, rate: f64) {
+        add_load(&mut self.gauges, &mut self.alarmed, &mut self.alarm_count, link, rise, rate);
+    }
+
+    fn set_alarm(&mut self, link: usize, alarm: f64) {
+        let gauge = &mut self.gauges[link];
+        gauge.alarm = if gauge.alarm == NEVER { NEVER } else { alarm };
+    }
+}
+
+impl Sparse {
+    /// Capacities are in bytes a second.
+    pub fn new(capacities: impl Iterator<Item = f64>) -> Self {
+        let link = |capacity| Link { capacity: capacity * 1e-12, first_finish: f64::INFINITY, ..Link::default() };
+        let links: Vec<Link> = capacities.map(link).collect();
+        let gauge = |spare: f64, alarm| Gauge { spare, alarm, fastest_other: 0.0, level: 0.0 };
+        let gauges = links.iter().map(|link| gauge(link.capacity, -link.capacity * TIE)).chain([gauge(0.0, NEVER)]);
+        Self {
+            panel: Panel { gauges: gauges.collect(), alarmed: vec![0; links.len() + 1], alarm_count: 0 },
+            waiting: Waiting::new(links.iter().map(|link| link.capacity)),
+            links,
+            flows: Vec::new(),
+            holders: Vec::new(),
+            ends: Agenda::default(),
+            due_links: Vec::new(),
+            now: 0.0,
+        }
+    }
+
+    /// Only while no flow is here.
+    pub fn set_capacity(&mut self, link: LinkId, capacity: f64) {
+        self.solve();
+        let (capacity, gauge) = (capacity * 1e-12, &mut self.panel.gauges[link.index()]);
+        (self.links[link.index()].capacity, gauge.spare, gauge.alarm) = (capacity, capacity, -capacity * TIE);
+    }
+
+    /// Whether a flow with this cap can be here.
+    pub fn suits(&self, route: &[LinkId], cap: f64) -> bool {
+        let links = || route.iter().map(|link| &self.links[link.index()]);
+        let slowest = links().map(|link| link.capacity).fold(f64::INFINITY, smaller);
+        let has_room = links().all(|link| link.flows.len() < MOST_FLOWS);
+        route.len() <= LONGEST_ROUTE && slowest > 0.0 && slowest <= cap * 1e-12 && has_room
+    }
+
+    pub fn enter(&mut self, flow: FlowId, route: &[LinkId], size: f64) {
+        if flow.index() >= self.flows.len() {
+            self.flows.resize(flow.index() + 1, Flow::default());
+            self.holders.resize(flow.index() + 1, 0);
+        }
+        self.flows[flow.index()] = Flow { route: Route::from_slice(route), size };
+        // Any holder is put right by `solve`; a good one saves it work.
+        let (mut share, mut holder) = (f64::INFINITY, 0);
+        for id in route.iter().map(|link| link.index()) {
+            let (link, gauge) = (&mut self.links[id], &self.panel.gauges[id]);
+            link.flows.push(flow);
+            let held = link.held.len() as f64;
+            let own =
+                larger(link.capacity / link.flows.len() as f64, (gauge.level * held + gauge.spare) / (held + 1.0));
+            (share, holder) = (smaller(own, share), select_unpredictable(own < share, id, holder));
+        }
+        self.hold(flow, holder, size, 0.0, share);
+    }
+
+    /// Returns what the flow has yet to send.
+    pub fn leave(&mut self, flow: FlowId) -> f64 {
+        let (left, rate) = self.release(flow);
+        let Flow { route, size } = &self.flows[flow.index()];
+        for id in route {
+            self.panel.add_load(id.0, -rate, 0.0);
+            let link = &mut self.links[id.index()];
+            let place = link.flows.iter().position(|&other| other == flow).expect("a flow is on its links");
+            link.flows.swap_remove(place);
+            link.carried += size - left;
+            // An empty link starts afresh, so that rounding cannot build up.
+            let spare = &mut self.panel.gauges[id.index()].spare;
+            *spare = if link.flows.is_empty() { link.capacity } else { *spare };
+        }
+        left
+    }
+
+    pub fn left(&self, flow: FlowId) -> f64 {
+        let holder = self.holders[flow.index()] as usize;
+        self.links[holder].held[self.place(flow, holder)].finish - self.service(holder)
+    }
+
+    /// The payload that a link has carried.
+    pub fn carried(&self, link: LinkId) -> f64 {
+        let link = &self.links[link.index()];
+        link.carried + link.flows.iter().map(|&flow| self.flows[flow.index()].size - self.left(flow)).sum::<f64>()
+    }
+
+    /// When a flow will next send its last byte, if nothing changes.
+    pub fn next_end(&mut self) -> Moment {
+        self.solve();
+        self.ends.earliest()
+    }
+
+    /// Takes off their links the flows that send their last byte by `time`.
+    pub fn take_ends(&mut self, time: Time, finished: &mut Vec<usize>) {
+        self.ends.take_due(time, &mut self.due_links);
+        while let Some(id) = self.due_links.pop() {
+            // The first is due by the agenda's word, however its time would round now.
+            while let Some(first) = self.links[id].held.iter().find(|held| held.finish == self.links[id].first_finish) {
+                finished.push(first.flow.index());
+                self.leave(first.flow);
+                if self.first_end(id) > moment(time) + 0.5 {
+                    break;
+                }
+            }
+        }
+    }
+
+    #[inline]
+    fn service(&self, link: usize) -> f64 {
+        self.links[link].service + self.panel.gauges[link].level * (self.now - self.links[link].since)
+    }
+
+    #[inline]
+    fn first_end(&self, link: usize) -> Moment {
+        self.now + larger(self.links[link].first_finish - self.service(link), 0.0) / self.panel.gauges[link].level
+    }
+
+    fn place(&self, flow: FlowId, holder: usize) -> usize {
+        self.links[holder].held.iter().position(|held| held.flow == flow).expect("a flow is with its holder")
+    }
+
+    /// Gives a flow that loads its links with `rate` to `holder`, which starts from `first_level` if it holds no other.
+    fn hold(&mut self, flow: FlowId, holder: usize, left: f64, rate: f64, first_level: f64) {
+        if self.links[holder].held.is_empty() {
+            (self.panel.gauges[holder].level, self.links[holder].since) = (first_level, self.now);
+        }
+        let (level, finish) = (self.panel.gauges[holder].level, left + self.service(holder));
+        self.panel.set_alarm(holder, ALWAYS);
+        self.panel.add_load(holder as u32, level - rate, 0.0);
+        let mut others = [self.links.len() as u32; _];
+        let route = self.flows[flow.index()].route.iter().filter(|link| link.index() != holder);
+        for (other, link) in others.iter_mut().zip(route) {
+            *other = link.0;
+            self.panel.add_load(link.0, level - rate, level);
+        }
+        let link = &mut self.links[holder];
+        link.held.push(Held { others, flow, finish });
+        (link.first_finish, self.holders[flow.index()]) = (smaller(link.first_finish, finish), holder as u32);
+    }
+
+    /// Takes a flow from its holder. Returns what it has left, and the rate with which it still loads its links.
+    fn release(&mut self, flow: FlowId) -> (f64, f64) {
+        let holder = self.holders[flow.index()] as usize;
+        let (place, service, rate) = (self.place(flow, holder), self.service(holder), self.panel.gauges[holder].level);
+        let link = &mut self.links[holder];
+        let left = link.held.swap_remove(place).finish - service;
+        link.first_finish = link.held.iter().map(|held| held.finish).fold(f64::INFINITY, smaller);
+        if link.held.is_empty() {
+            (link.service, self.panel.gauges[holder].level) = (0.0, 0.0);
+            self.panel.set_alarm(holder, -link.capacity * TIE);
+            self.ends.set(holder, Moment::INFINITY);
+        }
+        (left, rate)
+    }
+
+    fn solve(&mut self) {
+        loop {
+            for &link in &self.panel.alarmed[..std::mem::take(&mut self.panel.alarm_count)] {
+                let Gauge { level, fastest_other, .. } = self.panel.gauges[link as usize];
+                self.waiting.push(link, select_unpredictable(level > 0.0, level.to_bits(), fastest_other.to_bits()));
+            }
+            let Some(link) = self.waiting.pop() else { return };
+            self.settle(link);
+        }
+    }
+
+    #[inline(always)]
+    fn fair_level(&self, link: usize) -> f64 {
+        self.panel.gauges[link].level + self.panel.gauges[link].spare / self.links[link].held.len() as f64
+    }
+
+    #[inline(always)]
+    fn settle(&mut self, id: usize) {
+        let (link, gauge, mut level) = (&self.links[id], self.panel.gauges[id], self.fair_level(id));
+        if link.held.is_empty() && gauge.spare >= -link.capacity * TIE {
+            self.panel.gauges[id].alarm = -link.capacity * TIE;
+            return;
+        }
+        if link.held.is_empty() || gauge.fastest_other > level * (1.0 + TIE) {
+            level = self.contest(id);
+        }
+        let service = self.service(id);
+        let (link, Panel { gauges, alarmed, alarm_count }) = (&mut self.links[id], &mut self.panel);
+        let gauge = &mut gauges[id];
+        (link.service, link.since, gauge.alarm) = (service, self.now, ALWAYS);
+        let rise = level - gauge.level;
+        if rise.abs() > link.capacity * NOISE {
+            (gauge.level, gauge.spare) = (level, 0.0);
+            let mut count = *alarm_count;
+            for held in &link.held {
+                held.others.iter().for_each(|&other| add_load(gauges, alarmed, &mut count, other, rise, level));
+            }
+            *alarm_count = count;
+        }
+        self.ends.set(id, self.now + larger(link.first_finish - service, 0.0) / level);
+    }
+
+    /// Takes over the flows that are faster than the link's fair level, and returns that.
+    fn contest(&mut self, id: usize) -> f64 {
+        loop {
+            let link = &self.links[id];
+            let rivals = link.flows.iter().zip(0..).map(|(flow, place)| {
+                let holder = self.holders[flow.index()] as usize;
+                select_unpredictable(holder == id, 0, self.panel.gauges[holder].level.to_bits() & !PLACE | place)
+            });
+            // Positive numbers are ordered as their bits are.
+            let fastest = rivals.fold(0, u64::max);
+            let (rate, level) = (f64::from_bits(fastest), self.fair_level(id));
+            if fastest == 0 || (!link.held.is_empty() && rate <= level * (1.0 + TIE)) {
+                self.panel.gauges[id].fastest_other = rate;
+                return level;
+            }
+            let flow = link.flows[(fastest & PLACE) as usize];
+            let (left, rate) = self.release(flow);
+            self.hold(flow, id, left, rate, rate);
+        }
+    }
+}
