@@ -198,6 +198,6 @@ pub trait Fabric {
 }
 
 /// What [`Fabric::cap`] asks for, flow by flow.
-fn capped(flows: &[FlowId], caps: &[f64]) -> impl Iterator<Item = (FlowId, Treatment)> {
+fn capped(flows: &[FlowId], caps: &[f64]) -> impl Iterator<Item = (FlowId, Treatment)> + Clone {
     flows.iter().zip(caps).map(|(&flow, &cap)| (flow, Treatment::capped(Rate::from_bytes_per_sec(cap))))
 }

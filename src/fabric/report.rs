@@ -10,6 +10,8 @@ pub struct Report {
     pub links: Vec<LinkReport>,
     pub packets: Option<PacketCounts>,
     pub fidelity: Option<Fidelity>,
+    /// What the run itself has shown of the mode's limits, for the summary's approximations.
+    pub warnings: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

@@ -99,6 +99,7 @@ impl<'a> Run<'a> {
         let mut collector = Collector::new(experiment.workloads.len().max(1), files, observer);
         let mut outcome = engine.run(&mut collector, &mut self.watch)?;
         let failure = outcome.failure.take();
+        let approximations = [&approximations[..], &outcome.report.warnings].concat();
         let summary = collector.finish(experiment, outcome)?;
         let summary = Summary { approximations, dilation, wall_s: started.elapsed().as_secs_f64(), ..summary };
         if let Some(folder) = folder {

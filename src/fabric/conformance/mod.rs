@@ -8,7 +8,7 @@ mod two_racks;
 pub(crate) use two_racks::TwoRacks;
 
 use crate::fabric::NetworkKind;
-use crate::model::{Mode, Result};
+use crate::model::{Fluid, Mode, Result};
 
 /// One promise of the `Fabric` trait.
 #[derive(Clone, Copy, Debug)]
@@ -36,16 +36,19 @@ macro_rules! cases {
         pub const CASES: &[Case] = &[$(Case { name: stringify!($name), run: cases::$name },)+];
 
         #[cfg(test)]
-        cases!(@tests flow, Flow, $($name)+);
+        cases!(@tests flow, Flow, Ideal, $($name)+);
         #[cfg(test)]
-        cases!(@tests packet, Packet, $($name)+);
+        cases!(@tests flow_with_tcp, Flow, Tcp, $($name)+);
+        #[cfg(test)]
+        cases!(@tests packet, Packet, Ideal, $($name)+);
     };
-    (@tests $module:ident, $mode:ident, $($name:ident)+) => {
+    (@tests $module:ident, $mode:ident, $fluid:ident, $($name:ident)+) => {
         mod $module {
             $(#[test]
             fn $name() {
                 let case = super::CASES.iter().find(|case| case.name == stringify!($name)).unwrap();
-                case.check(super::Mode::$mode).unwrap_or_else(|error| panic!("{error}"));
+                let rig = super::rig::Rig::open(super::Mode::$mode, super::Fluid::$fluid);
+                rig.and_then(case.run).unwrap_or_else(|error| panic!("{error}"));
             })+
         }
     };

@@ -2,7 +2,7 @@
 
 use super::two_racks::TwoRacks;
 use crate::fabric::{self, Fabric, FlowEnd, Load, NetworkKind};
-use crate::model::{Bytes, Error, FlowId, LinkId, Mode, Rate, Result, Route, Time, Transport, Treatment};
+use crate::model::{Bytes, Error, FlowId, Fluid, LinkId, Mode, Rate, Result, Route, Time, Transport, Treatment};
 
 pub const WIRE_RATE: Rate = Rate::from_bits_per_sec(100e6);
 /// How long TCP gets to adapt to a change, and then how long it is measured.
@@ -38,8 +38,8 @@ impl Rig {
     pub fn open(mode: Mode, network: NetworkKind) -> Result<Self> {
         let racks = TwoRacks::new(3, WIRE_RATE, Time::from_micros(5));
         let tolerance = match mode {
-            Mode::Flow => 0.001,
-            Mode::Packet => 0.05,
+            Mode::Flow if fluid == Fluid::Ideal => 0.001,
+            Mode::Flow | Mode::Packet => 0.05,
             Mode::Testbed => 0.25,
         };
         let mut setup = racks.setup();

@@ -11,6 +11,8 @@ use crate::fabric::{Fabric, FlowEnd, LONGEST_TURN, LinkReport, Load, Report, Set
 use crate::model::{Bytes, FlowId, LinkId, Rate, Result, Route, Time, Transport, Treatment};
 use crate::topology::Topology;
 
+/// Below this, or below what its link sends in a round trip, slow start and queues decide a flow's time.
+const SHORT_FLOW: f64 = 100e3;
 const EVENTS_BETWEEN_CLOCK_READINGS: u32 = 64;
 
 /// What the sharing of links need not know of a flow.
@@ -26,7 +28,7 @@ struct Flow {
     transport: usize,
 }
 
-pub struct Fluid {
+pub struct IdealFluid {
     topology: Arc<Topology>,
     /// The share of a wire rate that is payload.
     efficiency: f64,
@@ -41,9 +43,11 @@ pub struct Fluid {
     /// By flow: when its last byte, already sent, arrives.
     landings: Agenda,
     due_flows: Vec<usize>,
+    /// How many more of the flows so far are short than are not.
+    short_majority: i64,
 }
 
-impl Fluid {
+impl IdealFluid {
     pub fn new(setup: &Setup) -> Self {
         let efficiency = setup.transport.efficiency();
         Self {
@@ -57,6 +61,7 @@ impl Fluid {
             openings: Agenda::default(),
             landings: Agenda::default(),
             due_flows: Vec::new(),
+            short_majority: 0,
         }
     }
 
@@ -122,7 +127,11 @@ impl Fluid {
         }
     }
 
-    fn wire_bytes(&self, link: LinkId) -> Bytes {
+    pub fn is_busy(&self, link: LinkId) -> bool {
+        self.sharing.has_flows(link)
+    }
+
+    pub fn wire_bytes(&self, link: LinkId) -> Bytes {
         Bytes::new((self.sharing.carried(link) / self.efficiency + 0.5) as u64)
     }
 }
@@ -137,7 +146,7 @@ fn blurred(time: Time) -> Time {
     time + Time::from_picos(1 + (time.picos() >> 44))
 }
 
-impl Fabric for Fluid {
+impl Fabric for IdealFluid {
     fn prepare(&mut self, flow: FlowId, route: &[LinkId], load: Load, transport: usize) -> Result<()> {
         if flow.index() >= self.flows.len() {
             self.flows.resize(flow.index() + 1, Flow::default());
@@ -150,6 +159,11 @@ impl Fabric for Fluid {
         self.flows[flow.index()] = Flow { size: size.unwrap_or(0.0), transport, ..Flow::default() };
         self.sharing.prepare(flow, Sender::new(size, tier));
         self.set_route(flow, route, limit);
+        if let Some(size) = size {
+            let round_trip = self.transports[transport].max_window.as_f64() / self.flows[flow.index()].window_rate;
+            let in_a_round_trip = self.topology.link(route[0]).rate.bytes_per_sec() * round_trip;
+            self.short_majority += if size < SHORT_FLOW.max(in_a_round_trip) { 1 } else { -1 };
+        }
         Ok(())
     }
 
@@ -250,6 +264,9 @@ impl Fabric for Fluid {
             .link_ids()
             .map(|link| LinkReport { bytes: self.wire_bytes(link), ..LinkReport::default() })
             .collect();
-        Ok(Report { links, ..Report::default() })
+        let advice =
+            "most flows here are short, and end too early: `transport.fluid = \"tcp\"` adds slow start and queues";
+        let warnings = Vec::from_iter((self.short_majority > 0).then(|| advice.into()));
+        Ok(Report { links, warnings, ..Report::default() })
     }
 }

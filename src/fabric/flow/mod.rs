@@ -1,4 +1,4 @@
-//! Flow mode: a fluid model with exact max-min sharing and no time step.
+//! Flow mode: fluid models with no time step. The ideal one shares links exactly max-min.
 
 mod agenda;
 mod bundles;
@@ -11,11 +11,12 @@ mod sender;
 mod sharing;
 mod solve;
 mod sparse;
+mod tcp;
 #[cfg(test)]
 mod tests;
 
 use super::{Fabric, Setup};
-use crate::model::{Error, Result, Time, Transport};
+use crate::model::{Error, Fluid, Result, Stack, Time, Transport};
 use crate::topology::{Link, Queue};
 
 /// The congestion controls whose long flows tend to equal shares.
@@ -30,14 +31,25 @@ pub fn review(setup: &Setup) -> Result<Vec<String>> {
         return Err(Error::input("flow mode has no packets for `--pcap` to capture")
             .with_help("use `--mode packet` or `--mode testbed`"));
     }
-    let approximations = [
+    if let Some(other) = setup.transports().find(|own| own.fluid != setup.transport.fluid) {
+        let error = Error::input("must be the same for every workload").with_help("set it in `[transport]`");
+        return Err(other.blame("fluid", error));
+    }
+    let jitter =
+        (any_link(|link| link.jitter > Time::ZERO || link.reorder > 0.0), "`jitter` and `reorder` are left out");
+    let of_tcp = [
+        (true, "segments travel in trains, and flows that have long been undisturbed share links max-min"),
+        jitter,
+        (any_transport(&|own| own.stack != Stack::Linux || !own.sack), "every flow has the `linux` stack, with SACK"),
+    ];
+    let of_ideal = [
         (true, "flows take their share at once: there is no slow start, and no buffer to wait in or overflow"),
         (
             any_link(|link| link.port.queue == Queue::Fifo),
             "FIFO ports are shared max-min fairly, which TCP through a FIFO does only roughly",
         ),
         (any_link(|link| link.loss > 0.0), "random loss is left out, so flows on lossy links run too fast"),
-        (any_link(|link| link.jitter > Time::ZERO || link.reorder > 0.0), "`jitter` and `reorder` are left out"),
+        jitter,
         (any_link(|link| link.port.ecn_threshold.is_some()), "nothing is marked by ECN, since nothing queues"),
         (
             any_transport(&|own| {
@@ -51,9 +63,13 @@ pub fn review(setup: &Setup) -> Result<Vec<String>> {
         ),
         (any_transport(&|own| own.reuse && own.handshake), "every flow pays for a handshake, in spite of `reuse`"),
     ];
-    Ok(approximations.into_iter().filter(|&(applies, _)| applies).map(|(_, note)| note.to_owned()).collect())
+    let approximations = if setup.transport.fluid == Fluid::Tcp { &of_tcp[..] } else { &of_ideal };
+    Ok(approximations.iter().copied().filter(|&(applies, _)| applies).map(|(_, note)| note.to_owned()).collect())
 }
 
 pub fn open(setup: &Setup) -> Result<Box<dyn Fabric>> {
-    Ok(Box::new(fluid::Fluid::new(setup)))
+    Ok(match setup.transport.fluid {
+        Fluid::Ideal => Box::new(fluid::IdealFluid::new(setup)),
+        Fluid::Tcp => Box::new(tcp::TcpFluid::new(setup)?),
+    })
 }

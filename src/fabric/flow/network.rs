@@ -57,11 +57,18 @@ impl Network {
         }
     }
 
+    fn ports_of(&self, link: LinkId) -> impl Iterator<Item = &Port> {
+        let port = |id: Option<PortId>| id.map(|id| &self.ports[id as usize]);
+        std::iter::successors(port(self.links[link.index()].top), move |above| port(above.below))
+    }
+
     /// The payload that a link has carried.
     pub fn carried(&self, link: LinkId) -> f64 {
-        let port = |id: Option<PortId>| id.map(|id| &self.ports[id as usize]);
-        let tiers = std::iter::successors(port(self.links[link.index()].top), |above| port(above.below));
-        tiers.map(|port| port.carried(self.now)).sum()
+        self.ports_of(link).map(|port| port.carried(self.now)).sum()
+    }
+
+    pub fn has_load(&self, link: LinkId) -> bool {
+        self.ports_of(link).any(|port| port.load > port.capacity * TIE)
     }
 
     #[inline]

@@ -117,6 +117,10 @@ impl Sharing {
         self.network.carried(link) + self.sparse.carried(link)
     }
 
+    pub fn has_flows(&self, link: LinkId) -> bool {
+        self.sparse.has_flows(link) || self.network.has_load(link)
+    }
+
     /// When a flow will next send its last byte, if nothing changes.
     pub fn next_end(&mut self) -> Time {
         if self.is_sparse { rounded(self.sparse.next_end()) } else { self.network.next_end() }

@@ -245,6 +245,6 @@ impl Fabric for Emulator {
             marks: links.iter().map(|link| link.marks).sum(),
             ..self.hosts.counts(self.events)
         };
-        Ok(Report { links, packets: Some(packets), fidelity: None })
+        Ok(Report { links, packets: Some(packets), ..Report::default() })
     }
 }

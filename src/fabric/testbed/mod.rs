@@ -285,6 +285,6 @@ impl Fabric for Testbed {
             max_queue: self.scale.size(link.counters.most_queued),
         };
         let fidelity = fidelity::judge(&findings, &self.lag, &self.setup);
-        Ok(Report { links: findings.links.iter().map(report).collect(), packets: None, fidelity: Some(fidelity) })
+        Ok(Report { links: findings.links.iter().map(report).collect(), fidelity: Some(fidelity), ..Report::default() })
     }
 }

@@ -190,6 +190,10 @@ impl Sparse {
         self.links[holder].held[self.place(flow, holder)].finish - self.service(holder)
     }
 
+    pub fn has_flows(&self, link: LinkId) -> bool {
+        !self.links[link.index()].flows.is_empty()
+    }
+
     /// The payload that a link has carried.
     pub fn carried(&self, link: LinkId) -> f64 {
         let link = &self.links[link.index()];

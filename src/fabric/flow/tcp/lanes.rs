@@ -1,0 +1,139 @@
+//! The queues of a port that chooses what to send: strict classes, in each of which flows may take turns.
+//!
+//! A whole train counts as waiting from when its first segment comes.
+
+use super::port::Meter;
+use super::train::{Forecast, Train};
+use crate::fabric::flow::moment::Moment;
+use crate::model::numbers::{larger, smaller};
+use crate::model::{FlowId, Treatment};
+
+#[derive(Default)]
+struct Class {
+    backlog: f64,
+    served: f64,
+    /// In a fair queue, what each flow has waiting, the most first.
+    lanes: Vec<(FlowId, f64)>,
+}
+
+#[derive(Default)]
+pub struct Lanes {
+    is_fair: bool,
+    classes: [Class; Treatment::CLASSES],
+}
+
+impl Class {
+    fn serve(&mut self, amount: f64) {
+        (self.backlog, self.served) = (self.backlog - amount, self.served + amount);
+        // Each lane gets the same, and one that runs empty leaves the rest to the others.
+        let mut left = amount;
+        while let Some(&(_, shortest)) = self.lanes.last()
+            && (self.backlog <= 0.0 || shortest * self.lanes.len() as f64 <= left)
+        {
+            left -= shortest;
+            self.lanes.pop();
+        }
+        let each = left / self.lanes.len() as f64;
+        self.lanes.iter_mut().for_each(|(_, waiting)| *waiting -= each);
+    }
+
+    fn take_lane(&mut self, flow: FlowId) -> f64 {
+        self.lanes.iter().position(|lane| lane.0 == flow).map_or(0.0, |place| self.lanes.remove(place).1)
+    }
+
+    fn put_lane(&mut self, flow: FlowId, waiting: f64) {
+        self.lanes.insert(self.lanes.partition_point(|lane| lane.1 > waiting), (flow, waiting));
+    }
+}
+
+impl Lanes {
+    pub fn new(is_fair: bool) -> Self {
+        Self { is_fair, ..Self::default() }
+    }
+
+    pub fn backlog(&self) -> f64 {
+        self.above(Treatment::CLASSES as u8)
+    }
+
+    /// What waits in the classes that go before `class`.
+    pub fn above(&self, class: u8) -> f64 {
+        self.classes[..class.into()].iter().map(|class| class.backlog).sum()
+    }
+
+    pub fn served(&self, class: u8) -> f64 {
+        self.classes[usize::from(class)].served
+    }
+
+    pub fn catch_up(&mut self, now: Moment, rate: f64, meter: &mut Meter) {
+        let budget = rate * (now - meter.since);
+        meter.follow(self.backlog(), -rate, now);
+        self.serve(budget);
+    }
+
+    pub fn serve(&mut self, mut budget: f64) {
+        for class in self.classes.iter_mut().filter(|class| class.backlog > 0.0) {
+            let amount = smaller(budget, class.backlog);
+            class.serve(amount);
+            budget -= amount;
+        }
+    }
+
+    pub fn forecast(&self, rate: f64, train: &Train) -> Forecast {
+        let (class, above) = (&self.classes[usize::from(train.class)], self.above(train.class));
+        let own = class.lanes.iter().find(|lane| lane.0 == train.flow).map_or(0.0, |lane| lane.1);
+        let others = || class.lanes.iter().filter(|lane| lane.0 != train.flow).map(|lane| lane.1);
+        // What the class sends until `bytes` of the train have left.
+        let until = |bytes: f64| match self.is_fair {
+            true => own + bytes + others().map(|waiting| smaller(waiting, own + bytes)).sum::<f64>(),
+            false => class.backlog + bytes,
+        };
+        let (bytes, sent_meanwhile) = (train.bytes(), rate * train.span);
+        let queue = [class.backlog + train.first(), class.backlog + bytes - larger(sent_meanwhile - above, 0.0)];
+        Forecast {
+            before_first: above + until(train.first()),
+            before_last: larger(above + until(bytes) - sent_meanwhile, train.last),
+            queue,
+        }
+    }
+
+    /// Whether another flow would lose in place of this train, as a fair queue drops from its longest lane.
+    pub fn spares(&self, train: &Train) -> bool {
+        let lanes = &self.classes[usize::from(train.class)].lanes;
+        let own = lanes.iter().find(|lane| lane.0 == train.flow).map_or(0.0, |lane| lane.1);
+        lanes.first().is_some_and(|longest| own + train.bytes() < longest.1)
+    }
+
+    pub fn admit(&mut self, train: &Train) {
+        let class = &mut self.classes[usize::from(train.class)];
+        class.backlog += train.bytes();
+        if self.is_fair {
+            let waiting = class.take_lane(train.flow);
+            class.put_lane(train.flow, waiting + train.bytes());
+        }
+    }
+
+    /// Takes back a train that is to wait in another class.
+    pub fn withdraw(&mut self, train: &Train) {
+        let class = &mut self.classes[usize::from(train.class)];
+        let waiting = if self.is_fair { class.take_lane(train.flow) } else { class.backlog };
+        let amount = smaller(train.bytes(), smaller(waiting, class.backlog));
+        (class.backlog, class.served) = (class.backlog - amount, class.served + amount);
+        if self.is_fair && waiting > amount {
+            class.put_lane(train.flow, waiting - amount);
+        }
+    }
+
+    /// Adds ACKs, which go in the first class, and returns what is sent before them: in a fair queue, half a round.
+    pub fn admit_acks(&mut self, bytes: f64, full: f64) -> f64 {
+        let class = &mut self.classes[0];
+        if self.is_fair {
+            // They have no lane, so the lanes are served that much less.
+            let each = bytes / class.lanes.len() as f64;
+            class.lanes.iter_mut().for_each(|(_, waiting)| *waiting += each);
+        }
+        let before =
+            if self.is_fair { smaller(class.backlog, class.lanes.len() as f64 * full / 2.0) } else { class.backlog };
+        class.backlog += bytes;
+        before
+    }
+}

@@ -1,0 +1,150 @@
+//! A link and the queue in front of it. Rates are bytes on the wire a picosecond.
+
+use super::fifo::Fifo;
+use super::lanes::Lanes;
+use super::train::{Forecast, Train};
+use crate::fabric::flow::moment::{Moment, moment};
+use crate::model::numbers::{larger, smaller};
+use crate::topology::{Link, Queue};
+
+/// The history of a queue.
+#[derive(Default)]
+pub struct Meter {
+    pub since: Moment,
+    /// The packet on the wire, which does not wait and takes no room.
+    on_the_wire: f64,
+    /// Of what has waited, over time.
+    pub integral: f64,
+    pub most: f64,
+}
+
+impl Meter {
+    /// Returns what a backlog that grows at `growth` is by `now`.
+    #[inline]
+    pub fn follow(&mut self, backlog: f64, growth: f64, now: Moment) -> f64 {
+        let span = now - std::mem::replace(&mut self.since, now);
+        let later = larger(backlog + growth * span, 0.0);
+        let (from, to) = (larger(backlog - self.on_the_wire, 0.0), larger(later - self.on_the_wire, 0.0));
+        // Something waits for all of the span, or else for as long as it takes to come or go.
+        self.integral += (from + to) / 2.0 * smaller(larger(from, to) / growth.abs(), span);
+        self.most = larger(self.most, larger(from, to));
+        later
+    }
+}
+
+pub struct Port {
+    pub rate: f64,
+    /// One over `rate`.
+    pub pace: f64,
+    pub delay: Moment,
+    /// Infinite where there is none.
+    pub buffer: f64,
+    threshold: f64,
+    pub loss: f64,
+    pub fifo: Fifo,
+    /// In place of `fifo`.
+    pub lanes: Option<Box<Lanes>>,
+    pub meter: Meter,
+    pub admitted: f64,
+    pub drops: u64,
+    pub marks: f64,
+}
+
+impl Port {
+    pub fn new(link: &Link, full_packet: f64, uses_classes: bool) -> Self {
+        let is_fair = link.port.queue == Queue::Fair;
+        let [buffer, threshold] =
+            [link.port.buffer, link.port.ecn_threshold].map(|size| size.map_or(f64::INFINITY, |size| size.as_f64()));
+        Self {
+            rate: link.rate.bytes_per_sec() * 1e-12,
+            pace: 1e12 / link.rate.bytes_per_sec(),
+            delay: moment(link.delay),
+            buffer,
+            threshold,
+            loss: link.loss,
+            fifo: Fifo::default(),
+            lanes: (is_fair || uses_classes).then(|| Box::new(Lanes::new(is_fair))),
+            meter: Meter { on_the_wire: full_packet, ..Meter::default() },
+            admitted: 0.0,
+            drops: 0,
+            marks: 0.0,
+        }
+    }
+
+    #[inline]
+    pub fn catch_up(&mut self, now: Moment) {
+        match &mut self.lanes {
+            None => self.fifo.catch_up(now, self.rate, &mut self.meter),
+            Some(lanes) => lanes.catch_up(now, self.rate, &mut self.meter),
+        }
+    }
+
+    pub fn set_rate(&mut self, now: Moment, rate: f64) {
+        self.catch_up(now);
+        (self.rate, self.pace) = (rate, 1.0 / rate);
+        if rate == 0.0 {
+            self.fifo = Fifo::default();
+            self.lanes.iter_mut().for_each(|lanes| lanes.serve(f64::MAX));
+        }
+    }
+
+    #[inline]
+    pub fn forecast(&self, now: Moment, train: &Train) -> Forecast {
+        match &self.lanes {
+            None => self.fifo.forecast(now, self.rate, train),
+            Some(lanes) => lanes.forecast(self.rate, train),
+        }
+    }
+
+    /// What would not fit in the buffer with `train`.
+    pub fn overflow(&self, now: Moment, train: &Train) -> f64 {
+        let peak = match &self.lanes {
+            None => self.fifo.peak(now, self.rate, train),
+            Some(lanes) if lanes.spares(train) => 0.0,
+            Some(lanes) => lanes.forecast(self.rate, train).queue[1],
+        };
+        peak - self.buffer - self.meter.on_the_wire
+    }
+
+    /// The share of a train that finds more than the threshold waiting.
+    #[inline]
+    pub fn marked_share(&self, forecast: &Forecast) -> f64 {
+        // The queue in a forecast has the arriving segment and the one on the wire.
+        let [first, last] = forecast.queue.map(|queue| queue - 2.0 * self.meter.on_the_wire - self.threshold);
+        let (low, high) = (smaller(first, last), larger(first, last));
+        if high <= 0.0 { 0.0 } else { high / larger(high - low, high) }
+    }
+
+    #[inline]
+    pub fn admit(&mut self, now: Moment, slot: usize, train: &Train) {
+        self.admitted += train.bytes();
+        match &mut self.lanes {
+            None => self.fifo.admit(now, slot, train),
+            Some(lanes) => lanes.admit(train),
+        }
+    }
+
+    /// Returns what is sent before the first of them.
+    #[inline]
+    pub fn admit_acks(&mut self, now: Moment, bytes: f64) -> f64 {
+        self.admitted += bytes;
+        match &mut self.lanes {
+            None => smaller(self.fifo.admit_acks(now - self.meter.since, self.rate, bytes), self.buffer),
+            Some(lanes) => {
+                lanes.catch_up(now, self.rate, &mut self.meter);
+                lanes.admit_acks(bytes, self.meter.on_the_wire)
+            }
+        }
+    }
+
+    /// What waits, as of the last catching up.
+    pub fn waiting(&self) -> f64 {
+        let backlog = self.lanes.as_ref().map_or(self.fifo.backlog, |lanes| lanes.backlog());
+        larger(backlog - self.meter.on_the_wire, 0.0)
+    }
+
+    pub fn carried(&mut self, now: Moment) -> f64 {
+        self.catch_up(now);
+        self.admitted - self.lanes.as_ref().map_or(self.fifo.unsent(), |lanes| lanes.backlog())
+    }
+}
