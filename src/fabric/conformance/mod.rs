@@ -21,12 +21,12 @@ pub struct Case {
 impl Case {
     /// Runs the case on a new fabric. An error says what was measured and what was expected.
     pub fn check(&self, mode: Mode) -> Result<()> {
-        (self.run)(rig::Rig::open(mode, NetworkKind::Kernel)?)
+        (self.run)(rig::Rig::open(mode, NetworkKind::Kernel, Fluid::Ideal)?)
     }
 
     /// As [`Case::check`], in the testbed on an emulated network.
     pub fn check_emulated(&self) -> Result<()> {
-        (self.run)(rig::Rig::open(Mode::Testbed, NetworkKind::Emulated)?)
+        (self.run)(rig::Rig::open(Mode::Testbed, NetworkKind::Emulated, Fluid::Ideal)?)
     }
 }
 
@@ -47,7 +47,7 @@ macro_rules! cases {
             $(#[test]
             fn $name() {
                 let case = super::CASES.iter().find(|case| case.name == stringify!($name)).unwrap();
-                let rig = super::rig::Rig::open(super::Mode::$mode, super::Fluid::$fluid);
+                let rig = super::rig::Rig::open(super::Mode::$mode, super::NetworkKind::Kernel, super::Fluid::$fluid);
                 rig.and_then(case.run).unwrap_or_else(|error| panic!("{error}"));
             })+
         }

@@ -35,7 +35,7 @@ pub fn require(holds: bool, promise: &str) -> Result<()> {
 }
 
 impl Rig {
-    pub fn open(mode: Mode, network: NetworkKind) -> Result<Self> {
+    pub fn open(mode: Mode, network: NetworkKind, fluid: Fluid) -> Result<Self> {
         let racks = TwoRacks::new(3, WIRE_RATE, Time::from_micros(5));
         let tolerance = match mode {
             Mode::Flow if fluid == Fluid::Ideal => 0.001,
@@ -43,7 +43,7 @@ impl Rig {
             Mode::Testbed => 0.25,
         };
         let mut setup = racks.setup();
-        setup.testbed.network = network;
+        (setup.testbed.network, setup.transport.fluid) = (network, fluid);
         Ok(Self { fabric: fabric::open(mode, &setup)?, now: Time::ZERO, ended: Vec::new(), racks, tolerance })
     }
 
