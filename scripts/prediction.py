@@ -47,9 +47,12 @@ def grain_cases() -> Iterator[Case]:
     fast = f'{racks}, rate = "25Gbit/s", uplink_rate = "50Gbit/s", delay = "2us", buffer = "800kB"'
     marking, slow = f'{fast}, ecn_threshold = "150kB"', 'kind = "switch", hosts = 12, rate = "1Gbit/s", delay = "20us"'
     yield "25 Gbit/s, `dctcp`", MIXED_FIFO, generated(marking, "500kB", 2, 0.5, 30000, congestion="dctcp", min_rto="10ms")
+    light = generated(marking, "2MB", 1.8, 0.25, 15000, congestion="dctcp", min_rto="10ms")
+    yield "25 Gbit/s, `dctcp`, light load", MIXED_FIFO, light
     yield "25 Gbit/s, `cubic`", MIXED_FIFO, generated(fast, "500kB", 2, 0.5, 30000, min_rto="10ms")
     yield "1 Gbit/s, `cubic`", MIXED_FIFO, generated(slow, "300kB", 1.8, 0.5, 30000)
     yield "250 Mbit/s, `cubic`", MIXED_FIFO, generated(f'{racks}, rate = "250Mbit/s"', "150kB", 1.7, 0.25, 15000)
+    yield "250 Mbit/s, `fair` queues", MIXED_FIFO, generated(f'{racks}, rate = "250Mbit/s", queue = "fair"', "150kB", 1.7, 0.25, 8000)
     small = generated(marking, "40kB", 1.8, 0.6, 100000, congestion="dctcp")
     yield "25 Gbit/s, `dctcp`, small flows", MIXED_FIFO, small
 

@@ -45,6 +45,10 @@ impl<T> Slab<T> {
         self.slots.get(slot)?.as_ref()
     }
 
+    pub fn get_mut(&mut self, slot: usize) -> Option<&mut T> {
+        self.slots.get_mut(slot)?.as_mut()
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (usize, &T)> {
         self.slots.iter().enumerate().filter_map(|(slot, value)| Some((slot, value.as_ref()?)))
     }

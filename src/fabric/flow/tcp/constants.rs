@@ -11,9 +11,7 @@ pub const TRAINS_IN_A_WINDOW: f64 = 2.0;
 pub const SHORT_TRAIN: f64 = 32.0;
 pub const LONG_TRAIN: f64 = 128.0;
 /// A train leaves in this share of the time over which its ACKs came, since Linux gathers segments into bursts.
-pub const BUNCHING: f64 = 0.8;
-/// A flow that has more to send is expected to go on at a port for this many trains more.
-pub const EXPECTED_TRAINS: f64 = 1.0;
+pub const BUNCHING: f64 = 0.7;
 
 // Not fitted: they bound what a long flow costs.
 

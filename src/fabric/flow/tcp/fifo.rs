@@ -1,6 +1,5 @@
 //! A FIFO queue as a fluid: trains flow in at their own rates, and the link drains it.
 
-use super::constants::EXPECTED_TRAINS;
 use super::port::Meter;
 use super::train::{Forecast, Train};
 use crate::fabric::flow::moment::Moment;
@@ -10,13 +9,30 @@ use crate::model::numbers::{larger, smaller};
 /// The rest of a train whose first segment has come.
 #[derive(Clone, Copy)]
 pub struct Inflow {
-    pub flow: FlowId,
-    /// Its train's slot and position.
-    pub train: (usize, u64),
+    pub owner: Owner,
     until: Moment,
-    /// Until when its flow is expected to go on so.
-    expected_until: Moment,
     rate: f64,
+    /// The backlog that its last segment will find, as far as is known; below zero if the link has time to spare.
+    last_backlog: f64,
+}
+
+/// Tells a train from later ones in its slot.
+#[derive(Clone, Copy)]
+pub struct Owner {
+    pub slot: u32,
+    pub flow: FlowId,
+    pub serial: u64,
+    pub position: u64,
+}
+
+/// What a train that is coming in suffers from one that comes after it.
+pub struct Hindrance {
+    pub owner: Owner,
+    /// What more the link sends before its last segment.
+    pub bytes_ahead: f64,
+    /// Its bytes that have yet to come, and the backlog that the last will find.
+    pub to_come: f64,
+    pub last_backlog: f64,
 }
 
 #[derive(Default)]
@@ -47,27 +63,38 @@ impl Fifo {
 
     #[inline(always)]
     pub fn forecast(&self, now: Moment, rate: f64, train: &Train) -> Forecast {
-        let others: f64 = self.inflows.iter().map(|it| it.rate * smaller(it.expected_until - now, train.span)).sum();
+        let others: f64 = self.inflows.iter().map(|it| it.rate * smaller(it.until - now, train.span)).sum();
         let before_first = self.backlog + train.first();
         let before_last = larger(self.backlog + train.bytes() + others - rate * train.span, train.last);
         Forecast { before_first, before_last, queue: [before_first, before_last] }
     }
 
     #[inline(always)]
-    pub fn admit(&mut self, now: Moment, slot: usize, train: &Train) {
+    pub fn admit(&mut self, now: Moment, rate: f64, slot: usize, train: &Train, mut hinder: impl FnMut(Hindrance)) {
+        let (first, rest, until) = (train.first(), train.bytes() - train.first(), now + train.span);
         // A shorter span is lost in the rounding of the clock.
-        if train.span < 1.0 + now * 1e-12 {
+        let is_sudden = train.span < 1.0 + now * 1e-12;
+        let own_rate = rest / larger(until - now, 1.0);
+        let mut last_backlog = self.backlog + train.bytes() - rate * train.span;
+        for other in &mut self.inflows {
+            let (left, before) = (other.until - now, other.last_backlog);
+            last_backlog += other.rate * smaller(left, train.span);
+            other.last_backlog += first + smaller(own_rate * left, rest);
+            let bytes_ahead = other.last_backlog - larger(before, train.full);
+            if bytes_ahead > 0.0 {
+                hinder(Hindrance {
+                    owner: other.owner,
+                    bytes_ahead,
+                    to_come: other.rate * left,
+                    last_backlog: other.last_backlog,
+                });
+            }
+        }
+        if is_sudden {
             return self.backlog += train.bytes();
         }
-        let (rest, until) = (train.bytes() - train.first(), now + train.span);
-        let expected_until = until + train.span * EXPECTED_TRAINS * f64::from(u8::from(train.is_followed));
-        let inflow = Inflow {
-            flow: train.flow,
-            train: (slot, train.position),
-            until,
-            expected_until,
-            rate: rest / (until - now),
-        };
+        let owner = Owner { slot: slot as u32, flow: train.flow, serial: train.serial, position: train.position };
+        let inflow = Inflow { owner, until, rate: own_rate, last_backlog };
         (self.backlog, self.inflow, self.to_come) =
             (self.backlog + train.first(), self.inflow + inflow.rate, self.to_come + rest);
         let mut place = self.inflows.len();
@@ -102,6 +129,7 @@ impl Fifo {
         let spared = less * (inflow.until - now);
         (inflow.rate, self.inflow, self.to_come) = (inflow.rate - less, self.inflow - less, self.to_come - spared);
         self.backlog = larger(self.backlog - (bytes - spared), 0.0);
+        self.inflows.iter_mut().for_each(|inflow| inflow.last_backlog -= bytes);
     }
 
     /// Returns the backlog `elapsed` after the last catching up, which is exact unless several inflows end meanwhile.

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use super::constants::*;
+use super::port;
 use super::window::Window;
 use crate::fabric::flow::moment::{Moment, moment};
 use crate::model::numbers::{larger, smaller};
@@ -38,8 +39,9 @@ pub struct Flow {
     pub base_round_trip: Moment,
     /// Trains whose ACKs will come.
     pub trains: u32,
-    /// Losses that only a later train or a timer can show: the position of their train, and how many segments.
-    pub unnoticed: Vec<(u64, u32)>,
+    /// Losses that only a later train or a timer can show: the position of their train, or none if any train can;
+    /// and how many segments.
+    pub unnoticed: Vec<(Option<u64>, u32)>,
     /// How often its timer has expired since the last ACK, and whether it ever timed out.
     pub silences: u32,
     pub has_timed_out: bool,
@@ -122,7 +124,7 @@ impl Flow {
         let pace = if window < control.threshold / 2.0 { PACE_IN_SLOW_START } else { PACE_IN_AVOIDANCE };
         let rate =
             control.pacing_rate.map_or(pace * window / self.window.round_trip, |it| it.bytes_per_sec() * 1e-12 / mss);
-        let offload = larger(smaller(line_rate * OFFLOAD_TIME, LARGEST_OFFLOAD) / mss, 1.0);
+        let offload = larger(port::offload(line_rate) / mss, 1.0);
         let limit = larger(2.0 * offload, smaller(rate * HOST_QUEUE_TIME, MOST_IN_HOST_QUEUE / mss));
         (limit < window && !self.is_datagrams).then_some(limit)
     }

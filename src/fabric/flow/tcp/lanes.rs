@@ -18,7 +18,9 @@ struct Class {
 
 #[derive(Default)]
 pub struct Lanes {
-    is_fair: bool,
+    pub is_fair: bool,
+    /// What a flow sends in its turn.
+    turn: f64,
     classes: [Class; Treatment::CLASSES],
 }
 
@@ -47,8 +49,8 @@ impl Class {
 }
 
 impl Lanes {
-    pub fn new(is_fair: bool) -> Self {
-        Self { is_fair, ..Self::default() }
+    pub fn new(is_fair: bool, turn: f64) -> Self {
+        Self { is_fair, turn, ..Self::default() }
     }
 
     pub fn backlog(&self) -> f64 {
@@ -84,7 +86,7 @@ impl Lanes {
         let others = || class.lanes.iter().filter(|lane| lane.0 != train.flow).map(|lane| lane.1);
         // What the class sends until `bytes` of the train have left.
         let until = |bytes: f64| match self.is_fair {
-            true => own + bytes + others().map(|waiting| smaller(waiting, own + bytes)).sum::<f64>(),
+            true => own + bytes + others().map(|waiting| smaller(waiting, larger(own + bytes, self.turn))).sum::<f64>(),
             false => class.backlog + bytes,
         };
         let (bytes, sent_meanwhile) = (train.bytes(), rate * train.span);
@@ -123,8 +125,8 @@ impl Lanes {
         }
     }
 
-    /// Adds ACKs, which go in the first class, and returns what is sent before them: in a fair queue, half a round.
-    pub fn admit_acks(&mut self, bytes: f64, full: f64) -> f64 {
+    /// Adds ACKs, which go in the first class, and returns what is sent before them: in a fair queue, one round.
+    pub fn admit_acks(&mut self, bytes: f64) -> f64 {
         let class = &mut self.classes[0];
         if self.is_fair {
             // They have no lane, so the lanes are served that much less.
@@ -132,7 +134,7 @@ impl Lanes {
             class.lanes.iter_mut().for_each(|(_, waiting)| *waiting += each);
         }
         let before =
-            if self.is_fair { smaller(class.backlog, class.lanes.len() as f64 * full / 2.0) } else { class.backlog };
+            if self.is_fair { class.lanes.iter().map(|lane| smaller(lane.1, self.turn)).sum() } else { class.backlog };
         class.backlog += bytes;
         before
     }

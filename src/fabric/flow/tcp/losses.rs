@@ -4,6 +4,7 @@ use rand::RngExt;
 use rand_distr::Binomial;
 
 use super::dynamics::Dynamics;
+use super::fifo::Owner;
 use super::flow::State;
 use super::train::Stage;
 use crate::fabric::flow::moment::Moment;
@@ -15,7 +16,16 @@ impl Dynamics {
         let (train, port) = (self.trains[slot], &self.ports[link]);
         let mut lost = if port.rate > 0.0 { 0 } else { train.segments };
         let overflow = port.overflow(self.now, &train) / train.bytes() * f64::from(train.segments);
-        let overflow = if overflow > 0.0 { (overflow + self.random.random::<f64>()) as u64 } else { 0 };
+        let mut overflow = if overflow > 0.0 { (overflow + self.random.random::<f64>()) as u64 } else { 0 };
+        // A fair queue drops a flow's oldest segments, which its very next ACK shows.
+        let flow = &mut self.flows[train.flow.index()];
+        if overflow > 0 && lost == 0 && !flow.is_datagrams && port.lanes.as_ref().is_some_and(|lanes| lanes.is_fair) {
+            let oldest = std::mem::take(&mut overflow).min((train.segments - 1).into());
+            flow.unnoticed.extend((oldest > 0).then_some((None, oldest as u32)));
+            (self.counts.lost, self.ports[link].drops) = (self.counts.lost + oldest, port.drops + oldest);
+            self.trains[slot].segments -= oldest as u32;
+        }
+        let train = self.trains[slot];
         // A full FIFO drops from all that are coming in, each by its share of the bytes.
         for _ in 0..overflow {
             if lost == train.segments {
@@ -23,17 +33,17 @@ impl Dynamics {
             }
             let (own, fifo) = (f64::from(train.segments - lost) * train.full, &self.ports[link].fifo);
             let rival = fifo.bringer(self.now, self.random.random::<f64>() * (own + fifo.to_come));
-            let can_lose = |(slot, position)| {
-                let train = self.trains.get(slot).filter(|train| train.position == position && train.segments > 1)?;
-                let flow = &self.flows[train.flow.index()];
-                (train.serial == flow.serial && (flow.is_at_risk || flow.state != State::Landing)).then_some(train)
+            let can_lose = |owner: Owner| {
+                let (train, flow) = (self.trains.get(owner.slot as usize), &self.flows[owner.flow.index()]);
+                let is_open = flow.serial == owner.serial && (flow.is_at_risk || flow.state != State::Landing);
+                is_open && train.is_some_and(|train| train.is(owner) && train.segments > 1)
             };
-            match rival.filter(|(_, inflow)| can_lose(inflow.train).is_some_and(|train| train.flow == inflow.flow)) {
+            match rival.filter(|(_, inflow)| can_lose(inflow.owner)) {
                 Some((place, inflow)) => {
-                    let (port, full) = (&mut self.ports[link], self.trains[inflow.train.0].full);
+                    let (port, full) = (&mut self.ports[link], self.trains[inflow.owner.slot as usize].full);
                     port.fifo.thin(self.now, place, full);
                     (port.admitted, port.drops) = (port.admitted - full, port.drops + 1);
-                    self.lose(inflow.train.0, 1);
+                    self.lose(inflow.owner.slot as usize, 1);
                 }
                 None => lost += 1,
             }
@@ -57,7 +67,7 @@ impl Dynamics {
             // Nothing in the train can show that its last segment is missing.
             let last = u32::from(self.random.random_ratio(lost, train.segments));
             let unnoticed = if is_gone { lost + train.lost } else { last };
-            flow.unnoticed.extend((unnoticed > 0).then_some((train.position, unnoticed)));
+            flow.unnoticed.extend((unnoticed > 0).then_some((Some(train.position), unnoticed)));
             train.lost += lost - last;
             flow.trains -= u32::from(is_gone);
         }

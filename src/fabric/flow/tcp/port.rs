@@ -1,11 +1,17 @@
 //! A link and the queue in front of it. Rates are bytes on the wire a picosecond.
 
-use super::fifo::Fifo;
+use super::constants::{LARGEST_OFFLOAD, OFFLOAD_TIME};
+use super::fifo::{Fifo, Hindrance};
 use super::lanes::Lanes;
 use super::train::{Forecast, Train};
 use crate::fabric::flow::moment::{Moment, moment};
 use crate::model::numbers::{larger, smaller};
 use crate::topology::{Link, Queue};
+
+/// The size of the packets that a host with a link of this rate leaves to its card to cut up.
+pub fn offload(rate: f64) -> f64 {
+    smaller(rate * OFFLOAD_TIME, LARGEST_OFFLOAD)
+}
 
 /// The history of a queue.
 #[derive(Default)]
@@ -39,7 +45,8 @@ pub struct Port {
     pub delay: Moment,
     /// Infinite where there is none.
     pub buffer: f64,
-    threshold: f64,
+    /// The backlog above which it marks. That has the arriving segment in it, and the one on the wire.
+    pub threshold: f64,
     pub loss: f64,
     pub fifo: Fifo,
     /// In place of `fifo`.
@@ -55,15 +62,18 @@ impl Port {
         let is_fair = link.port.queue == Queue::Fair;
         let [buffer, threshold] =
             [link.port.buffer, link.port.ecn_threshold].map(|size| size.map_or(f64::INFINITY, |size| size.as_f64()));
+        let rate = link.rate.bytes_per_sec() * 1e-12;
+        // A host's port keeps an offloaded packet whole.
+        let turn = if link.port.buffer.is_none() { larger(offload(rate), full_packet) } else { full_packet };
         Self {
-            rate: link.rate.bytes_per_sec() * 1e-12,
+            rate,
             pace: 1e12 / link.rate.bytes_per_sec(),
             delay: moment(link.delay),
             buffer,
-            threshold,
+            threshold: threshold + 2.0 * full_packet,
             loss: link.loss,
             fifo: Fifo::default(),
-            lanes: (is_fair || uses_classes).then(|| Box::new(Lanes::new(is_fair))),
+            lanes: (is_fair || uses_classes).then(|| Box::new(Lanes::new(is_fair, turn))),
             meter: Meter { on_the_wire: full_packet, ..Meter::default() },
             admitted: 0.0,
             drops: 0,
@@ -106,20 +116,11 @@ impl Port {
         peak - self.buffer - self.meter.on_the_wire
     }
 
-    /// The share of a train that finds more than the threshold waiting.
     #[inline]
-    pub fn marked_share(&self, forecast: &Forecast) -> f64 {
-        // The queue in a forecast has the arriving segment and the one on the wire.
-        let [first, last] = forecast.queue.map(|queue| queue - 2.0 * self.meter.on_the_wire - self.threshold);
-        let (low, high) = (smaller(first, last), larger(first, last));
-        if high <= 0.0 { 0.0 } else { high / larger(high - low, high) }
-    }
-
-    #[inline]
-    pub fn admit(&mut self, now: Moment, slot: usize, train: &Train) {
+    pub fn admit(&mut self, now: Moment, slot: usize, train: &Train, hinder: impl FnMut(Hindrance)) {
         self.admitted += train.bytes();
         match &mut self.lanes {
-            None => self.fifo.admit(now, slot, train),
+            None => self.fifo.admit(now, self.rate, slot, train, hinder),
             Some(lanes) => lanes.admit(train),
         }
     }
@@ -132,7 +133,7 @@ impl Port {
             None => smaller(self.fifo.admit_acks(now - self.meter.since, self.rate, bytes), self.buffer),
             Some(lanes) => {
                 lanes.catch_up(now, self.rate, &mut self.meter);
-                lanes.admit_acks(bytes, self.meter.on_the_wire)
+                lanes.admit_acks(bytes)
             }
         }
     }

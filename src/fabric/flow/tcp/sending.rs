@@ -92,7 +92,7 @@ impl Dynamics {
         let flow = &mut self.flows[train.flow.index()];
         let mss = self.profiles[flow.transport].transport.mss;
         flow.acks.pop_front();
-        let overtaken = flow.unnoticed.extract_if(.., |&mut (position, _)| position < train.position);
+        let overtaken = flow.unnoticed.extract_if(.., |&mut (position, _)| position < Some(train.position));
         let lost = u64::from(train.lost + overtaken.map(|(_, segments)| segments).sum::<u32>());
         flow.window.acknowledge(self.now, &train, lost, mss);
         (flow.trains, flow.to_repeat, flow.silences) = (flow.trains - 1, flow.to_repeat + lost, 0);

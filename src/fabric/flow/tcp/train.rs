@@ -1,7 +1,9 @@
 //! Segments of one flow that travel together, evenly spaced.
 
+use super::fifo::Owner;
 use crate::fabric::flow::moment::Moment;
 use crate::model::FlowId;
+use crate::model::numbers::{larger, smaller};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Stage {
@@ -44,6 +46,24 @@ pub struct Train {
 impl Train {
     pub fn bytes(&self) -> f64 {
         f64::from(self.segments - 1) * self.full + self.last
+    }
+
+    pub fn is(&self, owner: Owner) -> bool {
+        (self.serial, self.position) == (owner.serial, owner.position)
+    }
+
+    /// Marks those of its last `bytes` that find more than `threshold`, as the backlog goes from one length to another.
+    /// Returns how many more segments are marked.
+    #[inline]
+    pub fn mark(&mut self, bytes: f64, [from, to]: [f64; 2], threshold: f64) -> f64 {
+        let (above, change) = (larger(from, to) - threshold, (to - from).abs());
+        if above <= 0.0 {
+            return 0.0;
+        }
+        let share = above / larger(change, above) * smaller(bytes / self.bytes(), 1.0);
+        let more = larger(share - self.marked_share, 0.0);
+        self.marked_share += more;
+        more * f64::from(self.segments)
     }
 
     pub fn first(&self) -> f64 {

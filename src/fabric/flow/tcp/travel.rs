@@ -1,6 +1,7 @@
 //! A train's way through the ports of its route, and that of its ACKs back.
 
 use super::dynamics::Dynamics;
+use super::fifo::Hindrance;
 use super::flow::State;
 use super::port::Port;
 use super::train::Stage;
@@ -28,12 +29,10 @@ impl Dynamics {
             forecast = self.ports[link].forecast(now, &self.trains[slot]);
         }
         let (train, port) = (&mut self.trains[slot], &mut self.ports[link]);
-        let marked = port.marked_share(&forecast);
-        if marked > 0.0 && is_markable {
-            port.marks += marked * f64::from(train.segments);
-            train.marked_share = larger(train.marked_share, marked);
+        if is_markable {
+            port.marks += train.mark(train.bytes(), forecast.queue, port.threshold);
         }
-        port.admit(now, slot, train);
+        port.admit(now, slot, train, |hindrance| self.hindrances.push(hindrance));
         // What is expected to run over the buffer will be lost, and delays nothing.
         let owed = |queue: f64| if port.lanes.is_none() { larger(queue - port.buffer - train.full, 0.0) } else { 0.0 };
         let first_gone = (forecast.before_first - owed(forecast.queue[0])) * port.pace;
@@ -55,7 +54,36 @@ impl Dynamics {
                 self.move_on(slot, next_port);
             }
         }
+        while let Some(hindrance) = self.hindrances.pop() {
+            self.hinder(link, &hindrance, forecast.queue[0]);
+        }
         half_gone
+    }
+
+    /// Delays and marks the rest of a train that is still coming in at `link`, though its first segment has gone on.
+    #[inline]
+    fn hinder(&mut self, link: usize, hindrance: &Hindrance, backlog: f64) {
+        let Hindrance { owner, bytes_ahead, to_come, last_backlog } = *hindrance;
+        let (port, flow) = (&mut self.ports[link], &mut self.flows[owner.flow.index()]);
+        if flow.serial != owner.serial {
+            return;
+        }
+        // What runs over the buffer is lost, and delays nothing.
+        let delay = larger(bytes_ahead - larger(last_backlog - port.buffer, 0.0), 0.0) * port.pace;
+        let train = self.trains.get_mut(owner.slot as usize).filter(|train| train.is(owner));
+        let is_last = train
+            .as_ref()
+            .is_none_or(|train| train.position + u64::from(train.segments + train.lost) >= flow.window.sent);
+        if let Some(train) = train {
+            train.span += delay;
+            if self.profiles[flow.transport].is_markable {
+                port.marks += train.mark(to_come, [backlog, last_backlog], port.threshold);
+            }
+        }
+        if flow.state == State::Landing && is_last {
+            flow.landing += delay;
+            self.timers.set(owner.flow.index(), flow.landing);
+        }
     }
 
     /// Higher classes may have come since the train did, and its own class may have changed.
