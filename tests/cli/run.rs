@@ -177,3 +177,24 @@ fn every_example_is_written_out_and_runs() {
         assert!(summary["flows"]["finished"] == summary["flows"]["count"] || text.contains("duration"), "{name}");
     }
 }
+
+#[test]
+fn a_flow_that_is_alone_has_a_slowdown_of_one() {
+    let sandbox = Sandbox::with_scenario(
+        r#"
+        topology = { kind = "leaf-spine", racks = 2, hosts_per_rack = 1, cores = 1, rate = "10Gbit/s", uplink_rate = "4Gbit/s" }
+        workload.w = { kind = "flows", list = [
+          { src = "h0", dst = "h1", size = "1kB" },
+          { src = "h0", dst = "h1", size = "12kB", start = "1s" },
+        ] }
+        "#,
+    );
+    for (mode, fluid) in [("flow", "ideal"), ("flow", "tcp"), ("packet", "ideal")] {
+        for handshake in ["transport.handshake=false", "transport.handshake=true"] {
+            let fluid = format!("transport.fluid={fluid}");
+            let summary = sandbox.json(&["run", "scenario.toml", "--mode", mode, "--set", &fluid, "--set", handshake]);
+            assert_near(number(&summary, "slowdown.0.p50"), 1.0, 0.005);
+            assert_near(number(&summary, "slowdown.1.p50"), 1.0, 0.02);
+        }
+    }
+}

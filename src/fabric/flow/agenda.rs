@@ -4,8 +4,8 @@ use super::moment::{Moment, moment, rounded};
 use crate::model::Time;
 use crate::model::numbers::smaller;
 
-const FAN_OUT: usize = 16;
-type Block = [Moment; FAN_OUT];
+pub const FAN_OUT: usize = 16;
+pub type Block = [Moment; FAN_OUT];
 
 /// A tree of minima that is mended only when it is read, so changing a time is little more than a store.
 pub struct Agenda {
@@ -128,7 +128,7 @@ impl Agenda {
 
 /// In lanes, which the compiler does in vectors.
 #[inline(always)]
-fn least(block: &Block) -> Moment {
+pub fn least(block: &Block) -> Moment {
     let by_lane = |a: [Moment; 4], b: [Moment; 4]| std::array::from_fn(|lane| smaller(a[lane], b[lane]));
     let lanes = block.as_chunks::<4>().0;
     let [a, b, c, d] = by_lane(by_lane(lanes[0], lanes[1]), by_lane(lanes[2], lanes[3]));

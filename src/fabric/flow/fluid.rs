@@ -217,7 +217,8 @@ impl Fabric for IdealFluid {
         let mut turn_start = None;
         loop {
             for _ in 0..EVENTS_BETWEEN_CLOCK_READINGS {
-                let next = self.sharing.next_end().min(self.openings.next()).min(self.landings.next()).min(until);
+                let next = self.openings.next().min(self.landings.next()).min(until);
+                let next = self.sharing.next_end(next).min(next);
                 if next == Time::NEVER {
                     return Ok(next);
                 }

@@ -121,9 +121,9 @@ impl Sharing {
         self.sparse.has_flows(link) || self.network.has_load(link)
     }
 
-    /// When a flow will next send its last byte, if nothing changes.
-    pub fn next_end(&mut self) -> Time {
-        if self.is_sparse { rounded(self.sparse.next_end()) } else { self.network.next_end() }
+    /// When a flow will next send its last byte if nothing changes. What is after `limit` may be given as never.
+    pub fn next_end(&mut self, limit: Time) -> Time {
+        if self.is_sparse { rounded(self.sparse.next_end(limit)) } else { self.network.next_end() }
     }
 
     /// Takes off their links the flows that send their last byte by `time`. `finished` must be empty.

@@ -4,13 +4,14 @@
 //! they are few and keep changing, and some 16 links get a new level at every event, so what counts is to have no
 //! tables to keep and no branches to mispredict.
 
+mod ends;
 mod waiting;
 
 use std::hint::select_unpredictable;
 
+use ends::Ends;
 use waiting::Waiting;
 
-use super::agenda::Agenda;
 use super::moment::{Moment, moment};
 use super::port::TIE;
 use super::solve::NOISE;
@@ -85,9 +86,7 @@ pub struct Sparse {
     /// By flow.
     holders: Vec<u32>,
     waiting: Waiting,
-    /// By link, for the first of its held flows.
-    ends: Agenda,
-    due_links: Vec<usize>,
+    ends: Ends,
     pub now: Moment,
 }
 
@@ -125,11 +124,10 @@ impl Sparse {
         Self {
             panel: Panel { gauges: gauges.collect(), alarmed: vec![0; links.len() + 1], alarm_count: 0 },
             waiting: Waiting::new(links.iter().map(|link| link.capacity)),
+            ends: Ends::new(links.len()),
             links,
             flows: Vec::new(),
             holders: Vec::new(),
-            ends: Agenda::default(),
-            due_links: Vec::new(),
             now: 0.0,
         }
     }
@@ -200,24 +198,21 @@ impl Sparse {
         link.carried + link.flows.iter().map(|&flow| self.flows[flow.index()].size - self.left(flow)).sum::<f64>()
     }
 
-    /// When a flow will next send its last byte, if nothing changes.
-    pub fn next_end(&mut self) -> Moment {
+    /// When a flow will next send its last byte if nothing changes, unless that is after `limit`.
+    pub fn next_end(&mut self, limit: Time) -> Moment {
         self.solve();
-        self.ends.earliest()
+        self.ends.first_by(moment(limit)).map_or(Moment::INFINITY, |(due, _)| due)
     }
 
     /// Takes off their links the flows that send their last byte by `time`.
     pub fn take_ends(&mut self, time: Time, finished: &mut Vec<usize>) {
-        self.ends.take_due(time, &mut self.due_links);
-        while let Some(id) = self.due_links.pop() {
-            // The first is due by the agenda's word, however its time would round now.
-            while let Some(first) = self.links[id].held.iter().find(|held| held.finish == self.links[id].first_finish) {
-                finished.push(first.flow.index());
-                self.leave(first.flow);
-                if self.first_end(id) > moment(time) + 0.5 {
-                    break;
-                }
-            }
+        while let Some((_, id)) = self.ends.first_by(moment(time) + 0.5) {
+            let link = &self.links[id];
+            let first =
+                link.held.iter().find(|held| held.finish == link.first_finish).expect("a link that is due holds");
+            finished.push(first.flow.index());
+            self.leave(first.flow);
+            self.ends.set(id, self.first_end(id));
         }
     }
 

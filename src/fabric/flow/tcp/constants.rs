@@ -8,10 +8,12 @@ const MILLISECOND: f64 = 1e9;
 /// A window is sent as about this many trains,
 pub const TRAINS_IN_A_WINDOW: f64 = 2.0;
 /// of about this many segments at the least and at the most.
-pub const SHORT_TRAIN: f64 = 32.0;
+pub const SHORT_TRAIN: f64 = 45.0;
 pub const LONG_TRAIN: f64 = 128.0;
 /// A train leaves in this share of the time over which its ACKs came, since Linux gathers segments into bursts.
 pub const BUNCHING: f64 = 0.7;
+/// In a fair queue, a rival with more to send is expected to send this many times what it has waiting.
+pub const RIVAL_STAY: f64 = 2.0;
 
 // Not fitted: they bound what a long flow costs.
 

@@ -2,18 +2,25 @@
 //!
 //! A whole train counts as waiting from when its first segment comes.
 
+use super::constants::RIVAL_STAY;
 use super::port::Meter;
 use super::train::{Forecast, Train};
 use crate::fabric::flow::moment::Moment;
 use crate::model::numbers::{larger, smaller};
 use crate::model::{FlowId, Treatment};
 
+struct Lane {
+    flow: FlowId,
+    waiting: f64,
+    is_followed: bool,
+}
+
 #[derive(Default)]
 struct Class {
     backlog: f64,
     served: f64,
     /// In a fair queue, what each flow has waiting, the most first.
-    lanes: Vec<(FlowId, f64)>,
+    lanes: Vec<Lane>,
 }
 
 #[derive(Default)]
@@ -29,22 +36,25 @@ impl Class {
         (self.backlog, self.served) = (self.backlog - amount, self.served + amount);
         // Each lane gets the same, and one that runs empty leaves the rest to the others.
         let mut left = amount;
-        while let Some(&(_, shortest)) = self.lanes.last()
+        while let Some(&Lane { waiting: shortest, .. }) = self.lanes.last()
             && (self.backlog <= 0.0 || shortest * self.lanes.len() as f64 <= left)
         {
             left -= shortest;
             self.lanes.pop();
         }
         let each = left / self.lanes.len() as f64;
-        self.lanes.iter_mut().for_each(|(_, waiting)| *waiting -= each);
+        self.lanes.iter_mut().for_each(|lane| lane.waiting -= each);
     }
 
     fn take_lane(&mut self, flow: FlowId) -> f64 {
-        self.lanes.iter().position(|lane| lane.0 == flow).map_or(0.0, |place| self.lanes.remove(place).1)
+        self.lanes.iter().position(|lane| lane.flow == flow).map_or(0.0, |place| self.lanes.remove(place).waiting)
     }
 
-    fn put_lane(&mut self, flow: FlowId, waiting: f64) {
-        self.lanes.insert(self.lanes.partition_point(|lane| lane.1 > waiting), (flow, waiting));
+    fn put_lane(&mut self, train: &Train, waiting: f64) {
+        self.lanes.insert(
+            self.lanes.partition_point(|lane| lane.waiting > waiting),
+            Lane { flow: train.flow, waiting, is_followed: train.is_followed },
+        );
     }
 }
 
@@ -82,8 +92,10 @@ impl Lanes {
 
     pub fn forecast(&self, rate: f64, train: &Train) -> Forecast {
         let (class, above) = (&self.classes[usize::from(train.class)], self.above(train.class));
-        let own = class.lanes.iter().find(|lane| lane.0 == train.flow).map_or(0.0, |lane| lane.1);
-        let others = || class.lanes.iter().filter(|lane| lane.0 != train.flow).map(|lane| lane.1);
+        let own = class.lanes.iter().find(|lane| lane.flow == train.flow).map_or(0.0, |lane| lane.waiting);
+        // A rival that waits and has more to send will still be there at its next turns.
+        let rivals = || class.lanes.iter().filter(|lane| lane.flow != train.flow);
+        let others = || rivals().map(|lane| if lane.is_followed { RIVAL_STAY * lane.waiting } else { lane.waiting });
         // What the class sends until `bytes` of the train have left.
         let until = |bytes: f64| match self.is_fair {
             true => own + bytes + others().map(|waiting| smaller(waiting, larger(own + bytes, self.turn))).sum::<f64>(),
@@ -101,8 +113,8 @@ impl Lanes {
     /// Whether another flow would lose in place of this train, as a fair queue drops from its longest lane.
     pub fn spares(&self, train: &Train) -> bool {
         let lanes = &self.classes[usize::from(train.class)].lanes;
-        let own = lanes.iter().find(|lane| lane.0 == train.flow).map_or(0.0, |lane| lane.1);
-        lanes.first().is_some_and(|longest| own + train.bytes() < longest.1)
+        let own = lanes.iter().find(|lane| lane.flow == train.flow).map_or(0.0, |lane| lane.waiting);
+        lanes.first().is_some_and(|longest| own + train.bytes() < longest.waiting)
     }
 
     pub fn admit(&mut self, train: &Train) {
@@ -110,7 +122,7 @@ impl Lanes {
         class.backlog += train.bytes();
         if self.is_fair {
             let waiting = class.take_lane(train.flow);
-            class.put_lane(train.flow, waiting + train.bytes());
+            class.put_lane(train, waiting + train.bytes());
         }
     }
 
@@ -121,7 +133,7 @@ impl Lanes {
         let amount = smaller(train.bytes(), smaller(waiting, class.backlog));
         (class.backlog, class.served) = (class.backlog - amount, class.served + amount);
         if self.is_fair && waiting > amount {
-            class.put_lane(train.flow, waiting - amount);
+            class.put_lane(train, waiting - amount);
         }
     }
 
@@ -131,10 +143,13 @@ impl Lanes {
         if self.is_fair {
             // They have no lane, so the lanes are served that much less.
             let each = bytes / class.lanes.len() as f64;
-            class.lanes.iter_mut().for_each(|(_, waiting)| *waiting += each);
+            class.lanes.iter_mut().for_each(|lane| lane.waiting += each);
         }
-        let before =
-            if self.is_fair { class.lanes.iter().map(|lane| smaller(lane.1, self.turn)).sum() } else { class.backlog };
+        let before = if self.is_fair {
+            class.lanes.iter().map(|lane| smaller(lane.waiting, self.turn)).sum()
+        } else {
+            class.backlog
+        };
         class.backlog += bytes;
         before
     }
