@@ -140,7 +140,7 @@ workload.w = { kind = "poisson", load = 0.5, count = 600, size = { kind = "logno
 fn a_capture_is_matched_to_its_scenario_or_else_replayed() {
     let sandbox = Sandbox::with_scenario(WEB);
     let light = ["scenario.toml", "--set", "workload.w.count=60", "--set", "topology.buffer=5MB"];
-    let taps = ["h0", "h1", "h2", "h3"].map(|host| format!("--pcap={host}:tor0"));
+    let taps = ["h0", "h1", "h2", "h3"].map(|host| format!("--pcap={host}"));
     sandbox.ok(&[&["run"], &light[..], &["--out", "run"], &taps.each_ref().map(String::as_str)].concat());
     let files = ["h0", "h1", "h2", "h3"].map(|host| format!("run/{host}-tor0.pcap"));
     let validate = [&["validate"], &light[..], &["--measured"], &files.each_ref().map(String::as_str)].concat();

@@ -109,6 +109,21 @@ fn tcpdump_sees_packets() {
     assert!(seen.contains("h0 > h3: ICMP echo request"), "{seen}");
 }
 
+fn a_capture_and_a_report_of_iperf3_are_validated_as_they_are() {
+    let user = lab("");
+    serve(&user, "h3", 5201);
+    user.ok("rackem lab exec lab h0 -- timeout 3 tcpdump -i any -s 128 --immediate-mode -w - tcp >seen.pcap 2>log &
+        until grep -q listening log; do sleep 0.05; done
+        rackem lab exec lab h0 -- iperf3 --client h3 --time 1 --json >report.json; wait");
+    for file in ["seen.pcap", "report.json"] {
+        let validation = user.json(&format!("rackem validate scenario.toml --measured {file} --json"));
+        let largest = validation["modes"]["packet"]["by_size"].as_array().unwrap().last().unwrap().clone();
+        assert!(largest["from_bytes"] == 1_000_000 && largest["count"] == 1, "{validation}");
+        assert_within(number(&largest, "p50_error"), -0.3..=0.1);
+        assert!(validation["measured"]["notes"].to_string().contains("10.0.0.4 is h3"), "{validation}");
+    }
+}
+
 fn down_ends_the_labs_programs_and_no_others() {
     let user = lab("");
     user.ok(
@@ -208,6 +223,7 @@ tests![
     delay_and_loss_can_be_added_and_taken_away,
     connections_spread_over_the_cores_and_avoid_a_failed_one,
     tcpdump_sees_packets,
+    a_capture_and_a_report_of_iperf3_are_validated_as_they_are,
     down_ends_the_labs_programs_and_no_others,
     a_second_down_is_no_error,
     removing_a_labs_folder_ends_its_programs,

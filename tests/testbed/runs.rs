@@ -142,7 +142,24 @@ fn a_capture_holds_every_segment() {
     assert!(lengths.contains(&66), "no ACK in {lengths:?}");
 }
 
+fn repeats_give_every_error_a_noise_floor() {
+    let sandbox = Sandbox::with_scenario(&one_flow("rate = '50Mbit/s'", "1MB", ""));
+    let printed = sandbox.ok(&["validate", "scenario.toml", "--reference", "testbed", "--repeat", "3", "--out", "out"]);
+    assert!(printed.contains("against testbed mode") && printed.contains("one of 3 testbed runs"), "{printed}");
+    let row = &sandbox.rows("out/validation-flows.csv")[0];
+    let times = ["testbed_s", "testbed_2_s", "testbed_3_s"].map(|column| row.number(column));
+    let against_the_rest = times.map(|time| (time / ((times.iter().sum::<f64>() - time) / 2.0) - 1.0).abs());
+    let validation = serde_json::from_str(&sandbox.read("out/validation.json")).unwrap();
+    let floor = number(&validation, "noise_floor.by_size.0.mean_error");
+    assert_near(floor, against_the_rest.into_iter().fold(0.0, f64::max), 0.01);
+    let error = row.number("packet_s") / (times.iter().sum::<f64>() / 3.0) - 1.0;
+    assert_near(number(&validation, "modes.packet.by_size.0.mean_error"), error, 0.01);
+    sandbox.ok(&["report", "out"]);
+    assert!(sandbox.read("out/plots/distribution-4.svg").contains("testbed"));
+}
+
 tests![
+    repeats_give_every_error_a_noise_floor,
     two_racks_agrees_with_max_min,
     the_facebook_trace_finishes_under_each_policy,
     timed_handshakes_cost_no_cpu,

@@ -126,7 +126,7 @@ impl Agenda {
     }
 }
 
-/// In lanes, which the compiler does in vectors.
+/// Four at a time, which the compiler does in vectors.
 #[inline(always)]
 pub fn least(block: &Block) -> Moment {
     let by_lane = |a: [Moment; 4], b: [Moment; 4]| std::array::from_fn(|lane| smaller(a[lane], b[lane]));

@@ -184,7 +184,7 @@ impl Fabric for IdealFluid {
     }
 
     fn cap(&mut self, flows: &[FlowId], caps: &[f64]) -> Result<()> {
-        if !self.sharing.general().cap_convoy(flows, caps, PLAIN_TIER, self.least_window_rate) {
+        if !self.sharing.general().cap_batch(flows, caps, PLAIN_TIER, self.least_window_rate) {
             capped(flows, caps).for_each(|(flow, treatment)| self.treat(flow, treatment));
         }
         Ok(())
@@ -244,7 +244,7 @@ impl Fabric for IdealFluid {
     }
 
     fn left(&mut self, flows: &[FlowId], _sizes: &[f64], into: &mut [f64]) -> Result<()> {
-        if !self.sharing.network.left_of_convoy(flows, into) {
+        if !self.sharing.network.left_of_batch(flows, into) {
             into.iter_mut().zip(flows).for_each(|(left, &flow)| *left = self.sharing.left(flow));
         }
         Ok(())

@@ -1,8 +1,8 @@
 //! Flow mode: fluid models with no time step. The ideal one shares links exactly max-min.
 
 mod agenda;
+mod batch;
 mod bundles;
-mod convoy;
 mod fluid;
 mod moment;
 mod network;

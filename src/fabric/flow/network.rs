@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 
 use super::agenda::Agenda;
+use super::batch::Batches;
 use super::bundles::Bundles;
-use super::convoy::Convoys;
 use super::moment::{Moment, finish_time, moment, rounded};
 use super::port::{Port, PortId, TIE, UNHELD};
 use super::sender::Sender;
@@ -31,8 +31,8 @@ pub struct Network {
     links: Vec<LinkState>,
     /// The highest capacity that any link has had.
     top_capacity: f64,
-    pub convoys: Convoys,
-    /// By flow, for those that run at their caps outside any convoy.
+    pub batches: Batches,
+    /// By flow, for those that run at their caps outside any batch.
     pub unheld_ends: Agenda,
     /// By port, for the first of its held flows.
     held_ends: Agenda,
@@ -261,14 +261,14 @@ impl Network {
     /// When a flow will next send its last byte, if nothing changes.
     pub fn next_end(&mut self) -> Time {
         self.solve();
-        rounded(self.unheld_ends.earliest().min(self.convoys.ends.earliest()).min(self.held_ends.earliest()))
+        rounded(self.unheld_ends.earliest().min(self.batches.ends.earliest()).min(self.held_ends.earliest()))
     }
 
     /// Takes off the network the flows that send their last byte by `time`.
     pub fn take_ends(&mut self, time: Time, finished: &mut Vec<usize>) {
         let first = finished.len();
         self.unheld_ends.take_due(time, finished);
-        self.take_convoy_ends(time, finished);
+        self.take_batch_ends(time, finished);
         finished[first..].iter().for_each(|&flow| self.finish(FlowId::new(flow)));
         self.held_ends.take_due(time, &mut self.due_ports);
         while let Some(port) = self.due_ports.pop() {

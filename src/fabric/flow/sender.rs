@@ -20,7 +20,7 @@ pub struct Sender {
     /// The port that sets this flow's rate, or `UNHELD` if its own cap does.
     pub holder: PortId,
     /// While it is in one, `left`, `since` and `cap` are out of date.
-    pub convoy: Option<u32>,
+    pub batch: Option<u32>,
     pub tier: u8,
     /// Whether it is on its ports, even if paused.
     pub is_sending: bool,

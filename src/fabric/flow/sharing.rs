@@ -73,7 +73,7 @@ impl Sharing {
         let sender = &self.network.senders[flow.index()];
         sender.tier == PLAIN_TIER
             && !sender.is_endless
-            && sender.convoy.is_none()
+            && sender.batch.is_none()
             && self.sparse.suits(route, sender.cap)
     }
 

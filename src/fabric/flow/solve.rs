@@ -114,7 +114,7 @@ impl Network {
 
     /// The port's fair level. Leaves in `rivals` the flows that are faster than it.
     fn contest(&mut self, id: PortId) -> f64 {
-        self.break_up_convoys();
+        self.break_up_batches();
         self.bundle_unheld();
         let rivals = &mut self.unsettled.rivals;
         for bundle in self.bundles.at(id).filter(|bundle| bundle.holder != id) {

@@ -220,7 +220,7 @@ impl Pair {
         carried
     }
 
-    /// Reads no flow by itself, and so leaves convoys as they are.
+    /// Reads no flow by itself, and so leaves batches as they are.
     fn run(&mut self, span: Time) {
         let (start, mut ended) = (self.now, Vec::new());
         while self.now < start + span {
@@ -307,7 +307,7 @@ fn a_crowd_of_tied_flows_agrees_with_plain_water_filling() {
 }
 
 #[test]
-fn a_convoy_agrees_with_plain_water_filling_as_flows_end_and_it_is_broken_up() {
+fn a_batch_agrees_with_plain_water_filling_as_flows_end_and_it_is_broken_up() {
     let mut pair = Pair::new();
     for (flow, (from, to)) in (0..64).map(|pair| (pair / 8, pair % 8)).filter(|(from, to)| from != to).enumerate() {
         let size = Bytes::new(5_000 + 3_000 * (flow as u64 * 11 % 56));

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::errors::{self, Comparison, Pair, Times};
-use super::knob::Knob;
+use super::parameter::Parameter;
 use super::{Measured, Script};
 use crate::model::statistics::Sorted;
 use crate::model::{Error, ErrorKind, Mode, Result, Time};
@@ -52,7 +52,7 @@ type Position = Vec<i32>;
 
 struct Search<'a> {
     fitting: &'a Fitting<'a>,
-    knobs: Vec<Knob>,
+    parameters: Vec<Parameter>,
     script: Script,
     seen: Vec<Option<f64>>,
     distances: BTreeMap<Position, f64>,
@@ -62,15 +62,15 @@ impl Fitting<'_> {
     /// Fits to the earlier half of the measured flows. Leaves the fitted scenario in `script`, and only the later half
     /// in `measured`.
     pub fn run(&self, script: &mut Script, measured: &mut Measured) -> Result<Fit> {
-        let knobs = self.keys.iter().map(|key| Knob::find(key, &script.scenario, self.load));
-        let knobs = knobs.collect::<Result<Vec<_>>>()?;
-        if knobs.len() > MOST_SETTINGS
-            || (1..knobs.len()).any(|at| knobs[..at].iter().any(|it| it.key == knobs[at].key))
+        let parameters = self.keys.iter().map(|key| Parameter::find(key, &script.scenario, self.load));
+        let parameters = parameters.collect::<Result<Vec<_>>>()?;
+        if parameters.len() > MOST_SETTINGS
+            || (1..parameters.len()).any(|at| parameters[..at].iter().any(|it| it.key == parameters[at].key))
         {
             return Err(Error::input(format!("--fit: name up to {MOST_SETTINGS} settings, each once")));
         }
         let (early, seen) = take_earlier_half(script, measured)?;
-        let mut search = Search { fitting: self, knobs, script: early, seen, distances: BTreeMap::new() };
+        let mut search = Search { fitting: self, parameters, script: early, seen, distances: BTreeMap::new() };
         let best = search.descend()?;
         let unseen_errors = |script: &Script| {
             let take = script.play_untraced(self.mode, |_| (self.watch)(search.distances.len()))?;
@@ -78,9 +78,9 @@ impl Fitting<'_> {
         };
         let before: Result<Comparison> = unseen_errors(script);
         script.scenario = search.scenario_at(&best)?;
-        let settings = search.knobs.iter().enumerate().map(|(index, knob)| {
-            let (before, after) = (knob.text(1.0), knob.text(factor(best[index])));
-            (knob.key.clone(), Fitted { before, after, matters: search.depends_on(index) })
+        let settings = search.parameters.iter().enumerate().map(|(index, parameter)| {
+            let (before, after) = (parameter.text(1.0), parameter.text(factor(best[index])));
+            (parameter.key.clone(), Fitted { before, after, matters: search.depends_on(index) })
         });
         Ok(Fit {
             mode: self.mode,
@@ -114,7 +114,7 @@ impl Search<'_> {
     /// A pattern search: on to the best neighbour while there is a better one, and then with half the stride. It needs
     /// no gradient, of which a simulation with losses has none, and its first strides pass over small hollows.
     fn descend(&mut self) -> Result<Position> {
-        let (mut best, mut stride) = (vec![0; self.knobs.len()], STEPS_TO_DOUBLE);
+        let (mut best, mut stride) = (vec![0; self.parameters.len()], STEPS_TO_DOUBLE);
         while stride > 0 {
             let around = neighbourhood(&best, stride);
             let fresh = around.par_iter().filter(|&position| !self.distances.contains_key(position));
@@ -131,8 +131,10 @@ impl Search<'_> {
     }
 
     fn scenario_at(&self, position: &[i32]) -> Result<Scenario> {
-        let moved = self.knobs.iter().zip(position).filter(|&(_, &position)| position != 0);
-        (self.fitting.load)(&moved.map(|(knob, &position)| knob.assignment(factor(position))).collect::<Vec<_>>())
+        let moved = self.parameters.iter().zip(position).filter(|&(_, &position)| position != 0);
+        (self.fitting.load)(
+            &moved.map(|(parameter, &position)| parameter.assignment(factor(position))).collect::<Vec<_>>(),
+        )
     }
 
     /// Infinite for values that the scenario does not allow.
@@ -148,8 +150,9 @@ impl Search<'_> {
         }
     }
 
-    fn depends_on(&self, knob: usize) -> bool {
-        let differs_only_there = |a: &Position, b: &Position| (0..a.len()).all(|at| (a[at] != b[at]) == (at == knob));
+    fn depends_on(&self, parameter: usize) -> bool {
+        let differs_only_there =
+            |a: &Position, b: &Position| (0..a.len()).all(|at| (a[at] != b[at]) == (at == parameter));
         let runs = || self.distances.iter().filter(|(_, distance)| distance.is_finite());
         runs().any(|(a, first)| runs().any(|(b, second)| differs_only_there(a, b) && first != second))
     }
@@ -157,10 +160,12 @@ impl Search<'_> {
 
 /// `centre`, and then the positions a stride away in one setting or in two. Ties go to the earlier.
 fn neighbourhood(centre: &[i32], stride: i32) -> Vec<Position> {
-    let step = |from: &[i32], knob: usize| {
-        [stride, -stride].map(|by| from.iter().enumerate().map(|(at, own)| own + i32::from(at == knob) * by).collect())
+    let step = |from: &[i32], parameter: usize| {
+        [stride, -stride]
+            .map(|by| from.iter().enumerate().map(|(at, own)| own + i32::from(at == parameter) * by).collect())
     };
-    let singles = (0..centre.len()).flat_map(|knob| step(centre, knob).map(|position: Position| (knob, position)));
+    let singles =
+        (0..centre.len()).flat_map(|parameter| step(centre, parameter).map(|position: Position| (parameter, position)));
     let doubles = singles.clone().flat_map(|(first, from)| (0..first).flat_map(move |second| step(&from, second)));
     let all = std::iter::once(centre.to_vec()).chain(singles.map(|(_, position)| position)).chain(doubles);
     all.filter(|position| position.iter().all(|at| at.abs() <= FURTHEST)).collect()

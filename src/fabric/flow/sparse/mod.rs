@@ -27,18 +27,18 @@ const PLACE: u64 = MOST_FLOWS as u64 - 1;
 
 /// What a change of rate touches. Rates are in bytes a picosecond.
 #[derive(Clone, Copy)]
-struct Gauge {
+struct Load {
     /// The capacity that no flow uses.
     spare: f64,
     /// The link must be settled when `spare` changes to less than this.
-    alarm: f64,
+    trigger: f64,
     /// No flow that another link holds is faster.
     fastest_other: f64,
     /// The rate of the flows that it holds.
     level: f64,
 }
 
-/// Alarms: any change concerns a link that holds flows, and none concerns one that waits to be settled.
+/// Triggers: any change concerns a link that holds flows, and none concerns one that waits to be settled.
 const ALWAYS: f64 = f64::INFINITY;
 const NEVER: f64 = f64::NEG_INFINITY;
 
@@ -72,15 +72,15 @@ struct Flow {
     size: f64,
 }
 
-/// The gauges, and which of them have raised their alarm.
-struct Panel {
-    gauges: Vec<Gauge>,
-    alarmed: Vec<u32>,
-    alarm_count: usize,
+/// The load of each link, and the links that changes have unsettled.
+struct Loads {
+    by_link: Vec<Load>,
+    unsettled: Vec<u32>,
+    unsettled_count: usize,
 }
 
 pub struct Sparse {
-    panel: Panel,
+    loads: Loads,
     links: Vec<Link>,
     flows: Vec<Flow>,
     /// By flow.
@@ -92,25 +92,25 @@ pub struct Sparse {
 
 /// Adds `rise` to the load of a link, for a flow that now has `rate`.
 #[inline(always)]
-fn add_load(gauges: &mut [Gauge], alarmed: &mut [u32], alarm_count: &mut usize, link: u32, rise: f64, rate: f64) {
-    let gauge = &mut gauges[link as usize];
-    gauge.spare -= rise;
-    gauge.fastest_other = larger(gauge.fastest_other, rate);
-    let is_alarmed = gauge.spare < gauge.alarm;
-    gauge.alarm = f64::from_bits(select_unpredictable(is_alarmed, NEVER.to_bits(), gauge.alarm.to_bits()));
-    alarmed[*alarm_count] = link;
-    *alarm_count += usize::from(is_alarmed);
+fn add_load(by_link: &mut [Load], unsettled: &mut [u32], unsettled_count: &mut usize, link: u32, rise: f64, rate: f64) {
+    let load = &mut by_link[link as usize];
+    load.spare -= rise;
+    load.fastest_other = larger(load.fastest_other, rate);
+    let is_unsettled = load.spare < load.trigger;
+    load.trigger = f64::from_bits(select_unpredictable(is_unsettled, NEVER.to_bits(), load.trigger.to_bits()));
+    unsettled[*unsettled_count] = link;
+    *unsettled_count += usize::from(is_unsettled);
 }
 
-impl Panel {
+impl Loads {
     #[inline(always)]
     fn add_load(&mut self, link: u32, rise: f64, rate: f64) {
-        add_load(&mut self.gauges, &mut self.alarmed, &mut self.alarm_count, link, rise, rate);
+        add_load(&mut self.by_link, &mut self.unsettled, &mut self.unsettled_count, link, rise, rate);
     }
 
-    fn set_alarm(&mut self, link: usize, alarm: f64) {
-        let gauge = &mut self.gauges[link];
-        gauge.alarm = if gauge.alarm == NEVER { NEVER } else { alarm };
+    fn set_trigger(&mut self, link: usize, trigger: f64) {
+        let load = &mut self.by_link[link];
+        load.trigger = if load.trigger == NEVER { NEVER } else { trigger };
     }
 }
 
@@ -119,10 +119,10 @@ impl Sparse {
     pub fn new(capacities: impl Iterator<Item = f64>) -> Self {
         let link = |capacity| Link { capacity: capacity * 1e-12, first_finish: f64::INFINITY, ..Link::default() };
         let links: Vec<Link> = capacities.map(link).collect();
-        let gauge = |spare: f64, alarm| Gauge { spare, alarm, fastest_other: 0.0, level: 0.0 };
-        let gauges = links.iter().map(|link| gauge(link.capacity, -link.capacity * TIE)).chain([gauge(0.0, NEVER)]);
+        let load = |spare: f64, trigger| Load { spare, trigger, fastest_other: 0.0, level: 0.0 };
+        let by_link = links.iter().map(|link| load(link.capacity, -link.capacity * TIE)).chain([load(0.0, NEVER)]);
         Self {
-            panel: Panel { gauges: gauges.collect(), alarmed: vec![0; links.len() + 1], alarm_count: 0 },
+            loads: Loads { by_link: by_link.collect(), unsettled: vec![0; links.len() + 1], unsettled_count: 0 },
             waiting: Waiting::new(links.iter().map(|link| link.capacity)),
             ends: Ends::new(links.len()),
             links,
@@ -135,8 +135,8 @@ impl Sparse {
     /// Only while no flow is here.
     pub fn set_capacity(&mut self, link: LinkId, capacity: f64) {
         self.solve();
-        let (capacity, gauge) = (capacity * 1e-12, &mut self.panel.gauges[link.index()]);
-        (self.links[link.index()].capacity, gauge.spare, gauge.alarm) = (capacity, capacity, -capacity * TIE);
+        let (capacity, load) = (capacity * 1e-12, &mut self.loads.by_link[link.index()]);
+        (self.links[link.index()].capacity, load.spare, load.trigger) = (capacity, capacity, -capacity * TIE);
     }
 
     /// Whether a flow with this cap can be here.
@@ -156,11 +156,10 @@ impl Sparse {
         // Any holder is put right by `solve`; a good one saves it work.
         let (mut share, mut holder) = (f64::INFINITY, 0);
         for id in route.iter().map(|link| link.index()) {
-            let (link, gauge) = (&mut self.links[id], &self.panel.gauges[id]);
+            let (link, load) = (&mut self.links[id], &self.loads.by_link[id]);
             link.flows.push(flow);
             let held = link.held.len() as f64;
-            let own =
-                larger(link.capacity / link.flows.len() as f64, (gauge.level * held + gauge.spare) / (held + 1.0));
+            let own = larger(link.capacity / link.flows.len() as f64, (load.level * held + load.spare) / (held + 1.0));
             (share, holder) = (smaller(own, share), select_unpredictable(own < share, id, holder));
         }
         self.hold(flow, holder, size, 0.0, share);
@@ -171,13 +170,13 @@ impl Sparse {
         let (left, rate) = self.release(flow);
         let Flow { route, size } = &self.flows[flow.index()];
         for id in route {
-            self.panel.add_load(id.0, -rate, 0.0);
+            self.loads.add_load(id.0, -rate, 0.0);
             let link = &mut self.links[id.index()];
             let place = link.flows.iter().position(|&other| other == flow).expect("a flow is on its links");
             link.flows.swap_remove(place);
             link.carried += size - left;
             // An empty link starts afresh, so that rounding cannot build up.
-            let spare = &mut self.panel.gauges[id.index()].spare;
+            let spare = &mut self.loads.by_link[id.index()].spare;
             *spare = if link.flows.is_empty() { link.capacity } else { *spare };
         }
         left
@@ -218,12 +217,12 @@ impl Sparse {
 
     #[inline]
     fn service(&self, link: usize) -> f64 {
-        self.links[link].service + self.panel.gauges[link].level * (self.now - self.links[link].since)
+        self.links[link].service + self.loads.by_link[link].level * (self.now - self.links[link].since)
     }
 
     #[inline]
     fn first_end(&self, link: usize) -> Moment {
-        self.now + larger(self.links[link].first_finish - self.service(link), 0.0) / self.panel.gauges[link].level
+        self.now + larger(self.links[link].first_finish - self.service(link), 0.0) / self.loads.by_link[link].level
     }
 
     fn place(&self, flow: FlowId, holder: usize) -> usize {
@@ -233,16 +232,16 @@ impl Sparse {
     /// Gives a flow that loads its links with `rate` to `holder`, which starts from `first_level` if it holds no other.
     fn hold(&mut self, flow: FlowId, holder: usize, left: f64, rate: f64, first_level: f64) {
         if self.links[holder].held.is_empty() {
-            (self.panel.gauges[holder].level, self.links[holder].since) = (first_level, self.now);
+            (self.loads.by_link[holder].level, self.links[holder].since) = (first_level, self.now);
         }
-        let (level, finish) = (self.panel.gauges[holder].level, left + self.service(holder));
-        self.panel.set_alarm(holder, ALWAYS);
-        self.panel.add_load(holder as u32, level - rate, 0.0);
+        let (level, finish) = (self.loads.by_link[holder].level, left + self.service(holder));
+        self.loads.set_trigger(holder, ALWAYS);
+        self.loads.add_load(holder as u32, level - rate, 0.0);
         let mut others = [self.links.len() as u32; _];
         let route = self.flows[flow.index()].route.iter().filter(|link| link.index() != holder);
         for (other, link) in others.iter_mut().zip(route) {
             *other = link.0;
-            self.panel.add_load(link.0, level - rate, level);
+            self.loads.add_load(link.0, level - rate, level);
         }
         let link = &mut self.links[holder];
         link.held.push(Held { others, flow, finish });
@@ -252,13 +251,13 @@ impl Sparse {
     /// Takes a flow from its holder. Returns what it has left, and the rate with which it still loads its links.
     fn release(&mut self, flow: FlowId) -> (f64, f64) {
         let holder = self.holders[flow.index()] as usize;
-        let (place, service, rate) = (self.place(flow, holder), self.service(holder), self.panel.gauges[holder].level);
+        let (place, service, rate) = (self.place(flow, holder), self.service(holder), self.loads.by_link[holder].level);
         let link = &mut self.links[holder];
         let left = link.held.swap_remove(place).finish - service;
         link.first_finish = link.held.iter().map(|held| held.finish).fold(f64::INFINITY, smaller);
         if link.held.is_empty() {
-            (link.service, self.panel.gauges[holder].level) = (0.0, 0.0);
-            self.panel.set_alarm(holder, -link.capacity * TIE);
+            (link.service, self.loads.by_link[holder].level) = (0.0, 0.0);
+            self.loads.set_trigger(holder, -link.capacity * TIE);
             self.ends.set(holder, Moment::INFINITY);
         }
         (left, rate)
@@ -266,8 +265,8 @@ impl Sparse {
 
     fn solve(&mut self) {
         loop {
-            for &link in &self.panel.alarmed[..std::mem::take(&mut self.panel.alarm_count)] {
-                let Gauge { level, fastest_other, .. } = self.panel.gauges[link as usize];
+            for &link in &self.loads.unsettled[..std::mem::take(&mut self.loads.unsettled_count)] {
+                let Load { level, fastest_other, .. } = self.loads.by_link[link as usize];
                 self.waiting.push(link, select_unpredictable(level > 0.0, level.to_bits(), fastest_other.to_bits()));
             }
             let Some(link) = self.waiting.pop() else { return };
@@ -277,31 +276,31 @@ impl Sparse {
 
     #[inline(always)]
     fn fair_level(&self, link: usize) -> f64 {
-        self.panel.gauges[link].level + self.panel.gauges[link].spare / self.links[link].held.len() as f64
+        self.loads.by_link[link].level + self.loads.by_link[link].spare / self.links[link].held.len() as f64
     }
 
     #[inline(always)]
     fn settle(&mut self, id: usize) {
-        let (link, gauge, mut level) = (&self.links[id], self.panel.gauges[id], self.fair_level(id));
-        if link.held.is_empty() && gauge.spare >= -link.capacity * TIE {
-            self.panel.gauges[id].alarm = -link.capacity * TIE;
+        let (link, load, mut level) = (&self.links[id], self.loads.by_link[id], self.fair_level(id));
+        if link.held.is_empty() && load.spare >= -link.capacity * TIE {
+            self.loads.by_link[id].trigger = -link.capacity * TIE;
             return;
         }
-        if link.held.is_empty() || gauge.fastest_other > level * (1.0 + TIE) {
+        if link.held.is_empty() || load.fastest_other > level * (1.0 + TIE) {
             level = self.contest(id);
         }
         let service = self.service(id);
-        let (link, Panel { gauges, alarmed, alarm_count }) = (&mut self.links[id], &mut self.panel);
-        let gauge = &mut gauges[id];
-        (link.service, link.since, gauge.alarm) = (service, self.now, ALWAYS);
-        let rise = level - gauge.level;
+        let (link, Loads { by_link, unsettled, unsettled_count }) = (&mut self.links[id], &mut self.loads);
+        let load = &mut by_link[id];
+        (link.service, link.since, load.trigger) = (service, self.now, ALWAYS);
+        let rise = level - load.level;
         if rise.abs() > link.capacity * NOISE {
-            (gauge.level, gauge.spare) = (level, 0.0);
-            let mut count = *alarm_count;
+            (load.level, load.spare) = (level, 0.0);
+            let mut count = *unsettled_count;
             for held in &link.held {
-                held.others.iter().for_each(|&other| add_load(gauges, alarmed, &mut count, other, rise, level));
+                held.others.iter().for_each(|&other| add_load(by_link, unsettled, &mut count, other, rise, level));
             }
-            *alarm_count = count;
+            *unsettled_count = count;
         }
         self.ends.set(id, self.now + larger(link.first_finish - service, 0.0) / level);
     }
@@ -312,13 +311,13 @@ impl Sparse {
             let link = &self.links[id];
             let rivals = link.flows.iter().zip(0..).map(|(flow, place)| {
                 let holder = self.holders[flow.index()] as usize;
-                select_unpredictable(holder == id, 0, self.panel.gauges[holder].level.to_bits() & !PLACE | place)
+                select_unpredictable(holder == id, 0, self.loads.by_link[holder].level.to_bits() & !PLACE | place)
             });
             // Positive numbers are ordered as their bits are.
             let fastest = rivals.fold(0, u64::max);
             let (rate, level) = (f64::from_bits(fastest), self.fair_level(id));
             if fastest == 0 || (!link.held.is_empty() && rate <= level * (1.0 + TIE)) {
-                self.panel.gauges[id].fastest_other = rate;
+                self.loads.by_link[id].fastest_other = rate;
                 return level;
             }
             let flow = link.flows[(fastest & PLACE) as usize];

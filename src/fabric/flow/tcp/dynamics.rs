@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::fifo::Hindrance;
+use super::fifo::Interference;
 use super::flow::{Flow, State};
 use super::port::Port;
 use super::tournament::Tournament;
@@ -48,7 +48,7 @@ pub struct Dynamics {
     /// Under `transport.reuse`, by the first and last link and the transport.
     idle_connections: FxHashMap<(LinkId, LinkId, usize), Vec<Window>>,
     /// Space.
-    pub hindrances: Vec<Hindrance>,
+    pub interferences: Vec<Interference>,
     pub random: Stream,
     seed: u64,
     pub counts: Counts,
@@ -87,7 +87,7 @@ impl Dynamics {
             train_times: Tournament::default(),
             timers: Tournament::default(),
             idle_connections: FxHashMap::default(),
-            hindrances: Vec::new(),
+            interferences: Vec::new(),
             random: random::stream(setup.seed, "losses"),
             seed: random::derive(setup.seed, "congestion"),
             counts: Counts::default(),

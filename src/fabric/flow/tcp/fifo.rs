@@ -26,7 +26,7 @@ pub struct Owner {
 }
 
 /// What a train that is coming in suffers from one that comes after it.
-pub struct Hindrance {
+pub struct Interference {
     pub owner: Owner,
     /// What more the link sends before its last segment.
     pub bytes_ahead: f64,
@@ -70,7 +70,14 @@ impl Fifo {
     }
 
     #[inline(always)]
-    pub fn admit(&mut self, now: Moment, rate: f64, slot: usize, train: &Train, mut hinder: impl FnMut(Hindrance)) {
+    pub fn admit(
+        &mut self,
+        now: Moment,
+        rate: f64,
+        slot: usize,
+        train: &Train,
+        mut interfere: impl FnMut(Interference),
+    ) {
         let (first, rest, until) = (train.first(), train.bytes() - train.first(), now + train.span);
         // A shorter span is lost in the rounding of the clock.
         let is_sudden = train.span < 1.0 + now * 1e-12;
@@ -82,7 +89,7 @@ impl Fifo {
             other.last_backlog += first + smaller(own_rate * left, rest);
             let bytes_ahead = other.last_backlog - larger(before, train.full);
             if bytes_ahead > 0.0 {
-                hinder(Hindrance {
+                interfere(Interference {
                     owner: other.owner,
                     bytes_ahead,
                     to_come: other.rate * left,
@@ -115,7 +122,7 @@ impl Fifo {
     }
 
     /// The place of the inflow that brings this byte of all that are to come.
-    pub fn bringer(&self, now: Moment, mut byte: f64) -> Option<(usize, Inflow)> {
+    pub fn inflow_with(&self, now: Moment, mut byte: f64) -> Option<(usize, Inflow)> {
         self.inflows.iter().copied().enumerate().find(|(_, inflow)| {
             byte -= inflow.rate * (inflow.until - now);
             byte < 0.0

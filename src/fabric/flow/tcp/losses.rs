@@ -19,7 +19,11 @@ impl Dynamics {
         let mut overflow = if overflow > 0.0 { (overflow + self.random.random::<f64>()) as u64 } else { 0 };
         // A fair queue drops a flow's oldest segments, which its very next ACK shows.
         let flow = &mut self.flows[train.flow.index()];
-        if overflow > 0 && lost == 0 && !flow.is_datagrams && port.lanes.as_ref().is_some_and(|lanes| lanes.is_fair) {
+        if overflow > 0
+            && lost == 0
+            && !flow.is_datagrams
+            && port.classes.as_ref().is_some_and(|classes| classes.is_fair)
+        {
             let oldest = std::mem::take(&mut overflow).min((train.segments - 1).into());
             flow.unnoticed.extend((oldest > 0).then_some((None, oldest as u32)));
             (self.counts.lost, self.ports[link].drops) = (self.counts.lost + oldest, port.drops + oldest);
@@ -32,7 +36,7 @@ impl Dynamics {
                 break;
             }
             let (own, fifo) = (f64::from(train.segments - lost) * train.full, &self.ports[link].fifo);
-            let rival = fifo.bringer(self.now, self.random.random::<f64>() * (own + fifo.to_come));
+            let rival = fifo.inflow_with(self.now, self.random.random::<f64>() * (own + fifo.to_come));
             let can_lose = |owner: Owner| {
                 let (train, flow) = (self.trains.get(owner.slot as usize), &self.flows[owner.flow.index()]);
                 let is_open = flow.serial == owner.serial && (flow.is_at_risk || flow.state != State::Landing);

@@ -4,11 +4,11 @@
 //! packet mode are told what those met. Once nothing has begun for long, TCP has settled: the trains are frozen, and
 //! the ideal fluid carries the flows on, at a cost that does not grow with their size, until another begins.
 
+mod classes;
 mod constants;
 mod dynamics;
 mod fifo;
 mod flow;
-mod lanes;
 mod losses;
 mod port;
 mod sending;
@@ -218,7 +218,7 @@ impl Fabric for TcpFluid {
         let links = (0..self.dynamics.ports.len()).map(|link| {
             let (bytes, port) = (self.carried(LinkId::new(link)), &self.dynamics.ports[link]);
             // A port with classes has a buffer for each.
-            let most = if port.lanes.is_none() { port.meter.most.min(port.buffer) } else { port.meter.most };
+            let most = if port.classes.is_none() { port.meter.most.min(port.buffer) } else { port.meter.most };
             LinkReport {
                 bytes,
                 drops: port.drops,

@@ -1,8 +1,8 @@
 //! A link and the queue in front of it. Rates are bytes on the wire a picosecond.
 
+use super::classes::Classes;
 use super::constants::{LARGEST_OFFLOAD, OFFLOAD_TIME};
-use super::fifo::{Fifo, Hindrance};
-use super::lanes::Lanes;
+use super::fifo::{Fifo, Interference};
 use super::train::{Forecast, Train};
 use crate::fabric::flow::moment::{Moment, moment};
 use crate::model::numbers::{larger, smaller};
@@ -50,7 +50,7 @@ pub struct Port {
     pub loss: f64,
     pub fifo: Fifo,
     /// In place of `fifo`.
-    pub lanes: Option<Box<Lanes>>,
+    pub classes: Option<Box<Classes>>,
     pub meter: Meter,
     pub admitted: f64,
     pub drops: u64,
@@ -73,7 +73,7 @@ impl Port {
             threshold: threshold + 2.0 * full_packet,
             loss: link.loss,
             fifo: Fifo::default(),
-            lanes: (is_fair || uses_classes).then(|| Box::new(Lanes::new(is_fair, turn))),
+            classes: (is_fair || uses_classes).then(|| Box::new(Classes::new(is_fair, turn))),
             meter: Meter { on_the_wire: full_packet, ..Meter::default() },
             admitted: 0.0,
             drops: 0,
@@ -83,9 +83,9 @@ impl Port {
 
     #[inline]
     pub fn catch_up(&mut self, now: Moment) {
-        match &mut self.lanes {
+        match &mut self.classes {
             None => self.fifo.catch_up(now, self.rate, &mut self.meter),
-            Some(lanes) => lanes.catch_up(now, self.rate, &mut self.meter),
+            Some(classes) => classes.catch_up(now, self.rate, &mut self.meter),
         }
     }
 
@@ -94,34 +94,34 @@ impl Port {
         (self.rate, self.pace) = (rate, 1.0 / rate);
         if rate == 0.0 {
             self.fifo = Fifo::default();
-            self.lanes.iter_mut().for_each(|lanes| lanes.serve(f64::MAX));
+            self.classes.iter_mut().for_each(|classes| classes.serve(f64::MAX));
         }
     }
 
     #[inline]
     pub fn forecast(&self, now: Moment, train: &Train) -> Forecast {
-        match &self.lanes {
+        match &self.classes {
             None => self.fifo.forecast(now, self.rate, train),
-            Some(lanes) => lanes.forecast(self.rate, train),
+            Some(classes) => classes.forecast(self.rate, train),
         }
     }
 
     /// What would not fit in the buffer with `train`.
     pub fn overflow(&self, now: Moment, train: &Train) -> f64 {
-        let peak = match &self.lanes {
+        let peak = match &self.classes {
             None => self.fifo.peak(now, self.rate, train),
-            Some(lanes) if lanes.spares(train) => 0.0,
-            Some(lanes) => lanes.forecast(self.rate, train).queue[1],
+            Some(classes) if classes.spares(train) => 0.0,
+            Some(classes) => classes.forecast(self.rate, train).queue[1],
         };
         peak - self.buffer - self.meter.on_the_wire
     }
 
     #[inline]
-    pub fn admit(&mut self, now: Moment, slot: usize, train: &Train, hinder: impl FnMut(Hindrance)) {
+    pub fn admit(&mut self, now: Moment, slot: usize, train: &Train, interfere: impl FnMut(Interference)) {
         self.admitted += train.bytes();
-        match &mut self.lanes {
-            None => self.fifo.admit(now, self.rate, slot, train, hinder),
-            Some(lanes) => lanes.admit(train),
+        match &mut self.classes {
+            None => self.fifo.admit(now, self.rate, slot, train, interfere),
+            Some(classes) => classes.admit(train),
         }
     }
 
@@ -129,23 +129,23 @@ impl Port {
     #[inline]
     pub fn admit_acks(&mut self, now: Moment, bytes: f64) -> f64 {
         self.admitted += bytes;
-        match &mut self.lanes {
+        match &mut self.classes {
             None => smaller(self.fifo.admit_acks(now - self.meter.since, self.rate, bytes), self.buffer),
-            Some(lanes) => {
-                lanes.catch_up(now, self.rate, &mut self.meter);
-                lanes.admit_acks(bytes)
+            Some(classes) => {
+                classes.catch_up(now, self.rate, &mut self.meter);
+                classes.admit_acks(bytes)
             }
         }
     }
 
     /// What waits, as of the last catching up.
     pub fn waiting(&self) -> f64 {
-        let backlog = self.lanes.as_ref().map_or(self.fifo.backlog, |lanes| lanes.backlog());
+        let backlog = self.classes.as_ref().map_or(self.fifo.backlog, |classes| classes.backlog());
         larger(backlog - self.meter.on_the_wire, 0.0)
     }
 
     pub fn carried(&mut self, now: Moment) -> f64 {
         self.catch_up(now);
-        self.admitted - self.lanes.as_ref().map_or(self.fifo.unsent(), |lanes| lanes.backlog())
+        self.admitted - self.classes.as_ref().map_or(self.fifo.unsent(), |classes| classes.backlog())
     }
 }

@@ -1,7 +1,7 @@
 //! A train's way through the ports of its route, and that of its ACKs back.
 
 use super::dynamics::Dynamics;
-use super::fifo::Hindrance;
+use super::fifo::Interference;
 use super::flow::State;
 use super::port::Port;
 use super::train::Stage;
@@ -18,7 +18,7 @@ impl Dynamics {
         train.hop = train.hop.min(flow.route.len() as u32 - 1);
         let (link, is_markable) = (flow.route[train.hop as usize].index(), self.profiles[flow.transport].is_markable);
         let port = &mut self.ports[link];
-        train.class = if port.lanes.is_some() { flow.treatment.class } else { 0 };
+        train.class = if port.classes.is_some() { flow.treatment.class } else { 0 };
         port.catch_up(now);
         let mut forecast = port.forecast(now, train);
         flow.is_at_risk |= larger(forecast.queue[0], forecast.queue[1]) > port.buffer / 2.0;
@@ -32,9 +32,10 @@ impl Dynamics {
         if is_markable {
             port.marks += train.mark(train.bytes(), forecast.queue, port.threshold);
         }
-        port.admit(now, slot, train, |hindrance| self.hindrances.push(hindrance));
+        port.admit(now, slot, train, |interference| self.interferences.push(interference));
         // What is expected to run over the buffer will be lost, and delays nothing.
-        let owed = |queue: f64| if port.lanes.is_none() { larger(queue - port.buffer - train.full, 0.0) } else { 0.0 };
+        let owed =
+            |queue: f64| if port.classes.is_none() { larger(queue - port.buffer - train.full, 0.0) } else { 0.0 };
         let first_gone = (forecast.before_first - owed(forecast.queue[0])) * port.pace;
         let last_gone = train.span + (forecast.before_last - owed(forecast.queue[1])) * port.pace;
         train.span = if train.segments > 1 {
@@ -43,9 +44,9 @@ impl Dynamics {
             0.0
         };
         let half_gone = now + first_gone + train.span / 2.0;
-        match &port.lanes {
-            Some(lanes) if train.class > 0 => {
-                let turn = lanes.served(train.class) + forecast.before_first - lanes.above(train.class);
+        match &port.classes {
+            Some(classes) if train.class > 0 => {
+                let turn = classes.served(train.class) + forecast.before_first - classes.above(train.class);
                 train.stage = Stage::Waiting(turn);
                 self.train_times.set(slot, now + first_gone);
             }
@@ -54,16 +55,16 @@ impl Dynamics {
                 self.move_on(slot, next_port);
             }
         }
-        while let Some(hindrance) = self.hindrances.pop() {
-            self.hinder(link, &hindrance, forecast.queue[0]);
+        while let Some(interference) = self.interferences.pop() {
+            self.interfere(link, &interference, forecast.queue[0]);
         }
         half_gone
     }
 
     /// Delays and marks the rest of a train that is still coming in at `link`, though its first segment has gone on.
     #[inline]
-    fn hinder(&mut self, link: usize, hindrance: &Hindrance, backlog: f64) {
-        let Hindrance { owner, bytes_ahead, to_come, last_backlog } = *hindrance;
+    fn interfere(&mut self, link: usize, interference: &Interference, backlog: f64) {
+        let Interference { owner, bytes_ahead, to_come, last_backlog } = *interference;
         let (port, flow) = (&mut self.ports[link], &mut self.flows[owner.flow.index()]);
         if flow.serial != owner.serial {
             return;
@@ -92,15 +93,16 @@ impl Dynamics {
         let flow = &self.flows[train.flow.index()];
         let port = &mut self.ports[flow.route[(train.hop as usize).min(flow.route.len() - 1)].index()];
         port.catch_up(self.now);
-        let lanes = port.lanes.as_mut().expect("a port with classes has lanes");
-        let ahead = smaller(turn - lanes.served(train.class), lanes.above(train.class + 1) - lanes.above(train.class));
+        let classes = port.classes.as_mut().expect("only a port with classes makes a train wait");
+        let ahead =
+            smaller(turn - classes.served(train.class), classes.above(train.class + 1) - classes.above(train.class));
         if ahead < 1.0 {
             let next_port = self.now + port.delay;
             self.move_on(slot, next_port);
         } else if flow.treatment.class == train.class {
-            self.train_times.set(slot, self.now + (lanes.above(train.class) + larger(ahead, train.full)) * port.pace);
+            self.train_times.set(slot, self.now + (classes.above(train.class) + larger(ahead, train.full)) * port.pace);
         } else {
-            lanes.withdraw(train);
+            classes.withdraw(train);
             port.admitted -= train.bytes();
             self.arrive(slot);
         }

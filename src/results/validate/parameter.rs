@@ -5,7 +5,7 @@ use toml::{Table, Value};
 use crate::model::{Bytes, Error, Rate, Result, Time};
 use crate::scenario::Scenario;
 
-pub struct Knob {
+pub struct Parameter {
     /// Dotted.
     pub key: String,
     first: Amount,
@@ -19,7 +19,7 @@ enum Amount {
     Share(f64),
 }
 
-impl Knob {
+impl Parameter {
     /// A key with no dot is one of `[topology]`.
     pub fn find(key: &str, scenario: &Scenario, load: impl Fn(&[String]) -> Result<Scenario>) -> Result<Self> {
         let key = if key.contains('.') { key.to_owned() } else { format!("topology.{key}") };
@@ -40,13 +40,13 @@ impl Knob {
                 _ => refuse("has no value to start from").with_help(format!("give it one with `--set {key}=VALUE`")),
             })?,
         };
-        let knob = Self { key: key.clone(), first };
-        if knob.text(1.0) == knob.text(2.0) {
+        let parameter = Self { key: key.clone(), first };
+        if parameter.text(1.0) == parameter.text(2.0) {
             return Err(
                 refuse("is zero, and is fitted by factors").with_help(format!("start it with `--set {key}=VALUE`"))
             );
         }
-        Ok(knob)
+        Ok(parameter)
     }
 
     /// Its first value times `factor`.

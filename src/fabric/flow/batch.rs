@@ -1,7 +1,7 @@
 //! Flows that are given caps together, as a scheduler does to a wide coflow at every run.
 //!
 //! While they all run at their caps, their progress is kept here, side by side and in the scheduler's order, where
-//! reading and recapping them is several times as fast. Anything that concerns one of them alone breaks the convoy up.
+//! reading and recapping them is several times as fast. Anything that concerns one of them alone breaks the batch up.
 
 use super::agenda::Agenda;
 use super::moment::{Moment, finish_time, left_at, moment};
@@ -15,7 +15,7 @@ use crate::model::{FlowId, Time};
 const FEWEST_FLOWS: usize = 16;
 
 #[derive(Default)]
-struct Convoy {
+struct Batch {
     flows: Vec<FlowId>,
     crossed: Rows<PortId>,
     /// Each port in `crossed`, once.
@@ -31,7 +31,7 @@ struct Convoy {
     gaps: Vec<usize>,
 }
 
-impl Convoy {
+impl Batch {
     fn close_gaps(&mut self) {
         if !self.gaps.is_empty() {
             self.gaps.sort();
@@ -71,9 +71,9 @@ impl Convoy {
 }
 
 #[derive(Default)]
-pub struct Convoys {
-    all: Slab<Convoy>,
-    /// By convoy, for the first of its flows.
+pub struct Batches {
+    all: Slab<Batch>,
+    /// By batch, for the first of its flows.
     pub ends: Agenda,
     /// Space: each port's change of load, and what an agenda finds due.
     rises: Vec<f64>,
@@ -81,20 +81,20 @@ pub struct Convoys {
 }
 
 impl Network {
-    /// Gives new caps to flows of `tier`, unless they cannot go as a convoy. Every cap must be under `most`.
-    pub fn cap_convoy(&mut self, flows: &[FlowId], caps: &[f64], tier: u8, most: f64) -> bool {
+    /// Gives new caps to flows of `tier`, unless they cannot go as a batch. Every cap must be under `most`.
+    pub fn cap_batch(&mut self, flows: &[FlowId], caps: &[f64], tier: u8, most: f64) -> bool {
         let most = most.min(self.highest_cap());
         // With no early way out, the compiler does this in vectors.
         if caps.iter().fold(false, |any, &cap| any | (cap >= most)) {
             return false;
         }
-        let Some(slot) = self.convoy_of(flows).or_else(|| self.form_convoy(flows, tier)) else { return false };
-        let Convoys { all, ends, rises, .. } = &mut self.convoys;
-        let convoy = &mut all[slot];
+        let Some(slot) = self.batch_of(flows).or_else(|| self.form_batch(flows, tier)) else { return false };
+        let Batches { all, ends, rises, .. } = &mut self.batches;
+        let batch = &mut all[slot];
         rises.resize(self.ports.len(), 0.0);
-        convoy.recap(caps, moment(self.now), rises);
-        ends.set(slot, convoy.ends.earliest());
-        for &id in &convoy.ports {
+        batch.recap(caps, moment(self.now), rises);
+        ends.set(slot, batch.ends.earliest());
+        for &id in &batch.ports {
             let port = self.unsettled.touch(&mut self.ports, id, self.now);
             port.load += std::mem::take(&mut rises[id as usize]);
             port.note_other(most);
@@ -102,89 +102,89 @@ impl Network {
         true
     }
 
-    /// Reads what each of `flows` has left, unless they are not a convoy.
-    pub fn left_of_convoy(&mut self, flows: &[FlowId], into: &mut [f64]) -> bool {
-        let Some(slot) = self.convoy_of(flows) else { return false };
-        let (&Convoy { ref left, ref caps, since, .. }, now) = (&self.convoys.all[slot], moment(self.now));
+    /// Reads what each of `flows` has left, unless they are not a batch.
+    pub fn left_of_batch(&mut self, flows: &[FlowId], into: &mut [f64]) -> bool {
+        let Some(slot) = self.batch_of(flows) else { return false };
+        let (&Batch { ref left, ref caps, since, .. }, now) = (&self.batches.all[slot], moment(self.now));
         into.iter_mut().zip(left).zip(caps).for_each(|((into, &left), &cap)| *into = left_at(now, since, left, cap));
         true
     }
 
-    /// The convoy whose unfinished flows are exactly `flows`.
-    fn convoy_of(&mut self, flows: &[FlowId]) -> Option<usize> {
-        let slot = self.senders[flows.first()?.index()].convoy? as usize;
-        let convoy = &mut self.convoys.all[slot];
-        convoy.close_gaps();
+    /// The batch whose unfinished flows are exactly `flows`.
+    fn batch_of(&mut self, flows: &[FlowId]) -> Option<usize> {
+        let slot = self.senders[flows.first()?.index()].batch? as usize;
+        let batch = &mut self.batches.all[slot];
+        batch.close_gaps();
         // As above.
-        let difference = convoy.flows.iter().zip(flows).fold(0, |bits, (own, other)| bits | (own.0 ^ other.0));
-        (difference == 0 && convoy.flows.len() == flows.len()).then_some(slot)
+        let difference = batch.flows.iter().zip(flows).fold(0, |bits, (own, other)| bits | (own.0 ^ other.0));
+        (difference == 0 && batch.flows.len() == flows.len()).then_some(slot)
     }
 
-    fn form_convoy(&mut self, flows: &[FlowId], tier: u8) -> Option<usize> {
+    fn form_batch(&mut self, flows: &[FlowId], tier: u8) -> Option<usize> {
         if flows.len() < FEWEST_FLOWS || !flows.iter().all(|flow| self.senders[flow.index()].runs_at_cap_in(tier)) {
             return None;
         }
         flows.iter().for_each(|&flow| self.single_out(flow));
         let since = moment(self.now);
-        let slot = self.convoys.all.insert(Convoy { flows: flows.into(), since, ..Convoy::default() });
-        let convoy = &mut self.convoys.all[slot];
+        let slot = self.batches.all.insert(Batch { flows: flows.into(), since, ..Batch::default() });
+        let batch = &mut self.batches.all[slot];
         let mut is_listed = vec![false; self.ports.len()];
         for (position, flow) in flows.iter().map(|flow| flow.index()).enumerate() {
             let (sender, ports) = (&mut self.senders[flow], self.crossed.get(flow));
-            sender.convoy = Some(slot as u32);
-            convoy.left.push(sender.left_unheld(since));
-            convoy.caps.push(sender.cap);
-            convoy.crossed.renew(position, ports.len()).copy_from_slice(ports);
-            convoy.ports.extend(ports.iter().filter(|&&id| !std::mem::replace(&mut is_listed[id as usize], true)));
+            sender.batch = Some(slot as u32);
+            batch.left.push(sender.left_unheld(since));
+            batch.caps.push(sender.cap);
+            batch.crossed.renew(position, ports.len()).copy_from_slice(ports);
+            batch.ports.extend(ports.iter().filter(|&&id| !std::mem::replace(&mut is_listed[id as usize], true)));
             self.unheld_ends.set(flow, Moment::INFINITY);
         }
         Some(slot)
     }
 
-    /// Makes a flow's sender tell the truth again, by breaking up any convoy that it is in.
+    /// Makes a flow's sender tell the truth again, by breaking up any batch that it is in.
     #[inline]
     pub fn single_out(&mut self, flow: FlowId) {
-        if let Some(slot) = self.senders[flow.index()].convoy {
+        if let Some(slot) = self.senders[flow.index()].batch {
             self.break_up(slot as usize);
         }
     }
 
-    pub fn break_up_convoys(&mut self) {
-        if !self.convoys.all.is_empty() {
-            let slots: Vec<usize> = self.convoys.all.iter().map(|(slot, _)| slot).collect();
+    pub fn break_up_batches(&mut self) {
+        if !self.batches.all.is_empty() {
+            let slots: Vec<usize> = self.batches.all.iter().map(|(slot, _)| slot).collect();
             slots.into_iter().for_each(|slot| self.break_up(slot));
         }
     }
 
     fn break_up(&mut self, slot: usize) {
-        let mut convoy = self.convoys.all.remove(slot);
-        self.convoys.ends.set(slot, Moment::INFINITY);
-        convoy.close_gaps();
-        for ((flow, left), cap) in convoy.flows.iter().map(|flow| flow.index()).zip(convoy.left).zip(convoy.caps) {
+        let mut batch = self.batches.all.remove(slot);
+        self.batches.ends.set(slot, Moment::INFINITY);
+        batch.close_gaps();
+        for ((flow, left), cap) in batch.flows.iter().map(|flow| flow.index()).zip(batch.left).zip(batch.caps) {
             let sender = &mut self.senders[flow];
-            (sender.left, sender.since, sender.cap, sender.convoy) = (left, convoy.since, cap, None);
-            self.unheld_ends.set(flow, finish_time(convoy.since, left, cap));
+            (sender.left, sender.since, sender.cap, sender.batch) = (left, batch.since, cap, None);
+            self.unheld_ends.set(flow, finish_time(batch.since, left, cap));
         }
     }
 
-    /// Takes out of their convoys the flows that send their last byte by `time`. They are still on their ports.
-    pub fn take_convoy_ends(&mut self, time: Time, finished: &mut Vec<usize>) {
-        let Convoys { all, ends, due: [slots, positions], .. } = &mut self.convoys;
+    /// Takes out of their batches the flows that send their last byte by `time`. They are still on their ports.
+    pub fn take_batch_ends(&mut self, time: Time, finished: &mut Vec<usize>) {
+        let Batches { all, ends, due: [slots, positions], .. } = &mut self.batches;
         ends.take_due(time, slots);
         for slot in slots.drain(..) {
-            let convoy = &mut all[slot];
-            if convoy.has_shifted {
-                convoy.foresee_ends();
+            let batch = &mut all[slot];
+            if batch.has_shifted {
+                batch.foresee_ends();
             }
-            convoy.ends.take_due(time, positions);
+            batch.ends.take_due(time, positions);
             for &position in positions.iter() {
-                let flow = convoy.flows[position].index();
-                (self.senders[flow].cap, self.senders[flow].convoy) = (convoy.caps[position], None);
+                let flow = batch.flows[position].index();
+                (self.senders[flow].cap, self.senders[flow].batch) = (batch.caps[position], None);
                 finished.push(flow);
             }
-            convoy.gaps.append(positions);
-            ends.set(slot, convoy.ends.earliest());
-            if convoy.gaps.len() == convoy.flows.len() {
+            batch.gaps.append(positions);
+            ends.set(slot, batch.ends.earliest());
+            if batch.gaps.len() == batch.flows.len() {
                 all.remove(slot);
             }
         }

@@ -9,7 +9,7 @@ use crate::fabric::flow::moment::Moment;
 use crate::model::numbers::{larger, smaller};
 use crate::model::{FlowId, Treatment};
 
-struct Lane {
+struct FlowQueue {
     flow: FlowId,
     waiting: f64,
     is_followed: bool,
@@ -20,11 +20,11 @@ struct Class {
     backlog: f64,
     served: f64,
     /// In a fair queue, what each flow has waiting, the most first.
-    lanes: Vec<Lane>,
+    flows: Vec<FlowQueue>,
 }
 
 #[derive(Default)]
-pub struct Lanes {
+pub struct Classes {
     pub is_fair: bool,
     /// What a flow sends in its turn.
     turn: f64,
@@ -34,31 +34,31 @@ pub struct Lanes {
 impl Class {
     fn serve(&mut self, amount: f64) {
         (self.backlog, self.served) = (self.backlog - amount, self.served + amount);
-        // Each lane gets the same, and one that runs empty leaves the rest to the others.
+        // Each flow gets the same, and one that runs empty leaves the rest to the others.
         let mut left = amount;
-        while let Some(&Lane { waiting: shortest, .. }) = self.lanes.last()
-            && (self.backlog <= 0.0 || shortest * self.lanes.len() as f64 <= left)
+        while let Some(&FlowQueue { waiting: shortest, .. }) = self.flows.last()
+            && (self.backlog <= 0.0 || shortest * self.flows.len() as f64 <= left)
         {
             left -= shortest;
-            self.lanes.pop();
+            self.flows.pop();
         }
-        let each = left / self.lanes.len() as f64;
-        self.lanes.iter_mut().for_each(|lane| lane.waiting -= each);
+        let each = left / self.flows.len() as f64;
+        self.flows.iter_mut().for_each(|queue| queue.waiting -= each);
     }
 
-    fn take_lane(&mut self, flow: FlowId) -> f64 {
-        self.lanes.iter().position(|lane| lane.flow == flow).map_or(0.0, |place| self.lanes.remove(place).waiting)
+    fn take_queue(&mut self, flow: FlowId) -> f64 {
+        self.flows.iter().position(|queue| queue.flow == flow).map_or(0.0, |place| self.flows.remove(place).waiting)
     }
 
-    fn put_lane(&mut self, train: &Train, waiting: f64) {
-        self.lanes.insert(
-            self.lanes.partition_point(|lane| lane.waiting > waiting),
-            Lane { flow: train.flow, waiting, is_followed: train.is_followed },
+    fn put_queue(&mut self, train: &Train, waiting: f64) {
+        self.flows.insert(
+            self.flows.partition_point(|queue| queue.waiting > waiting),
+            FlowQueue { flow: train.flow, waiting, is_followed: train.is_followed },
         );
     }
 }
 
-impl Lanes {
+impl Classes {
     pub fn new(is_fair: bool, turn: f64) -> Self {
         Self { is_fair, turn, ..Self::default() }
     }
@@ -92,10 +92,11 @@ impl Lanes {
 
     pub fn forecast(&self, rate: f64, train: &Train) -> Forecast {
         let (class, above) = (&self.classes[usize::from(train.class)], self.above(train.class));
-        let own = class.lanes.iter().find(|lane| lane.flow == train.flow).map_or(0.0, |lane| lane.waiting);
+        let own = class.flows.iter().find(|queue| queue.flow == train.flow).map_or(0.0, |queue| queue.waiting);
         // A rival that waits and has more to send will still be there at its next turns.
-        let rivals = || class.lanes.iter().filter(|lane| lane.flow != train.flow);
-        let others = || rivals().map(|lane| if lane.is_followed { RIVAL_STAY * lane.waiting } else { lane.waiting });
+        let rivals = || class.flows.iter().filter(|queue| queue.flow != train.flow);
+        let others =
+            || rivals().map(|queue| if queue.is_followed { RIVAL_STAY * queue.waiting } else { queue.waiting });
         // What the class sends until `bytes` of the train have left.
         let until = |bytes: f64| match self.is_fair {
             true => own + bytes + others().map(|waiting| smaller(waiting, larger(own + bytes, self.turn))).sum::<f64>(),
@@ -110,30 +111,30 @@ impl Lanes {
         }
     }
 
-    /// Whether another flow would lose in place of this train, as a fair queue drops from its longest lane.
+    /// Whether another flow would lose in place of this train, as a fair queue drops from its longest flow.
     pub fn spares(&self, train: &Train) -> bool {
-        let lanes = &self.classes[usize::from(train.class)].lanes;
-        let own = lanes.iter().find(|lane| lane.flow == train.flow).map_or(0.0, |lane| lane.waiting);
-        lanes.first().is_some_and(|longest| own + train.bytes() < longest.waiting)
+        let flows = &self.classes[usize::from(train.class)].flows;
+        let own = flows.iter().find(|queue| queue.flow == train.flow).map_or(0.0, |queue| queue.waiting);
+        flows.first().is_some_and(|longest| own + train.bytes() < longest.waiting)
     }
 
     pub fn admit(&mut self, train: &Train) {
         let class = &mut self.classes[usize::from(train.class)];
         class.backlog += train.bytes();
         if self.is_fair {
-            let waiting = class.take_lane(train.flow);
-            class.put_lane(train, waiting + train.bytes());
+            let waiting = class.take_queue(train.flow);
+            class.put_queue(train, waiting + train.bytes());
         }
     }
 
     /// Takes back a train that is to wait in another class.
     pub fn withdraw(&mut self, train: &Train) {
         let class = &mut self.classes[usize::from(train.class)];
-        let waiting = if self.is_fair { class.take_lane(train.flow) } else { class.backlog };
+        let waiting = if self.is_fair { class.take_queue(train.flow) } else { class.backlog };
         let amount = smaller(train.bytes(), smaller(waiting, class.backlog));
         (class.backlog, class.served) = (class.backlog - amount, class.served + amount);
         if self.is_fair && waiting > amount {
-            class.put_lane(train, waiting - amount);
+            class.put_queue(train, waiting - amount);
         }
     }
 
@@ -141,12 +142,12 @@ impl Lanes {
     pub fn admit_acks(&mut self, bytes: f64) -> f64 {
         let class = &mut self.classes[0];
         if self.is_fair {
-            // They have no lane, so the lanes are served that much less.
-            let each = bytes / class.lanes.len() as f64;
-            class.lanes.iter_mut().for_each(|lane| lane.waiting += each);
+            // They have no queue of their own, so the flows are served that much less.
+            let each = bytes / class.flows.len() as f64;
+            class.flows.iter_mut().for_each(|queue| queue.waiting += each);
         }
         let before = if self.is_fair {
-            class.lanes.iter().map(|lane| smaller(lane.waiting, self.turn)).sum()
+            class.flows.iter().map(|queue| smaller(queue.waiting, self.turn)).sum()
         } else {
             class.backlog
         };
