@@ -30,7 +30,7 @@ impl Parameter {
         let resolved = Value::Table(scenario.to_toml()?.parse::<Table>().map_err(Error::failed)?);
         let given = key
             .split('.')
-            .try_fold(&resolved, |value, part| value.get(part).or(value.get(part.parse::<usize>().ok()?)));
+            .try_fold(&resolved, |value, part| value.get(part).or_else(|| value.get(part.parse::<usize>().ok()?)));
         let first = match given {
             Some(value) => Amount::of(value).ok_or_else(|| refuse("is not a time, a size, a rate or a share"))?,
             None => implied(&key, scenario).ok_or_else(|| match load(&[format!("{key}=0")]) {
