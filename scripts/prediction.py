@@ -67,6 +67,8 @@ def unseen_cases() -> Iterator[Case]:
     yield "Fat-tree, 40 Gbit/s, `reno`", MIXED_FIFO, generated(forty, "200kB", 1.7, 0.4, 10000, congestion="reno")
     yield "Round trips of 20 ms", MIXED_FIFO, generated(f'{gigabit}, delay = "5ms"', "400kB", 1.6, 0.3, 6000)
     yield "`fair` queues", MIXED_FIFO, generated(f'{gigabit}, queue = "fair"', "200kB", 1.8, 0.5, 6000)
+    fair_tree = f'{tree}, rate = "10Gbit/s", queue = "fair"'
+    yield "Fat-tree, `fair` queues", MIXED_FIFO, generated(fair_tree, "300kB", 1.7, 0.4, 8000)
     yield "Handshakes", MIXED_FIFO, generated(gigabit, "100kB", 1.8, 0.4, 8000, handshake=True)
     yield "Reused connections", MIXED_FIFO, generated(f'{gigabit}, delay = "100us"', "100kB", 1.5, 0.3, 8000, reuse=True)
     yield "`bbr`", MIXED_FIFO, generated(f'{gigabit}, delay = "100us"', "200kB", 1.7, 0.4, 6000, congestion="bbr")

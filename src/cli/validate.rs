@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use super::common::{self, ScenarioArgs};
 use super::progress::{self, Interrupt};
+use crate::engine::WorkloadKind;
 use crate::model::{Error, Mode, Result, Time};
 use crate::policy::Registry;
 use crate::results::estimate::Estimate;
@@ -113,7 +114,10 @@ impl Args {
         }
         let reading = Reading { addresses: self.address.iter().cloned().collect(), idle_gap: self.idle_gap };
         let timings = Timings::read(&self.measured, reading, scenario)?;
-        if !self.replay && !scenario.experiment.workloads.is_empty() {
+        // What programs send is known only from the measurements.
+        let mut kinds = scenario.experiment.workloads.iter().map(|workload| &workload.kind);
+        let is_simulable = kinds.len() > 0 && !kinds.any(|kind| matches!(kind, WorkloadKind::Programs(_)));
+        if !self.replay && is_simulable {
             let script = record()?;
             let measured = Measured::matched_to(&script, &timings)?;
             if measured.matched == 0 && !timings.are_observed() {

@@ -112,7 +112,7 @@ fn a_comparison_has_bars_for_names_and_lines_for_numbers() {
 fn a_validation_plots_each_mode_against_its_reference() {
     let sandbox = named("pair");
     sandbox.ok(&["validate", "scenario.toml", "--modes", "packet", "--out", "out"]);
-    assert_eq!(plots(&sandbox)[..3], ["agreement", "errors", "throughput-1"]);
+    assert_eq!(plots(&sandbox)[..4], ["distribution-4", "agreement", "errors", "throughput-1"]);
     sandbox.write("times.csv", "id,fct_s\n0,0.016\n1,0.018\n");
     sandbox.ok(&["validate", "scenario.toml", "--measured", "times.csv", "--out", "out"]);
     plots(&sandbox);

@@ -185,7 +185,7 @@ fn the_tcp_fluid_agrees_with_packet_mode_where_the_ideal_one_does_not() {
     let validate =
         ["validate", "scenario.toml", "--reference", "packet", "--modes", "flow", "--set", "workload.w.count=6000"];
     let ideal = sandbox.json(&validate);
-    assert!(number(&ideal, "modes.flow.by_size.0.p50_error") < -0.3, "{ideal}");
+    assert!(number(&ideal, "modes.flow.by_size.1.p50_error") < -0.3, "{ideal}");
     assert!(ideal["modes"]["flow"]["approximations"].to_string().contains("transport.fluid"));
     let tcp = sandbox.json(&[&validate[..], &["--set", "transport.fluid=tcp", "--out", "out"]].concat());
     for class in 0..3 {

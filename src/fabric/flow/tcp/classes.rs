@@ -26,8 +26,9 @@ struct Class {
 #[derive(Default)]
 pub struct Classes {
     pub is_fair: bool,
-    /// What a flow sends in its turn.
+    /// What a flow sends in its turn, and the largest packet, which nothing overtakes once it has begun.
     turn: f64,
+    largest_packet: f64,
     classes: [Class; Treatment::CLASSES],
 }
 
@@ -59,8 +60,8 @@ impl Class {
 }
 
 impl Classes {
-    pub fn new(is_fair: bool, turn: f64) -> Self {
-        Self { is_fair, turn, ..Self::default() }
+    pub fn new(is_fair: bool, turn: f64, largest_packet: f64) -> Self {
+        Self { is_fair, turn, largest_packet, ..Self::default() }
     }
 
     pub fn backlog(&self) -> f64 {
@@ -70,6 +71,13 @@ impl Classes {
     /// What waits in the classes that go before `class`.
     pub fn above(&self, class: u8) -> f64 {
         self.classes[..class.into()].iter().map(|class| class.backlog).sum()
+    }
+
+    /// What is left of the packet on the wire, if that is one which a newcomer to `class` would otherwise pass.
+    pub fn rest_of_packet(&self, class: u8, flow: Option<FlowId>) -> f64 {
+        let rivals = self.classes[usize::from(class)].flows.iter().filter(|queue| Some(queue.flow) != flow);
+        let passed = self.backlog() - self.above(class + 1) + rivals.map(|queue| queue.waiting).sum::<f64>();
+        if self.above(class) > 0.0 { 0.0 } else { smaller(passed, self.largest_packet) / 2.0 }
     }
 
     pub fn served(&self, class: u8) -> f64 {
@@ -140,6 +148,7 @@ impl Classes {
 
     /// Adds ACKs, which go in the first class, and returns what is sent before them: in a fair queue, one round.
     pub fn admit_acks(&mut self, bytes: f64) -> f64 {
+        let on_the_wire = self.rest_of_packet(0, None);
         let class = &mut self.classes[0];
         if self.is_fair {
             // They have no queue of their own, so the flows are served that much less.
@@ -152,6 +161,6 @@ impl Classes {
             class.backlog
         };
         class.backlog += bytes;
-        before
+        on_the_wire + before
     }
 }

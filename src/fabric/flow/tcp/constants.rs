@@ -19,11 +19,12 @@ pub const RIVAL_STAY: f64 = 2.0;
 
 /// A paced train lasts for its share of a round trip, or for this long if that is more.
 pub const SHORT_PACED_SPAN: f64 = 0.1 * MILLISECOND;
-/// TCP has settled when, since the last flow began, this many trains have been sent, this many for each flow, and each
-/// flow has had this many round trips.
+/// TCP has settled when, since the last flow began, this many trains have been sent, this many for each flow that is
+/// young, and each flow has had this many round trips. A flow is young until it has sent this many segments.
 pub const CALM_TRAINS: u64 = 5000;
-pub const CALM_TRAINS_OF_A_FLOW: u64 = 32;
+pub const CALM_TRAINS_OF_A_FLOW: u64 = 16;
 pub const CALM_ROUND_TRIPS: f64 = 50.0;
+pub const YOUNG_FLOW: u64 = 16;
 
 // Linux's own.
 

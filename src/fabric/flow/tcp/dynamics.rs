@@ -159,6 +159,7 @@ impl Dynamics {
                 let congestion = flow.window.congestion.insert((profile.factory)(&connection)?);
                 congestion.on_open(rounded(self.now), Some(base_round_trip), &mut flow.window.control);
             }
+            flow.begin(self.now, mss);
             if handshake {
                 flow.state = State::Connecting;
                 let links = flow.route.iter().copied().chain(flow.route.iter().map(|link| link.reverse()));
@@ -173,7 +174,11 @@ impl Dynamics {
 
     pub fn treat(&mut self, id: FlowId, treatment: Treatment) {
         let flow = &mut self.flows[id.index()];
+        let is_waiting = flow.is_paused() && flow.window.sent == 0;
         if !flow.is_datagrams && std::mem::replace(&mut flow.treatment, treatment) != treatment {
+            if is_waiting {
+                flow.begin(self.now, self.profiles[flow.transport].transport.mss);
+            }
             self.send(id);
         }
     }

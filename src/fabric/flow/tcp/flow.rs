@@ -7,7 +7,7 @@ use super::port;
 use super::window::Window;
 use crate::fabric::flow::moment::{Moment, moment};
 use crate::model::numbers::{larger, smaller};
-use crate::model::{Bytes, Route, Transport, Treatment};
+use crate::model::{Bytes, Limit, Route, Transport, Treatment};
 use crate::transport::Phase;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,6 +70,14 @@ pub enum Step {
 impl Flow {
     pub fn is_paused(&self) -> bool {
         self.treatment.limit.bytes_per_sec() == 0.0
+    }
+
+    /// A cap allows only what it has earned, so a flow that it lets begin waits for its first segment.
+    pub fn begin(&mut self, now: Moment, mss: Bytes) {
+        if matches!(self.treatment.limit, Limit::Cap(_)) {
+            let first = self.size.map_or(mss, |size| size.min(mss));
+            (self.window.last_sent, self.last_train) = (now, first.as_f64() / mss.as_f64());
+        }
     }
 
     pub fn set_treatment(&mut self, treatment: Treatment) {

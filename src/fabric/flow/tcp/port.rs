@@ -64,7 +64,7 @@ impl Port {
             [link.port.buffer, link.port.ecn_threshold].map(|size| size.map_or(f64::INFINITY, |size| size.as_f64()));
         let rate = link.rate.bytes_per_sec() * 1e-12;
         // A host's port keeps an offloaded packet whole.
-        let turn = if link.port.buffer.is_none() { larger(offload(rate), full_packet) } else { full_packet };
+        let largest = if link.port.buffer.is_none() { larger(offload(rate), full_packet) } else { full_packet };
         Self {
             rate,
             pace: 1e12 / link.rate.bytes_per_sec(),
@@ -73,7 +73,7 @@ impl Port {
             threshold: threshold + 2.0 * full_packet,
             loss: link.loss,
             fifo: Fifo::default(),
-            classes: (is_fair || uses_classes).then(|| Box::new(Classes::new(is_fair, turn))),
+            classes: (is_fair || uses_classes).then(|| Box::new(Classes::new(is_fair, full_packet, largest))),
             meter: Meter { on_the_wire: full_packet, ..Meter::default() },
             admitted: 0.0,
             drops: 0,

@@ -1,6 +1,6 @@
 //! Skips the times in which TCP has settled, by lending the flows to the ideal fluid.
 
-use super::constants::{CALM_ROUND_TRIPS, CALM_TRAINS, CALM_TRAINS_OF_A_FLOW};
+use super::constants::{CALM_ROUND_TRIPS, CALM_TRAINS, CALM_TRAINS_OF_A_FLOW, YOUNG_FLOW};
 use super::dynamics::Dynamics;
 use super::flow::{Flow, State};
 use crate::fabric::flow::fluid::IdealFluid;
@@ -89,7 +89,8 @@ impl Steady {
         // What random loss costs a flow, the ideal fluid does not know.
         let is_lossy = |flow: &Flow| flow.route.iter().any(|link| dynamics.ports[link.index()].loss > 0.0);
         let is_unsettled = |flow: &Flow| time < CALM_ROUND_TRIPS * flow.base_round_trip || is_lossy(flow);
-        if trains < CALM_TRAINS_OF_A_FLOW * moving().count() as u64 || moving().any(is_unsettled) {
+        let young = moving().filter(|flow| flow.window.sent < YOUNG_FLOW).count() as u64;
+        if trains < CALM_TRAINS_OF_A_FLOW * young || moving().any(is_unsettled) {
             return Ok(false);
         }
         let span = larger(dynamics.now - then, 1.0);

@@ -32,11 +32,13 @@ impl Dynamics {
         if is_markable {
             port.marks += train.mark(train.bytes(), forecast.queue, port.threshold);
         }
+        let held_up =
+            port.classes.as_ref().map_or(0.0, |classes| classes.rest_of_packet(train.class, Some(train.flow)));
         port.admit(now, slot, train, |interference| self.interferences.push(interference));
         // What is expected to run over the buffer will be lost, and delays nothing.
         let owed =
             |queue: f64| if port.classes.is_none() { larger(queue - port.buffer - train.full, 0.0) } else { 0.0 };
-        let first_gone = (forecast.before_first - owed(forecast.queue[0])) * port.pace;
+        let first_gone = (held_up + forecast.before_first - owed(forecast.queue[0])) * port.pace;
         let last_gone = train.span + (forecast.before_last - owed(forecast.queue[1])) * port.pace;
         train.span = if train.segments > 1 {
             larger(last_gone - first_gone, (train.bytes() - train.full) * port.pace)
