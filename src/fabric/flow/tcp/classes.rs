@@ -29,6 +29,8 @@ pub struct Classes {
     /// What a flow sends in its turn, and the largest packet, which nothing overtakes once it has begun.
     turn: f64,
     largest_packet: f64,
+    /// The size of the packets of the last train.
+    packet: f64,
     classes: [Class; Treatment::CLASSES],
 }
 
@@ -77,7 +79,7 @@ impl Classes {
     pub fn rest_of_packet(&self, class: u8, flow: Option<FlowId>) -> f64 {
         let rivals = self.classes[usize::from(class)].flows.iter().filter(|queue| Some(queue.flow) != flow);
         let passed = self.backlog() - self.above(class + 1) + rivals.map(|queue| queue.waiting).sum::<f64>();
-        if self.above(class) > 0.0 { 0.0 } else { smaller(passed, self.largest_packet) / 2.0 }
+        if self.above(class) > 0.0 { 0.0 } else { smaller(passed, self.packet) / 2.0 }
     }
 
     pub fn served(&self, class: u8) -> f64 {
@@ -127,6 +129,7 @@ impl Classes {
     }
 
     pub fn admit(&mut self, train: &Train) {
+        self.packet = smaller(larger(train.burst, train.full), self.largest_packet);
         let class = &mut self.classes[usize::from(train.class)];
         class.backlog += train.bytes();
         if self.is_fair {

@@ -37,6 +37,8 @@ pub const PACE_IN_AVOIDANCE: f64 = 1.2;
 /// A socket may always queue two offloaded packets, each of what its link sends in this time and of at most this size.
 pub const OFFLOAD_TIME: f64 = 0.5 * MILLISECOND;
 pub const LARGEST_OFFLOAD: f64 = 65_536.0;
+/// It offloads a packet once this share of its window is free.
+pub const BURST_SHARE: f64 = 1.0 / 3.0;
 /// What a tail-loss probe waits beyond two round trips.
 pub const PROBE_MARGIN: f64 = 2.0 * MILLISECOND;
 pub const LONGEST_TIMEOUT: f64 = 120_000.0 * MILLISECOND;

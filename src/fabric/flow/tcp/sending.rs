@@ -1,12 +1,12 @@
 //! What senders do: send trains, take their ACKs, and wait for timers.
 
-use super::constants::BUNCHING;
+use super::constants::{BUNCHING, BURST_SHARE};
 use super::dynamics::Dynamics;
 use super::flow::{State, Step};
 use super::train::{Stage, Train};
 use crate::fabric::flow::moment::Moment;
 use crate::model::FlowId;
-use crate::model::numbers::larger;
+use crate::model::numbers::{larger, smaller};
 
 impl Dynamics {
     /// Sends what the flow may, and sets its timer.
@@ -59,6 +59,7 @@ impl Dynamics {
             segments,
             full: (mss + header) as f64,
             last: (last + header) as f64,
+            burst: smaller(window.size() * BURST_SHARE, segments.into()) * (mss + header) as f64,
             span,
             lost: 0,
             marked_share: 0.0,

@@ -32,6 +32,8 @@ pub struct Train {
     /// The size of a full one and of the last on the wire.
     pub full: f64,
     pub last: f64,
+    /// How much its sender would hand to its card at once, if the card took any amount.
+    pub burst: f64,
     /// From its first segment to its last.
     pub span: Moment,
     /// Lost segments that later ones of this train will show to be missing.
