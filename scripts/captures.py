@@ -101,7 +101,10 @@ def real_programs(folder: Path) -> None:
         tcpdump = network.command("h0", "tcpdump", "-i", "any", "-s", 128, "--immediate-mode", "-w", "-", "tcp")
         network.serve_iperf3("h0", 5201)
         with capture.open("wb") as file:
-            helpers = [subprocess.Popen(it, stdout=out, stderr=subprocess.DEVNULL) for it, out in [(server, subprocess.DEVNULL), (tcpdump, file.fileno())]]
+            helpers = [
+                subprocess.Popen(it, stdout=out, stderr=subprocess.DEVNULL)
+                for it, out in [(server, subprocess.DEVNULL), (tcpdump, file.fileno())]
+            ]
             time.sleep(1.5)
             measure(network.command("h1", "python3", "-c", fetch, *(f"http://h0:8000/{size}" for size in sizes * 5)))
             for helper in helpers:

@@ -34,7 +34,9 @@ def benchmark_cases() -> Iterator[Case]:
     yield "`mixed-fifo`", MIXED_FIFO, {}
 
 
-def generated(topology: str, mean: str, sigma: float, load: float, count: int, **transport: object) -> dict[str, object]:
+def generated(
+    topology: str, mean: str, sigma: float, load: float, count: int, **transport: object
+) -> dict[str, object]:
     size = f'{{ kind = "lognormal", mean = "{mean}", sigma = {sigma} }}'
     workload = f'{{ kind = "poisson", load = {load}, count = {count}, size = {size} }}'
     settings = {f"transport.{key}": value for key, value in transport.items()}
@@ -46,13 +48,21 @@ def grain_cases() -> Iterator[Case]:
     racks = 'kind = "leaf-spine", racks = 3, hosts_per_rack = 6, cores = 2'
     fast = f'{racks}, rate = "25Gbit/s", uplink_rate = "50Gbit/s", delay = "2us", buffer = "800kB"'
     marking, slow = f'{fast}, ecn_threshold = "150kB"', 'kind = "switch", hosts = 12, rate = "1Gbit/s", delay = "20us"'
-    yield "25 Gbit/s, `dctcp`", MIXED_FIFO, generated(marking, "500kB", 2, 0.5, 30000, congestion="dctcp", min_rto="10ms")
+    yield (
+        "25 Gbit/s, `dctcp`",
+        MIXED_FIFO,
+        generated(marking, "500kB", 2, 0.5, 30000, congestion="dctcp", min_rto="10ms"),
+    )
     light = generated(marking, "2MB", 1.8, 0.25, 15000, congestion="dctcp", min_rto="10ms")
     yield "25 Gbit/s, `dctcp`, light load", MIXED_FIFO, light
     yield "25 Gbit/s, `cubic`", MIXED_FIFO, generated(fast, "500kB", 2, 0.5, 30000, min_rto="10ms")
     yield "1 Gbit/s, `cubic`", MIXED_FIFO, generated(slow, "300kB", 1.8, 0.5, 30000)
     yield "250 Mbit/s, `cubic`", MIXED_FIFO, generated(f'{racks}, rate = "250Mbit/s"', "150kB", 1.7, 0.25, 15000)
-    yield "250 Mbit/s, `fair` queues", MIXED_FIFO, generated(f'{racks}, rate = "250Mbit/s", queue = "fair"', "150kB", 1.7, 0.25, 8000)
+    yield (
+        "250 Mbit/s, `fair` queues",
+        MIXED_FIFO,
+        generated(f'{racks}, rate = "250Mbit/s", queue = "fair"', "150kB", 1.7, 0.25, 8000),
+    )
     small = generated(marking, "40kB", 1.8, 0.6, 100000, congestion="dctcp")
     yield "25 Gbit/s, `dctcp`, small flows", MIXED_FIFO, small
 
@@ -70,7 +80,11 @@ def unseen_cases() -> Iterator[Case]:
     fair_tree = f'{tree}, rate = "10Gbit/s", queue = "fair"'
     yield "Fat-tree, `fair` queues", MIXED_FIFO, generated(fair_tree, "300kB", 1.7, 0.4, 8000)
     yield "Handshakes", MIXED_FIFO, generated(gigabit, "100kB", 1.8, 0.4, 8000, handshake=True)
-    yield "Reused connections", MIXED_FIFO, generated(f'{gigabit}, delay = "100us"', "100kB", 1.5, 0.3, 8000, reuse=True)
+    yield (
+        "Reused connections",
+        MIXED_FIFO,
+        generated(f'{gigabit}, delay = "100us"', "100kB", 1.5, 0.3, 8000, reuse=True),
+    )
     yield "`bbr`", MIXED_FIFO, generated(f'{gigabit}, delay = "100us"', "200kB", 1.7, 0.4, 6000, congestion="bbr")
     yield "0.1% loss", MIXED_FIFO, generated(f"{gigabit}, loss = 0.001", "200kB", 1.6, 0.3, 6000)
     for scheduler in ("varys", "aalo", "sincronia"):
@@ -101,7 +115,10 @@ def against_sockets(repeat: int) -> Iterator[list[str]]:
 def speed(repeats: int) -> Iterator[list[str]]:
     """The modes take turns, so that a slow spell of the machine falls on all."""
     ways: list[Mapping[str, object]] = [{"mode": "packet"}, {"mode": "flow"}, {"mode": "flow", **TCP}]
-    cases: list[Case] = [("`short-flows`", SHORT_FLOWS, {}), ("`web-search`", WEB_SEARCH, web_search("dctcp", "WebSearch", 0.5))]
+    cases: list[Case] = [
+        ("`short-flows`", SHORT_FLOWS, {}),
+        ("`web-search`", WEB_SEARCH, web_search("dctcp", "WebSearch", 0.5)),
+    ]
     for name, scenario, settings in cases:
         rounds = [[rackem("run", scenario, *overrides({**settings, **way})) for way in ways] for _ in range(repeats)]
         times = [statistics.median(run.cpu_s for run in runs) for runs in zip(*rounds, strict=True)]
@@ -140,7 +157,9 @@ def main() -> None:
     elif arguments.what == "sockets":
         print_table(["By class of sizes", "Mean", *header], against_sockets(arguments.repeats))
     elif arguments.what == "speed":
-        print_table(["Scenario", "Packet mode", "`ideal`", "`tcp`", "Speed of `ideal`", "Of `tcp`"], speed(arguments.repeats))
+        print_table(
+            ["Scenario", "Packet mode", "`ideal`", "`tcp`", "Speed of `ideal`", "Of `tcp`"], speed(arguments.repeats)
+        )
     else:
         starts = [(3, 3), (3, 1 / 3), (1 / 3, 3), (1 / 3, 1 / 3)]
         print_table(["Delay", "Buffer", "Error on the second half", "After", "Runs"], fits(arguments.source, starts))

@@ -13,7 +13,7 @@ pub const LONG_TRAIN: f64 = 128.0;
 /// A train leaves in this share of the time over which its ACKs came, since Linux gathers segments into bursts.
 pub const BUNCHING: f64 = 0.7;
 /// In a fair queue, a rival with more to send is expected to send this many times what it has waiting.
-pub const RIVAL_STAY: f64 = 2.0;
+pub const RIVAL_STAY: f64 = 4.0;
 
 // Not fitted: they bound what a long flow costs.
 
