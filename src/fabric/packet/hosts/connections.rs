@@ -9,7 +9,7 @@ use super::cap::Cap;
 use super::receiving::ReceivingEnd;
 use super::sending::{Protocol, SendingEnd, Socket};
 use super::timer::Timer;
-use crate::fabric::packet::network::{Network, Path};
+use crate::fabric::packet::network::{Jitter, Network, Path};
 use crate::fabric::packet::tcp::{Controller, linux, rfc};
 use crate::fabric::{Load, TcpFacts};
 use crate::model::{Bytes, FlowId, Limit, LinkId, NodeId, Rate, Result, Stack, Time, Treatment};
@@ -128,7 +128,13 @@ impl Hosts {
 
     fn attach(&mut self, slot: usize, path: Path, network: &Network) {
         let (transport, _) = &self.transports[self.receivers[slot].transport as usize];
-        let jitter = transport.jitter.unwrap_or_else(|| network.slowest_time(path, transport.mss + transport.header));
+        let segment_time = || network.slowest_time(path, transport.mss + transport.header);
+        let jitter = match (transport.jitter, transport.stack) {
+            (Some(most), _) => Jitter::new(most, false),
+            (None, Stack::Linux) => Jitter::new(segment_time(), false),
+            // ns-3's clocks are exact. This is just enough to keep a flow at line rate from taking every free place.
+            (None, Stack::Rfc) => Jitter::new(segment_time() * 0.5, true),
+        };
         self.senders[slot].socket.attach(path, jitter, network);
         self.receivers[slot].path = path;
     }

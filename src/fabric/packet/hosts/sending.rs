@@ -5,7 +5,7 @@ use super::cap::Cap;
 use super::span::Span;
 use super::timer::Timer;
 use crate::fabric::packet::event::{Event, Kind, flag, widen};
-use crate::fabric::packet::network::{Backlog, Network, Offload, Path};
+use crate::fabric::packet::network::{Backlog, Jitter, Network, Offload, Path};
 use crate::fabric::packet::tcp::{Ack, Config, Expiry, Sack, Sender, Supply, Transmission, linux, rfc};
 use crate::model::Time;
 
@@ -45,7 +45,7 @@ pub struct Socket {
     /// The next new segment.
     next: u64,
     pub cap: Cap,
-    jitter: Time,
+    jitter: Jitter,
     send_timer: Timer,
     retransmit_timer: Timer,
     /// Of the present transfer.
@@ -64,7 +64,7 @@ impl Socket {
             span: Span::default(),
             next: 0,
             cap: Cap::default(),
-            jitter: Time::ZERO,
+            jitter: Jitter::default(),
             send_timer: Timer::STOPPED,
             retransmit_timer: Timer::STOPPED,
             retransmits: 0,
@@ -72,9 +72,9 @@ impl Socket {
     }
 
     /// Takes a path, or the same one after its links have changed.
-    pub fn attach(&mut self, path: Path, jitter: Time, network: &Network) {
+    pub fn attach(&mut self, path: Path, jitter: Jitter, network: &Network) {
         (self.path, self.is_held_back, self.jitter) =
-            (path, network.holds_back(path), jitter.min(Offload::LONGEST_JITTER));
+            (path, network.holds_back(path), jitter);
     }
 
     /// Has the connection look, as soon as the run goes on, whether it can send.
@@ -169,7 +169,7 @@ impl Socket {
         }
         let size = (payload + u64::from(count) * u64::from(config.header)) as u16;
         let flags = flags | (u8::from(end == self.span.end) * flag::PUSH);
-        let jitter = if seq as i64 as f64 >= config.initial_window { self.jitter } else { Time::ZERO };
+        let jitter = if seq as i64 as f64 >= config.initial_window { self.jitter } else { Jitter::default() };
         network.launch_burst(
             Event { seq: seq as u32, size, flags, ..packet },
             Offload { segment: config.packet(), jitter },

@@ -1,9 +1,9 @@
 //! All that can befall a packet at a port, other than just being sent: queues, marks, drops and a link's faults.
 
 use super::node::{Faults, Port};
-use super::offload::Offload;
+use super::offload::{Jitter, Offload};
 use super::paths::Paths;
-use super::queue::{Buffer, FlowQueue, Queue};
+use super::queue::{Buffer, FlowQueue};
 use super::wire::Wire;
 use crate::fabric::packet::calendar::Calendar;
 use crate::fabric::packet::event::{Event, Kind, flag};
@@ -43,7 +43,7 @@ impl Egress<'_> {
         let wait = self.wire.idle_at - packet.at;
         if self.wire.is_down() || (self.port.queue.is_none() && !self.passes_in_order(&mut packet, wait)) {
             self.port.drops += 1;
-        } else if self.port.queue.as_ref().is_some_and(|queue| !queue.is_empty() || wait >= self.port.direct_below) {
+        } else if self.port.holds(&packet, wait) {
             self.enqueue(packet, wait);
         } else {
             self.transmit(packet);
@@ -54,7 +54,7 @@ impl Egress<'_> {
     /// takes no room in the buffer, so one full packet is allowed for.
     #[inline(always)]
     fn passes_in_order(&mut self, packet: &mut Event, wait: Time) -> bool {
-        if wait < self.port.plain_below {
+        if self.wire.is_plain(packet, wait) {
             return true;
         }
         let exceeds = |length: Bytes| wait > self.wire.time_for(length);
@@ -87,7 +87,6 @@ impl Egress<'_> {
         } else {
             port.max_queue = port.max_queue.max(given + queue.bytes());
         }
-        self.wire.plain_below = Time::ZERO;
         self.keep_serving(packet.at);
     }
 
@@ -104,9 +103,9 @@ impl Egress<'_> {
 
     #[inline(always)]
     fn keep_serving(&mut self, now: Time) {
-        if self.port.queue.as_ref().is_none_or(Queue::is_empty) {
-            self.wire.plain_below = self.port.plain_below;
-        } else if !std::mem::replace(&mut self.port.is_serving, true) {
+        self.port.instruct(self.wire);
+        if !self.port.is_serving && self.port.queue.as_ref().is_some_and(|queue| !queue.is_empty()) {
+            self.port.is_serving = true;
             let (at, seq) = (self.wire.idle_at.max(now), self.link as u32);
             self.calendar.schedule(Event { at, target: u32::MAX, seq, kind: Kind::PortFree, ..Event::default() });
         }
@@ -121,7 +120,7 @@ impl Egress<'_> {
             if self.port.limit.is_none() && !matches!(packet.kind, Kind::Ack | Kind::SynAck) {
                 released = Some(packet.hop);
             }
-            if released.is_some() || self.wire.idle_at - now >= self.port.batch {
+            if released.is_some() || self.wire.idle_at - now >= self.port.ring {
                 break;
             }
         }
@@ -138,11 +137,14 @@ impl Egress<'_> {
 
     #[inline(always)]
     fn transmit(&mut self, mut packet: Event) {
-        let offload = (packet.kind != Kind::Ack && packet.options != 0).then(|| Offload::of(&packet));
-        packet.options = if offload.is_some() { 0 } else { packet.options };
+        if packet.options == 0 || packet.kind == Kind::Ack {
+            return self.put_on_wire(packet, None);
+        }
+        let offload = Offload::of(&packet);
+        packet.options = 0;
         loop {
-            let first = offload.and_then(|offload| offload.split_first(&mut packet));
-            self.put_on_wire(first.unwrap_or(packet), offload.map_or(Time::ZERO, |offload| offload.jitter));
+            let first = offload.split_first(&mut packet);
+            self.put_on_wire(first.unwrap_or(packet), Some(offload.jitter));
             if first.is_none() {
                 return;
             }
@@ -150,11 +152,11 @@ impl Egress<'_> {
     }
 
     #[inline(always)]
-    fn put_on_wire(&mut self, packet: Event, jitter: Time) {
-        let mut at = self.wire.send_after(packet.at, self.wire.idle_at - packet.at, packet.size);
-        if jitter > Time::ZERO {
-            at = (at + self.port.noise.up_to(jitter)).max(self.port.last_arrival);
-            self.port.last_arrival = at;
+    fn put_on_wire(&mut self, packet: Event, jitter: Option<Jitter>) {
+        let wait = self.wire.idle_at - packet.at;
+        let mut at = self.wire.send_after(packet.at, wait, packet.size);
+        if let Some(jitter) = jitter {
+            at = self.port.make_late(at, jitter.most(wait));
         }
         if let Some(faults) = self.port.faults {
             let Some(arrival) = self.suffer(faults, at) else { return self.port.drops += 1 };
@@ -167,15 +169,13 @@ impl Egress<'_> {
     /// When a packet that is due `at` really arrives. One that is lost has still taken its time on the wire.
     #[inline(never)]
     fn suffer(&mut self, faults: Faults, mut at: Time) -> Option<Time> {
-        let noise = &mut self.port.noise;
-        if noise.happens(faults.loss) {
+        if self.port.noise.happens(faults.loss) {
             return None;
         }
         if faults.jitter > Time::ZERO {
-            at = (at + noise.up_to(faults.jitter)).max(self.port.last_arrival);
-            self.port.last_arrival = at;
+            at = self.port.make_late(at, faults.jitter);
         }
-        if noise.happens(faults.reorder) {
+        if self.port.noise.happens(faults.reorder) {
             at += self.wire.delay + self.wire.time_for(Bytes::new(OVERTAKERS * self.full_packet.count()));
         }
         Some(at)

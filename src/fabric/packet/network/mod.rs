@@ -12,7 +12,7 @@ use std::hint::select_unpredictable;
 
 use egress::Egress;
 use node::{Node, Port};
-pub use offload::Offload;
+pub use offload::{Jitter, Offload};
 pub use paths::Path;
 use paths::Paths;
 use queue::{FlowQueue, Queue};
@@ -23,8 +23,8 @@ use super::event::{Event, is_connection};
 use crate::fabric::{LinkReport, Setup};
 use crate::model::{Bytes, LinkId, Time, random};
 
-/// A tick is at most the time that the fastest link takes over an eighth of a full packet, or of 1,500 bytes.
-const TICKS_PER_PACKET: f64 = 8.0;
+/// A tick is at most the time that the fastest link takes over half a full packet, or of 1,500 bytes.
+const TICKS_PER_PACKET: f64 = 2.0;
 const ORDINARY_PACKET: Bytes = Bytes::new(1500);
 
 pub struct Network {
@@ -130,14 +130,30 @@ impl Network {
     /// As `launch`, for one or more segments of data that follow one another.
     #[inline(always)]
     pub fn launch_burst(&mut self, burst: Event, offload: Offload) {
-        self.egress(self.paths.target(burst.hop) as usize).admit_burst(Event { options: offload.pack(), ..burst });
+        let (link, hop) = (self.paths.target(burst.hop), burst.hop + 1);
+        let wire = &mut self.wires[link as usize];
+        let wait = wire.idle_at - burst.at;
+        if !wire.is_plain(&burst, wait) || burst.size > offload.segment {
+            let position = self.calendar.set_aside(Event { target: link, options: offload.pack(), ..burst });
+            return self.admit_burst(position);
+        }
+        let (node, port) = self.sites[link as usize];
+        let port = &mut self.nodes[node as usize].ports[port as usize];
+        let at = port.make_late(wire.send(burst.at, wait, burst.size), offload.jitter.most(wait));
+        self.calendar.schedule(Event { at, hop, target: self.paths.target(hop), ..burst });
+    }
+
+    #[inline(never)]
+    fn admit_burst(&mut self, position: usize) {
+        let burst = *self.calendar.event(position);
+        self.egress(burst.target as usize).admit_burst(burst);
     }
 
     #[inline(always)]
     fn send_plainly(&mut self, packet: Event) -> bool {
         let wire = &mut self.wires[packet.target as usize];
         let wait = wire.idle_at - packet.at;
-        if wait >= wire.plain_below {
+        if !wire.is_plain(&packet, wait) {
             return false;
         }
         let (at, hop) = (wire.send(packet.at, wait, packet.size), packet.hop + 1);
@@ -264,7 +280,7 @@ impl Network {
             bytes: wire.carried(now),
             drops: port.drops,
             marks: port.marks,
-            mean_queue_bytes: wire.waiting as f64 / now.picos().max(1) as f64,
+            mean_queue_bytes: wire.waiting / now.picos().max(1) as f64,
             max_queue: port.longest_queue(wire),
         }
     }

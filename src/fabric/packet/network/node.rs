@@ -2,11 +2,13 @@
 
 use super::queue::{Buffer, Queue};
 use super::wire::Wire;
+use crate::fabric::packet::event::{Event, Kind};
 use crate::model::{Bytes, Time, random};
 use crate::topology::{self, Link};
 
-/// A fair port gives its wire this many full packets' time at once, as a real one fills a transmit ring.
-const FAIR_BATCH: u64 = 3;
+/// The transmit ring of a switch's fair port holds this many full packets, or this small a share of its buffer.
+const RING_PACKETS: u64 = 4;
+const RINGS_IN_BUFFER: u64 = 4;
 
 #[derive(Default)]
 pub struct Node {
@@ -23,12 +25,12 @@ pub struct Port {
     /// What may wait; `None` holds senders back and drops nothing.
     pub limit: Option<Bytes>,
     pub ecn_threshold: Option<Bytes>,
-    /// A packet need not queue if the queue is empty and the wire is free sooner than this. Nothing could overtake it.
-    pub direct_below: Time,
-    /// The queue is served until the wire has this much to do.
-    pub batch: Time,
-    /// What [`Wire::plain_below`] is while the queue is empty.
-    pub plain_below: Time,
+    /// The queue is served until the wire has this much to do, as a real port fills its transmit ring.
+    pub ring: Time,
+    /// At a fair port, an ACK goes ahead of the queue if the wire has less than this to do.
+    ack_ring: Time,
+    /// The most that [`Wire::plain_below`] can be, for any packet and for an ACK that goes ahead.
+    plain_below: [Time; 2],
     pub bytes_per_pico: f64,
     pub faults: Option<Faults>,
     pub noise: Noise,
@@ -62,9 +64,9 @@ impl Port {
             is_serving: false,
             limit: link.port.buffer,
             ecn_threshold: link.port.ecn_threshold,
-            direct_below: Time::ZERO,
-            batch: Time::ZERO,
-            plain_below: Time::ZERO,
+            ring: Time::ZERO,
+            ack_ring: Time::ZERO,
+            plain_below: [Time::ZERO; 2],
             bytes_per_pico: 0.0,
             faults: Faults::of(link),
             noise: Noise(seed),
@@ -82,20 +84,49 @@ impl Port {
         self.limit.filter(|_| self.queue.is_none()).unwrap_or(largest_burst) + full_packet + full_packet
     }
 
-    /// Follows the rate of `wire`, and tells it which packets need not trouble this port.
+    /// Follows the rate of `wire`.
     pub fn adapt(&mut self, wire: &mut Wire, full_packet: Bytes) {
         let (instant, packet_time) = (Time::from_picos(1), wire.time_for(full_packet));
-        (self.direct_below, self.batch) = match (&self.queue, self.limit) {
-            (None, _) => (Time::NEVER, Time::ZERO),
-            _ if self.uses_classes => (instant, Time::ZERO),
-            (_, None) => (packet_time, packet_time),
-            _ => (packet_time, wire.time_for(Bytes::new(FAIR_BATCH * full_packet.count()))),
+        let room = self.limit.into_iter().chain(self.ecn_threshold.map(|length| length + full_packet)).min();
+        let harmless = room.map_or(Time::NEVER, |length| wire.time_for(length) + instant);
+        self.ring = match (&self.queue, room) {
+            (None, _) => Time::NEVER,
+            _ if self.uses_classes => instant,
+            (_, None) => packet_time,
+            (_, Some(room)) => {
+                let ring = (RING_PACKETS * full_packet.count()).min(room.count() / RINGS_IN_BUFFER);
+                wire.time_for(Bytes::new(ring)).max(packet_time)
+            }
         };
-        let lengths = self.limit.into_iter().chain(self.ecn_threshold.map(|length| length + full_packet));
-        let harmless = lengths.min().map_or(Time::NEVER, |length| wire.time_for(length) + instant);
-        let wanted = if self.faults.is_some() { Time::ZERO } else { harmless.min(self.direct_below) };
-        (self.plain_below, self.bytes_per_pico) = (wire.safely_plain_below(wanted), wire.bytes_per_pico());
-        wire.plain_below = if self.queue.as_ref().is_none_or(Queue::is_empty) { self.plain_below } else { Time::ZERO };
+        let acks_go_ahead = self.queue.as_ref().is_some_and(Queue::is_fair) && !self.uses_classes;
+        self.ack_ring = if acks_go_ahead { harmless.min(self.ring + self.ring) } else { Time::ZERO };
+        let plain = |below: Time| if self.faults.is_some() { Time::ZERO } else { wire.safely_plain_below(below.min(harmless)) };
+        (self.plain_below, self.bytes_per_pico) = ([plain(self.ring), plain(self.ack_ring)], wire.bytes_per_pico());
+        self.instruct(wire);
+    }
+
+    /// Tells `wire` which packets need not trouble this port, as its queue now stands.
+    #[inline(always)]
+    pub fn instruct(&self, wire: &mut Wire) {
+        let [any, acks] = self.plain_below;
+        wire.plain_below = match &self.queue {
+            Some(queue) if !queue.is_empty() => [Time::ZERO, if queue.has_acks() { Time::ZERO } else { acks }],
+            _ => [any, any.max(acks)],
+        };
+    }
+
+    /// Whether `packet` must queue, when the wire has enough to do for `wait`.
+    #[inline(always)]
+    pub fn holds(&self, packet: &Event, wait: Time) -> bool {
+        let goes_ahead = |queue: &Queue| packet.kind == Kind::Ack && wait < self.ack_ring && !queue.has_acks();
+        self.queue.as_ref().is_some_and(|queue| (!queue.is_empty() || wait >= self.ring) && !goes_ahead(queue))
+    }
+
+    /// When a packet that is due `at` arrives, if it is up to `most` late and keeps its order.
+    #[inline(always)]
+    pub fn make_late(&mut self, at: Time, most: Time) -> Time {
+        self.last_arrival = self.last_arrival.max(at + self.noise.up_to(most));
+        self.last_arrival
     }
 
     /// A plain port's is the most that a packet found ahead of it.

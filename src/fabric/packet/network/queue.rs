@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use crate::fabric::packet::event::Event;
+use crate::fabric::packet::event::{Event, Kind};
 use crate::model::Bytes;
 
 const NONE: u32 = u32::MAX;
@@ -98,6 +98,7 @@ pub struct Queue {
     /// What a flow may send in one turn of deficit round robin; `None` for FIFO.
     quantum: Option<i32>,
     bytes: u64,
+    acks: u32,
     /// Class 0 is kept inline, since most runs use no other.
     first: Class,
     others: Vec<Class>,
@@ -105,7 +106,7 @@ pub struct Queue {
 
 impl Queue {
     pub fn new(quantum: Option<i32>) -> Self {
-        Self { quantum, bytes: 0, first: Class::default(), others: Vec::new() }
+        Self { quantum, bytes: 0, acks: 0, first: Class::default(), others: Vec::new() }
     }
 
     #[inline(always)]
@@ -116,6 +117,11 @@ impl Queue {
     #[inline(always)]
     pub fn is_empty(&self) -> bool {
         self.bytes == 0
+    }
+
+    #[inline(always)]
+    pub fn has_acks(&self) -> bool {
+        self.acks > 0
     }
 
     #[inline(always)]
@@ -149,6 +155,7 @@ impl Queue {
         flow.count += 1;
         flow.bytes += size;
         self.bytes += size;
+        self.acks += u32::from(packet.kind == Kind::Ack);
         let class = self.class(flow.class);
         class.bytes += size;
         let Some(quantum) = quantum else { return buffer.push(&mut class.packets, packet) };
@@ -193,6 +200,7 @@ impl Queue {
         flow.count -= 1;
         flow.bytes -= size;
         self.bytes -= size;
+        self.acks -= u32::from(packet.kind == Kind::Ack);
         packet
     }
 

@@ -3,6 +3,7 @@
 //! A plain FIFO port needs no queue. It is the time at which it falls idle, so a packet's departure is known as soon
 //! as it arrives, and its arrival at the next node is the only event.
 
+use crate::fabric::packet::event::{Event, Kind};
 use crate::model::{Bytes, Rate, Time};
 
 /// Bits after the point in `picos_per_byte`.
@@ -20,15 +21,15 @@ const MOST_PLAIN_PICOS_PER_BYTE: u64 = 1 << 47;
 pub struct Wire {
     pub idle_at: Time,
     /// A packet that would wait less than this is just sent: it is not queued, marked, dropped or lost.
-    /// Zero sends every packet the long way.
-    pub plain_below: Time,
+    /// Zero sends every packet the long way. The second is for ACKs.
+    pub plain_below: [Time; 2],
     /// Zero while the link has failed.
     picos_per_byte: u64,
     pub delay: Time,
     /// What was given to the wire, including what will leave by `idle_at`.
     pub bytes: u64,
     /// Each packet's size times its wait in picoseconds: the queue's length integrated over time.
-    pub waiting: u128,
+    pub waiting: f64,
     /// Since the rate last changed.
     pub longest_wait: Time,
 }
@@ -49,6 +50,12 @@ impl Wire {
     pub fn safely_plain_below(&self, wanted: Time) -> Time {
         let is_safe = (1..MOST_PLAIN_PICOS_PER_BYTE).contains(&self.picos_per_byte);
         if is_safe { wanted.min(LONGEST_PLAIN_WAIT) } else { Time::ZERO }
+    }
+
+    /// Whether `packet` is just sent, if it has to `wait` so long.
+    #[inline(always)]
+    pub fn is_plain(&self, packet: &Event, wait: Time) -> bool {
+        wait < self.plain_below[usize::from(packet.kind == Kind::Ack)]
     }
 
     #[inline]
@@ -103,12 +110,12 @@ impl Wire {
 
     #[inline(always)]
     pub fn count_wait(&mut self, wait: Time, size: u16) {
-        self.waiting += u128::from(wait.picos()) * u128::from(size);
+        self.waiting += wait.picos() as i64 as f64 * f64::from(size);
     }
 
     /// Takes back a wait that was counted in advance and will not happen.
     pub fn cancel_wait(&mut self, wait: Time, size: u16) {
-        self.waiting = self.waiting.saturating_sub(u128::from(wait.picos()) * u128::from(size));
+        self.waiting = (self.waiting - wait.picos() as f64 * f64::from(size)).max(0.0);
     }
 
     /// What has left by `now`.

@@ -60,7 +60,7 @@ impl Controller {
     /// The window in whole segments.
     #[inline(always)]
     pub fn window(&self) -> u64 {
-        (self.control.window as i64).max(1) as u64
+        (self.control.window as i32).max(1) as u64
     }
 
     #[inline(always)]

@@ -40,10 +40,23 @@ impl News {
 impl Sender {
     #[inline(always)]
     pub(super) fn read_ack(&mut self, ack: &Ack, now: Time, config: &Config) {
-        let acked = ack.next.saturating_sub(self.scoreboard.first());
-        if ack.next < self.scoreboard.first() && ack.sack.is_empty() {
-            return;
+        let is_calm = self.phase == Phase::Open && self.probe.is_none() && self.scoreboard.is_spotless();
+        if is_calm && ack.next > self.scoreboard.first() && ack.sack.is_empty() && ack.flags == 0 {
+            self.learn::<true>(ack, now, config);
+        } else if ack.next >= self.scoreboard.first() || !ack.sack.is_empty() {
+            self.read_unusual_ack(ack, now, config);
         }
+    }
+
+    #[inline(never)]
+    fn read_unusual_ack(&mut self, ack: &Ack, now: Time, config: &Config) {
+        self.learn::<false>(ack, now, config);
+    }
+
+    /// Nearly every ACK is `PLAIN` progress, and is compiled apart.
+    #[inline(always)]
+    fn learn<const PLAIN: bool>(&mut self, ack: &Ack, now: Time, config: &Config) {
+        let acked = ack.next.saturating_sub(self.scoreboard.first());
         let mut news = News {
             acked,
             delivered: 0,
@@ -53,38 +66,37 @@ impl Sender {
             duplicate: None,
             restarts_timer: acked > 0,
         };
-        let is_plain = acked > 0 && ack.sack.is_empty() && self.phase == Phase::Open && self.scoreboard.arrived == 0;
-        let sacked_until = if is_plain { 0 } else { self.scoreboard.sacked_until() };
-        let (rack, least) = (&mut self.rack, self.rtt.least);
-        self.scoreboard.acknowledge(ack.next, |seq, sent| {
-            news.resent_at = news.resent_at.or(sent.was_resent().then(|| sent.at()));
-            on_arrival(seq, sent, ack.has(flag::RESENT) && now - sent.at() >= least, now, rack, &mut news);
-        });
-        self.timeouts = if acked > 0 { 0 } else { self.timeouts };
-        if !is_plain {
-            self.read_disorder(ack, sacked_until, now, &mut news, config);
+        if PLAIN {
+            (news.first_original, news.delivered) = (self.scoreboard.first(), acked);
+            news.sent = self.scoreboard.acknowledge_spotless(acked);
+            self.rack.on_arrival_in_order(ack.next - 1, news.sent[1], now);
+        } else {
+            self.read_arrivals(ack, now, &mut news, config);
         }
         let round_trip = self.measure_round_trip(ack, &news, now, config);
-        if self.probe.is_some() {
+        if !PLAIN {
             self.judge_probe(ack, &news, config);
-        }
-        if !is_plain || ack.has(flag::MARKED) {
             self.react(ack, &mut news, now, config);
         }
         if news.restarts_timer && !self.schedule_probe(now, true, config) {
             self.rearm(now);
         }
-        self.control(ack, &news, round_trip, now, config);
+        self.control::<PLAIN>(ack, &news, round_trip, now, config);
     }
 
-    #[inline(never)]
-    fn read_disorder(&mut self, ack: &Ack, sacked_until: u64, now: Time, news: &mut News, config: &Config) {
+    fn read_arrivals(&mut self, ack: &Ack, now: Time, news: &mut News, config: &Config) {
+        let (rack, least, sacked_until) = (&mut self.rack, self.rtt.least, self.scoreboard.sacked_until());
+        self.scoreboard.acknowledge(ack.next, |seq, sent| {
+            news.resent_at = news.resent_at.or(sent.was_resent().then(|| sent.at()));
+            on_arrival(seq, sent, ack.has(flag::RESENT) && now - sent.at() >= least, now, rack, news);
+        });
+        self.timeouts = if news.acked > 0 { 0 } else { self.timeouts };
         if !config.sack {
             return self.count_duplicates(news);
         }
         let mut blocks = ack.sack.blocks(ack.next).peekable();
         news.duplicate = blocks.peek().filter(|_| ack.has(flag::DUPLICATE)).map(|block| block.start);
-        let (rack, sampler, least) = (&mut self.rack, &mut self.controller.sampler, self.rtt.least);
+        let sampler = &mut self.controller.sampler;
         for block in blocks {
             self.scoreboard.sack(block, |seq, sent| {
                 sampler.iter_mut().for_each(|sampler| _ = sampler.on_arrived(seq));
@@ -131,8 +143,8 @@ impl Sender {
     }
 
     #[inline(always)]
-    fn control(&mut self, ack: &Ack, news: &News, round_trip: Option<Time>, now: Time, config: &Config) {
-        let is_reducing = matches!(self.phase, Phase::Reduction | Phase::Recovery);
+    fn control<const PLAIN: bool>(&mut self, ack: &Ack, news: &News, round_trip: Option<Time>, now: Time, config: &Config) {
+        let is_reducing = !PLAIN && matches!(self.phase, Phase::Reduction | Phase::Recovery);
         let lost = std::mem::take(&mut self.untold_losses);
         // Where packets overtake each other, a SACK is progress too.
         let has_progress = news.acked > 0 || (news.delivered > 0 && self.rack.has_seen_reordering);

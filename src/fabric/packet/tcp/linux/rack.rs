@@ -39,6 +39,12 @@ impl Rack {
         self.newest = self.newest.max((sent_at, seq));
     }
 
+    /// As `on_arrival`, for a segment that no other has overtaken.
+    #[inline(always)]
+    pub fn on_arrival_in_order(&mut self, seq: u64, sent_at: Time, now: Time) {
+        (self.round_trip, self.newest) = (now - sent_at, (sent_at, seq));
+    }
+
     /// A retransmission was needless (§6.2, step 4).
     pub fn on_duplicate(&mut self, scoreboard: &Scoreboard) {
         if self.has_seen_reordering && scoreboard.first() >= self.widened_until {

@@ -63,7 +63,6 @@ impl Sender {
     }
 
     /// Takes an ACK that is not plain progress.
-    #[inline(never)]
     pub(super) fn react(&mut self, ack: &Ack, news: &mut News, now: Time, config: &Config) {
         if let Some(seq) = news.duplicate {
             self.rack.on_duplicate(&self.scoreboard);
@@ -168,7 +167,6 @@ impl Sender {
 
     /// Proportional rate reduction (RFC 6937): the window comes down to the threshold over a round trip, and if losses
     /// have taken more than that, it goes back up no faster than in slow start.
-    #[inline(never)]
     pub(super) fn reduce_in_proportion(&mut self, delivered: u64, is_clean_progress: bool, config: &Config) {
         if config.manages_recovery {
             return;

@@ -52,6 +52,8 @@ pub struct Scoreboard {
     pub arrived: u64,
     pub lost: u64,
     pub repairing: u64,
+    /// No segment from here on was ever lost or sent again.
+    spotless_from: u64,
     /// Made at the first sign of a loss.
     holes: Option<Box<Holes>>,
 }
@@ -100,6 +102,12 @@ impl Scoreboard {
         self.arrived + self.lost > 0 || self.head().is_some_and(Sent::was_resent)
     }
 
+    /// Whether every segment is in flight for the first time.
+    #[inline(always)]
+    pub fn is_spotless(&self) -> bool {
+        self.first >= self.spotless_from && self.arrived == 0
+    }
+
     /// One past the highest segment that is SACKed; zero if none is.
     pub fn sacked_until(&self) -> u64 {
         self.holes.as_ref().and_then(|holes| holes.sacked.highest_first().next()).map_or(0, |run| run.end)
@@ -107,7 +115,7 @@ impl Scoreboard {
 
     #[inline(always)]
     pub fn on_sent(&mut self, count: u64, now: Time) {
-        self.segments.resize(self.segments.len() + count as usize, Sent::new(now, 0));
+        (0..count).for_each(|_| self.segments.push_back(Sent::new(now, 0)));
     }
 
     pub fn on_resent(&mut self, seq: u64, now: Time) {
@@ -116,12 +124,23 @@ impl Scoreboard {
         self.repairing += u64::from(repairs);
         *sent = Sent::new(now, sent.0 & STATE | EVER_RESENT | (u64::from(repairs) * REPAIRING));
         self.holes.get_or_insert_default().resent.push_back((seq, sent.at()));
+        self.spotless_from = self.spotless_from.max(seq + 1);
     }
 
     #[inline(always)]
     fn discount(&mut self, sent: Sent) {
         self.lost -= u64::from(sent.0 & LOST != 0);
         self.repairing -= u64::from(sent.0 & REPAIRING != 0);
+    }
+
+    /// Forgets the first `count` segments of a spotless board, and returns when the first and the last were sent.
+    #[inline(always)]
+    pub fn acknowledge_spotless(&mut self, count: u64) -> [Time; 2] {
+        let mut pop = || self.segments.pop_front().map_or(Time::ZERO, Sent::at);
+        let oldest = pop();
+        let newest = (1..count).fold(oldest, |_, _| pop());
+        self.first += count;
+        [oldest, newest]
     }
 
     /// Forgets the segments below `next`, and shows those to `on_arrival` that were not known to have arrived.
@@ -170,7 +189,7 @@ impl Scoreboard {
         }
         let sent = std::mem::replace(place, Sent(place.0 & !REPAIRING | LOST));
         self.discount(sent);
-        self.lost += 1;
+        (self.lost, self.spotless_from) = (self.lost + 1, self.spotless_from.max(seq + 1));
         let holes = self.holes.get_or_insert_default();
         holes.repairs_from = holes.repairs_from.min(seq);
         true

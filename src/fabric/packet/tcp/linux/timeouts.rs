@@ -50,7 +50,6 @@ impl Sender {
     }
 
     /// §7.4: a probe that was sent again, and did not come twice, has repaired a loss.
-    #[inline(never)]
     pub(super) fn judge_probe(&mut self, ack: &Ack, news: &News, config: &Config) {
         let Some(probe) = self.probe.filter(|probe| ack.next >= probe.end) else { return };
         if !probe.is_resent || news.duplicate == Some(probe.end - 1) || (news.acked == 0 && news.delivered == 0) {
