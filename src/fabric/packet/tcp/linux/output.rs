@@ -49,6 +49,12 @@ impl Sender {
     #[inline(never)]
     fn urgent_transmission(&mut self, now: Time, supply: Supply, config: &Config) -> Option<Transmission> {
         match std::mem::replace(&mut self.duty, Duty::None) {
+            Duty::None if self.episode.tries_new => {
+                let count = self.new_burst(now, supply, config);
+                self.episode.tries_new = count.is_some();
+                self.episode.may_be_spurious &= count.is_some() || self.scoreboard.next() > self.episode.until;
+                count.map(|count| self.send_new(count, now, config)).or_else(|| self.repair(now, supply.backlog, config))
+            }
             Duty::None => self.repair(now, supply.backlog, config),
             Duty::Syn => {
                 (self.duty, self.timer) = (Duty::AwaitSynAck, Timer::new(Purpose::Timeout, now, self.rtt.timeout));

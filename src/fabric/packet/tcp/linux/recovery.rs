@@ -21,6 +21,8 @@ pub struct Episode {
     pub sent: u64,
     /// The first ACK after a timeout may show that the originals were only late (RFC 5682).
     pub may_be_spurious: bool,
+    /// To tell, new segments go first when the retransmission has been acknowledged.
+    pub tries_new: bool,
     undo: Option<Box<Undo>>,
 }
 
@@ -104,7 +106,10 @@ impl Sender {
             _ => false,
         };
         self.rack.has_seen_reordering |= is_premature && self.phase == Phase::Recovery && !is_over;
-        self.episode.may_be_spurious &= news.acked == 0;
+        // Once a new segment is out, the next ACK decides.
+        let is_undecided = self.episode.may_be_spurious && self.scoreboard.next() == until && !is_over;
+        self.episode.may_be_spurious = is_undecided;
+        self.episode.tries_new = is_undecided && news.acked > 0 && self.phase == Phase::Timeout;
         if is_false_alarm || (self.episode.was_needless() && self.phase != Phase::Reduction) {
             if is_false_alarm {
                 self.scoreboard.unmark_losses();

@@ -103,6 +103,7 @@ impl Sender {
             self.begin_reduction(Signal::Timeout, config);
         }
         self.episode.may_be_spurious = config.sack && (!self.is_recovering() || self.timeouts > 1);
+        self.episode.tries_new = false;
         (self.phase, self.episode.until, self.probe) = (Phase::Timeout, self.scoreboard.next(), None);
         self.controller.on_timeout(now, self.scoreboard.in_flight() + 1);
     }

@@ -9,7 +9,7 @@ const SLOTS: u64 = 64;
 pub struct Tick {
     /// In picoseconds; zero makes timers exact.
     length: u64,
-    /// How long before the start of the run the count of ticks was zero.
+    /// How long before the start of the run the count of ticks was zero. All hosts tick together, as in the testbed.
     offset: u64,
 }
 

@@ -122,11 +122,16 @@ impl Sender {
     /// Slow start may have doubled the window past what the path holds, so a loss in it at least halves the window.
     /// With CUBIC's gentler cut the retransmissions would be lost too, as RFC 9438 §4.6 warns.
     fn on_loss(&mut self, signal: Signal, config: &Config) {
-        let before = self.controller.control;
+        let control = &mut self.controller.control;
+        let is_slow_start = control.window < control.threshold;
+        if !config.manages_recovery {
+            // RFC 5681 §3.1, equation 4: what counts is the flight, and not the window.
+            control.window = control.window.floor().min((self.next - self.acked) as f64).max(1.0);
+        }
         self.controller.on_congestion(signal, config);
-        if before.window < before.threshold && !config.manages_recovery {
-            let threshold = &mut self.controller.control.threshold;
-            *threshold = threshold.min(before.window / 2.0).max(2.0);
+        if is_slow_start && !config.manages_recovery {
+            let control = &mut self.controller.control;
+            control.threshold = control.threshold.min(control.window / 2.0).max(2.0);
         }
         self.controller.reduce(config);
         self.reduced_until = self.next;
