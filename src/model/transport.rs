@@ -64,8 +64,8 @@ pub struct Transport {
     pub handshake: bool,
     /// A flow takes over an idle connection between its hosts, with the window that this has.
     pub reuse: bool,
-    /// Each segment after a connection's first flight leaves its host up to this much late. If left out, it is the time of
-    /// one full segment on the slowest link of its path; under `rfc` half that, and only for segments sent back to back.
+    /// Each new segment after a connection's first flight leaves its host up to this much late. If left out, it is the
+    /// time of one full segment on the slowest link of its path, and half that under `rfc`.
     pub jitter: Option<Time>,
     /// The tick of the `linux` stack's timers, which is one over the kernel's `CONFIG_HZ`; `0s` makes them exact.
     pub tick: Time,

@@ -9,7 +9,7 @@ use super::cap::Cap;
 use super::receiving::ReceivingEnd;
 use super::sending::{Protocol, SendingEnd, Socket};
 use super::timer::Timer;
-use crate::fabric::packet::network::{Jitter, Network, Path};
+use crate::fabric::packet::network::{Network, Path};
 use crate::fabric::packet::tcp::{Controller, linux, rfc};
 use crate::fabric::{Load, TcpFacts};
 use crate::model::{Bytes, FlowId, Limit, LinkId, NodeId, Rate, Result, Stack, Time, Treatment};
@@ -18,6 +18,10 @@ use crate::transport::Connection;
 /// The search for slots that no packet needs any more waits until one has closed for so many events that it must read.
 const EVENTS_PER_CLOSED: usize = 8;
 const FEWEST_CLOSED: usize = 32;
+
+/// `rfc` is compared with simulators whose clocks are exact, so its default jitter is only this share of a segment's
+/// time. It was chosen on the ns-3 table.
+const RFC_JITTER: f64 = 0.5;
 
 /// The two hosts and the position of the transport.
 type Pairing = (NodeId, NodeId, u32);
@@ -128,13 +132,9 @@ impl Hosts {
 
     fn attach(&mut self, slot: usize, path: Path, network: &Network) {
         let (transport, _) = &self.transports[self.receivers[slot].transport as usize];
-        let segment_time = || network.slowest_time(path, transport.mss + transport.header);
-        let jitter = match (transport.jitter, transport.stack) {
-            (Some(most), _) => Jitter::new(most, false),
-            (None, Stack::Linux) => Jitter::new(segment_time(), false),
-            // ns-3's clocks are exact. This is just enough to keep a flow at line rate from taking every free place.
-            (None, Stack::Rfc) => Jitter::new(segment_time() * 0.5, true),
-        };
+        let share = if transport.stack == Stack::Rfc { RFC_JITTER } else { 1.0 };
+        let jitter =
+            transport.jitter.unwrap_or_else(|| network.slowest_time(path, transport.mss + transport.header) * share);
         self.senders[slot].socket.attach(path, jitter, network);
         self.receivers[slot].path = path;
     }

@@ -5,7 +5,7 @@ use super::cap::Cap;
 use super::span::Span;
 use super::timer::Timer;
 use crate::fabric::packet::event::{Event, Kind, flag, widen};
-use crate::fabric::packet::network::{Backlog, Jitter, Network, Offload, Path};
+use crate::fabric::packet::network::{Backlog, Network, Offload, Path};
 use crate::fabric::packet::tcp::{Ack, Config, Expiry, Sack, Sender, Supply, Transmission, linux, rfc};
 use crate::model::Time;
 
@@ -45,7 +45,7 @@ pub struct Socket {
     /// The next new segment.
     next: u64,
     pub cap: Cap,
-    jitter: Jitter,
+    jitter: Time,
     send_timer: Timer,
     retransmit_timer: Timer,
     /// Of the present transfer.
@@ -64,7 +64,7 @@ impl Socket {
             span: Span::default(),
             next: 0,
             cap: Cap::default(),
-            jitter: Jitter::default(),
+            jitter: Time::ZERO,
             send_timer: Timer::STOPPED,
             retransmit_timer: Timer::STOPPED,
             retransmits: 0,
@@ -72,9 +72,9 @@ impl Socket {
     }
 
     /// Takes a path, or the same one after its links have changed.
-    pub fn attach(&mut self, path: Path, jitter: Jitter, network: &Network) {
+    pub fn attach(&mut self, path: Path, jitter: Time, network: &Network) {
         (self.path, self.is_held_back, self.jitter) =
-            (path, network.holds_back(path), jitter);
+            (path, network.holds_back(path), jitter.min(Offload::LONGEST_JITTER));
     }
 
     /// Has the connection look, as soon as the run goes on, whether it can send.
@@ -169,7 +169,9 @@ impl Socket {
         }
         let size = (payload + u64::from(count) * u64::from(config.header)) as u16;
         let flags = flags | (u8::from(end == self.span.end) * flag::PUSH);
-        let jitter = if seq as i64 as f64 >= config.initial_window { self.jitter } else { Jitter::default() };
+        // A short flow on an idle path takes its exact time, and noise does not turn one loss into two.
+        let is_exact = (seq as i64 as f64) < config.initial_window || packet.has(flag::RESENT);
+        let jitter = if is_exact { Time::ZERO } else { self.jitter };
         network.launch_burst(
             Event { seq: seq as u32, size, flags, ..packet },
             Offload { segment: config.packet(), jitter },

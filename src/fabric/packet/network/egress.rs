@@ -1,7 +1,7 @@
 //! All that can befall a packet at a port, other than just being sent: queues, marks, drops and a link's faults.
 
 use super::node::{Faults, Port};
-use super::offload::{Jitter, Offload};
+use super::offload::Offload;
 use super::paths::Paths;
 use super::queue::{Buffer, FlowQueue};
 use super::wire::Wire;
@@ -152,11 +152,10 @@ impl Egress<'_> {
     }
 
     #[inline(always)]
-    fn put_on_wire(&mut self, packet: Event, jitter: Option<Jitter>) {
-        let wait = self.wire.idle_at - packet.at;
-        let mut at = self.wire.send_after(packet.at, wait, packet.size);
+    fn put_on_wire(&mut self, packet: Event, jitter: Option<Time>) {
+        let mut at = self.wire.send_after(packet.at, self.wire.idle_at - packet.at, packet.size);
         if let Some(jitter) = jitter {
-            at = self.port.make_late(at, jitter.most(wait));
+            at = self.port.make_late(at, jitter);
         }
         if let Some(faults) = self.port.faults {
             let Some(arrival) = self.suffer(faults, at) else { return self.port.drops += 1 };

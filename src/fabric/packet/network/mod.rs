@@ -12,7 +12,7 @@ use std::hint::select_unpredictable;
 
 use egress::Egress;
 use node::{Node, Port};
-pub use offload::{Jitter, Offload};
+pub use offload::Offload;
 pub use paths::Path;
 use paths::Paths;
 use queue::{FlowQueue, Queue};
@@ -139,7 +139,7 @@ impl Network {
         }
         let (node, port) = self.sites[link as usize];
         let port = &mut self.nodes[node as usize].ports[port as usize];
-        let at = port.make_late(wire.send(burst.at, wait, burst.size), offload.jitter.most(wait));
+        let at = port.make_late(wire.send(burst.at, wait, burst.size), offload.jitter);
         self.calendar.schedule(Event { at, hop, target: self.paths.target(hop), ..burst });
     }
 

@@ -100,7 +100,8 @@ impl Port {
         };
         let acks_go_ahead = self.queue.as_ref().is_some_and(Queue::is_fair) && !self.uses_classes;
         self.ack_ring = if acks_go_ahead { harmless.min(self.ring + self.ring) } else { Time::ZERO };
-        let plain = |below: Time| if self.faults.is_some() { Time::ZERO } else { wire.safely_plain_below(below.min(harmless)) };
+        let plain =
+            |below: Time| if self.faults.is_some() { Time::ZERO } else { wire.safely_plain_below(below.min(harmless)) };
         (self.plain_below, self.bytes_per_pico) = ([plain(self.ring), plain(self.ack_ring)], wire.bytes_per_pico());
         self.instruct(wire);
     }

@@ -8,37 +8,21 @@ use crate::model::Time;
 pub struct Offload {
     /// A full segment on the wire.
     pub segment: u16,
-    pub jitter: Jitter,
-}
-
-/// How late segments leave their host.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Jitter(u64);
-
-impl Jitter {
-    const LONGEST: u64 = u64::MAX >> (u16::BITS + 1);
-
-    /// Each segment is up to `most` late; or else only those that `follow_others` back to back.
-    pub fn new(most: Time, follow_others: bool) -> Self {
-        Self(most.picos().min(Self::LONGEST) << 1 | u64::from(follow_others))
-    }
-
-    /// The most for a segment that has had to `wait` for the wire.
-    #[inline(always)]
-    pub fn most(self, wait: Time) -> Time {
-        if self.0 & 1 == 1 && wait == Time::ZERO { Time::ZERO } else { Time::from_picos(self.0 >> 1) }
-    }
+    /// The most that each segment is late.
+    pub jitter: Time,
 }
 
 impl Offload {
+    pub const LONGEST_JITTER: Time = Time::from_picos(u64::MAX >> u16::BITS);
+
     #[inline(always)]
     pub fn pack(self) -> u64 {
-        self.jitter.0 << u16::BITS | u64::from(self.segment)
+        self.jitter.picos() << u16::BITS | u64::from(self.segment)
     }
 
     #[inline(always)]
     pub fn of(burst: &Event) -> Self {
-        Self { segment: burst.options as u16, jitter: Jitter(burst.options >> u16::BITS) }
+        Self { segment: burst.options as u16, jitter: Time::from_picos(burst.options >> u16::BITS) }
     }
 
     /// Takes the first segment off `burst`, unless that is all of it.

@@ -68,6 +68,98 @@ fn flows_take_turns_on_their_host_with_two_segments_each() {
 }
 
 #[test]
+fn under_linux_a_short_flow_waits_a_few_milliseconds_behind_a_long_one_in_its_host() {
+    for (queue, expected) in [("fifo", 0.0015..0.006), ("fair", 0.0..0.0012)] {
+        let mut run = Run::new(&setup(&format!("kind='switch'; hosts=3; rate='50Mbit/s'; queue='{queue}'"), ""));
+        run.start(0, 1, Load::Endless);
+        run.run_until(Time::from_millis(100));
+        run.start(0, 2, sized(100));
+        run.run_until(Time::from_millis(200));
+        let time = run.ended[0].at.secs() - 0.1;
+        assert!(expected.contains(&time), "{queue}: {time}");
+    }
+}
+
+#[test]
+fn no_port_drops_a_packet_that_fits() {
+    for setup in stars("buffer='30280B'", "stack='rfc'; max_window='14480B'") {
+        // The two windows together are what the buffer holds.
+        let mut run = Run::new(&setup);
+        (1..=2).for_each(|host| _ = run.start(host, 0, sized(5_000_000)));
+        run.complete();
+        assert_eq!(run.finish().packets.unwrap().drops, 0);
+    }
+}
+
+#[test]
+fn traffic_elsewhere_changes_nothing_for_a_flow() {
+    for setup in stars("loss=0.01; reorder=0.01; jitter='5us'; buffer='20kB'", "congestion='bbr'") {
+        let [alone, beside] = [0, 12].map(|others| {
+            let mut run = Run::new(&setup);
+            (1..=3).for_each(|host| _ = run.start(host, 0, sized(1_000_000)));
+            (0..others).for_each(|other| _ = run.start(5 + other, 4, sized(300_000)));
+            run.complete()[..3].to_vec()
+        });
+        assert_eq!(alone, beside);
+    }
+}
+
+#[test]
+fn jitter_follows_the_seed_and_zero_is_exact() {
+    for (jitter, differs) in [("0s", false), ("3us", true)] {
+        let star = setup(STAR, &format!("jitter='{jitter}'"));
+        let [first, again, other] = [1, 1, 2].map(|seed| {
+            let mut run = Run::new(&Setup { seed, ..star.clone() });
+            run.start(1, 0, sized(100_000));
+            run.complete()[0]
+        });
+        assert_eq!((first == again, first != other), (true, differs), "{jitter}");
+    }
+}
+
+#[test]
+fn a_link_s_jitter_keeps_the_order_and_reorder_does_not() {
+    for (keys, is_in_order) in [("jitter='200us'", true), ("reorder=0.05", false)] {
+        let mut run = Run::new(&setup(&format!("{STAR}; {keys}"), "stack='rfc'; min_rto='1s'; max_window='100kB'"));
+        run.start(1, 0, sized(1_000_000));
+        run.complete();
+        let counts = run.finish().packets.unwrap();
+        assert_eq!((counts.drops, counts.retransmits < 3), (0, is_in_order), "{keys}: {counts:?}");
+    }
+}
+
+#[test]
+fn classic_ecn_keeps_a_queue_short_without_a_loss() {
+    for stack in ["linux", "rfc"] {
+        let mut run = Run::new(&setup(
+            &format!("{STAR}; buffer='1MB'; ecn_threshold='50kB'"),
+            &format!("stack='{stack}'; ecn=true"),
+        ));
+        (1..=4).for_each(|host| _ = run.start(host, 0, sized(10_000_000)));
+        run.complete();
+        let link = run.routes[0][1].index();
+        let port = run.finish().links[link];
+        assert!(port.drops == 0 && port.marks > 0 && port.mean_queue_bytes < 70e3, "{stack}: {port:?}");
+    }
+}
+
+#[test]
+fn bbr_fills_a_path_and_leaves_its_buffer_nearly_empty() {
+    for stack in ["linux", "rfc"] {
+        let racks = "kind='leaf-spine'; racks=2; hosts_per_rack=1; cores=1; rate='1Gbit/s'; uplink_rate='100Mbit/s'";
+        let transport = format!("stack='{stack}'; congestion='bbr'");
+        let mut run = Run::new(&setup(&format!("{racks}; delay='2.5ms'; buffer='2MB'"), &transport));
+        run.start(0, 1, Load::Endless);
+        run.run_until(Time::from_secs(25));
+        assert_near(run.delivered()[0], 25.0 * 12.5e6 * 1448.0 / 1514.0, 0.04);
+        let link = run.routes[0][1].index();
+        let port = run.finish().links[link];
+        // The path holds 250 kB.
+        assert!(port.drops == 0 && port.mean_queue_bytes < 40e3, "{stack}: {port:?}");
+    }
+}
+
+#[test]
 fn a_change_of_capacity_reaches_the_packets_that_already_wait() {
     for setup in stars("host_buffer='1MB'", "") {
         let mut run = Run::new(&setup);
@@ -126,16 +218,30 @@ fn fairness(delays: &[u32], transport: &str) -> f64 {
     jain(&run.delivered())
 }
 
+const LIKE_PATHS: [&[u32]; 3] = [&[10; 2], &[13; 4], &[25; 8]];
+const UNLIKE_PATHS: [&[u32]; 3] = [&[10, 13], &[10, 12, 14, 16], &[5, 5, 9, 9, 9, 20]];
+
 #[test]
 fn flows_do_not_lock_into_an_unfair_phase() {
-    for delays in [&[10; 2][..], &[13; 4], &[25; 8], &[10, 13], &[10, 12, 14, 16], &[5, 5, 9, 9, 9, 20]] {
+    let equals = LIKE_PATHS
+        .into_iter()
+        .flat_map(|delays| ["stack='rfc'", "stack='rfc'; ack_every=1"].map(|keys| (delays, keys)));
+    for (delays, keys) in
+        equals.chain(LIKE_PATHS.into_iter().chain(UNLIKE_PATHS).map(|delays| (delays, "stack='linux'")))
+    {
         for congestion in ["reno", "cubic", "dctcp"] {
-            for keys in ["stack='rfc'; ack_every=1", "stack='rfc'; ack_every=2", "stack='linux'"] {
-                let jain = fairness(delays, &format!("congestion='{congestion}'; {keys}"));
-                println!("{delays:?}, {congestion}, {keys}: {jain}");
-                assert!(jain > 0.0, "{delays:?}, {congestion}, {keys}: {jain}");
-            }
+            let jain = fairness(delays, &format!("congestion='{congestion}'; {keys}"));
+            assert!(jain > 0.85, "{delays:?}, {congestion}, {keys}: {jain}");
         }
+    }
+}
+
+#[test]
+fn a_segment_s_time_of_jitter_ends_the_starving_that_exact_clocks_cause() {
+    for delays in UNLIKE_PATHS {
+        let [exact, noisy] =
+            ["0s", "12us"].map(|jitter| fairness(delays, &format!("stack='rfc'; ack_every=1; jitter='{jitter}'")));
+        assert!(exact < 0.6 && noisy > 0.75, "{delays:?}: {exact} and {noisy}");
     }
 }
 

@@ -22,6 +22,7 @@ struct Row {
     seed: u64,
     last_fct_ms: Option<f64>,
     mean_queue_packets: f64,
+    timeouts: u64,
 }
 
 fn rows(test: &str) -> Vec<Row> {
@@ -90,17 +91,31 @@ fn share() {
     }
 }
 
+/// Start times move a run by whole timeouts, so a collapse is judged over the four runs of each setting.
 #[test]
 fn incast() {
-    for row in rows("incast") {
-        let (times, timeouts) = row.complete();
-        let error = row.error(&times);
-        let holds = match row.senders {
-            4 => error.abs() <= 0.15,
-            8 => error <= 0.15 || timeouts > 0,
-            _ => timeouts > 0 && times.iter().any(|&millis| millis > 200.0),
-        };
-        row.check(holds, format!("error {error:+.4}, {timeouts} timeouts"));
+    let rows = rows("incast");
+    for group in rows.chunk_by(|a, b| (a.sack, a.senders) == (b.sack, b.senders)) {
+        let (mut timeouts, mut last_ms) = ([0.0; 2], [0.0; 2]);
+        let on_the_wire_ms = (group[0].senders as u64 * 176 * PACKET) as f64 * 8e-6;
+        for row in group {
+            let (times, count) = row.complete();
+            let (error, last) = (row.error(&times), times.iter().copied().fold(0.0, f64::max));
+            let holds = match (row.senders, count) {
+                (4, _) => error.abs() <= 0.15 && count == 0,
+                (8, 0) => (1.0..=1.15).contains(&(last / on_the_wire_ms)),
+                (8, _) => (200.0..=200.0 + on_the_wire_ms).contains(&last),
+                _ => count > 0 && last > 200.0,
+            };
+            row.check(holds, format!("error {error:+.4}, {count} timeouts"));
+            timeouts = [timeouts[0] + count as f64, timeouts[1] + row.timeouts as f64];
+            last_ms = [last_ms[0] + last, last_ms[1] + row.last_fct_ms.unwrap()];
+        }
+        let [timeouts, last] = [timeouts, last_ms].map(|[ours, theirs]| ours / theirs);
+        if group[0].senders >= 16 {
+            let holds = (1.0 / 3.0..=3.0).contains(&timeouts) && (0.5..=1.5).contains(&last);
+            group[0].check(holds, format!("together {timeouts:.2} times the timeouts, and {last:.2} times as long"));
+        }
     }
 }
 

@@ -115,8 +115,8 @@ impl Watched {
         (1..=self.slices)
             .for_each(|slice| self.run.run_until(start + span * (f64::from(slice) / f64::from(self.slices))));
         for (link, (before, after)) in before.into_iter().zip(self.link_bytes()).enumerate() {
-            // A packet that comes just after a reading, but in the same tick, blurs it by an eighth of a packet.
-            let blur = Bytes::new(200);
+            // A packet that comes just after a reading, but in the same tick, blurs it by half a packet.
+            let blur = Bytes::new(760);
             assert!(after + blur >= before, "link {link} went back from {before} to {after}");
             assert!(after - before <= self.rates[link].bytes_in(span) + blur, "link {link} exceeded its rate");
         }

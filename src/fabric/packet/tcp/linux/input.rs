@@ -143,7 +143,14 @@ impl Sender {
     }
 
     #[inline(always)]
-    fn control<const PLAIN: bool>(&mut self, ack: &Ack, news: &News, round_trip: Option<Time>, now: Time, config: &Config) {
+    fn control<const PLAIN: bool>(
+        &mut self,
+        ack: &Ack,
+        news: &News,
+        round_trip: Option<Time>,
+        now: Time,
+        config: &Config,
+    ) {
         let is_reducing = !PLAIN && matches!(self.phase, Phase::Reduction | Phase::Recovery);
         let lost = std::mem::take(&mut self.untold_losses);
         // Where packets overtake each other, a SACK is progress too.

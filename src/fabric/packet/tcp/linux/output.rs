@@ -53,7 +53,9 @@ impl Sender {
                 let count = self.new_burst(now, supply, config);
                 self.episode.tries_new = count.is_some();
                 self.episode.may_be_spurious &= count.is_some() || self.scoreboard.next() > self.episode.until;
-                count.map(|count| self.send_new(count, now, config)).or_else(|| self.repair(now, supply.backlog, config))
+                count
+                    .map(|count| self.send_new(count, now, config))
+                    .or_else(|| self.repair(now, supply.backlog, config))
             }
             Duty::None => self.repair(now, supply.backlog, config),
             Duty::Syn => {

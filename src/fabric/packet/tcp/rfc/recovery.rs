@@ -39,6 +39,8 @@ pub struct Recovery {
     pub undo: Option<Control>,
     /// The stage lasts until all below this is acknowledged: RecoveryPoint.
     until: u64,
+    /// Without SACK: a stage has ended, and nothing beyond it is acknowledged.
+    has_just_ended: bool,
     sacked: Ranges,
     duplicates: u64,
     /// What is not SACKed in this span is lost and not yet sent again.
@@ -68,8 +70,9 @@ impl Recovery {
         config: &Config,
     ) -> News {
         if flight.start >= self.until && self.stage != Stage::Doubt {
-            (self.stage, self.duplicates) = (Stage::Doubt, 0);
+            (self.stage, self.duplicates, self.has_just_ended) = (Stage::Doubt, 0, !config.sack);
         }
+        self.has_just_ended &= flight.start == self.until;
         let lost_below = match config.sack {
             true => self.read_sack(block, flight.start, config),
             false => self.count_duplicates(answers_resent, acked, &flight),
@@ -114,10 +117,12 @@ impl Recovery {
         }
     }
 
-    /// RFC 6582 §3.2. Duplicates that answer a retransmission tell of no new loss (§4.2).
+    /// RFC 6582 §3.2. Duplicates tell of no new loss if they cover no more than the last recovery, or answer a
+    /// retransmission.
     fn count_duplicates(&mut self, answers_resent: bool, acked: u64, flight: &Range<u64>) -> u64 {
         match (self.stage, acked) {
             (Stage::Timeout, _) => return 0,
+            (Stage::Doubt, 0) if self.has_just_ended => {}
             (_, 0) => self.duplicates += u64::from(!answers_resent),
             (Stage::Doubt, _) => self.duplicates = 0,
             (Stage::Fast, _) => {
@@ -142,7 +147,7 @@ impl Recovery {
     }
 
     pub fn is_over(&self) -> bool {
-        self.stage == Stage::Doubt && self.sacked.is_empty() && self.duplicates == 0
+        self.stage == Stage::Doubt && self.sacked.is_empty() && self.duplicates == 0 && !self.has_just_ended
     }
 
     /// How many outstanding segments are known to have arrived.

@@ -60,7 +60,7 @@ fn a_lost_last_segment_takes_two_round_trips_with_probes_and_a_timeout_without()
 #[test]
 fn a_probe_reveals_a_whole_lost_tail() {
     let (pipe, millis) = transfer(10, &keys(true, true), &[6, 7, 8, 9]);
-    assert_eq!((millis, pipe.timeouts, pipe.resent), (9, 0, vec![9, 6, 7, 8]));
+    assert_eq!((millis, pipe.timeouts, pipe.resent), (11, 0, vec![9, 6, 7, 8]));
 }
 
 #[test]
