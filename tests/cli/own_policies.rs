@@ -1,13 +1,12 @@
 //! Policies that are not built in: a Rust trait, or a program.
 
 use std::os::unix::process::CommandExt;
-use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use crate::support::{Sandbox, assert_near, case, facebook_trace, number};
+use crate::support::{Sandbox, assert_near, case, example_program, facebook_trace, number};
 
 const EXAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/examples");
 
@@ -94,18 +93,11 @@ fn the_python_examples_equal_2d_and_varys_on_the_facebook_trace() {
 
 #[test]
 fn a_rust_policy_gets_the_whole_command_line() {
-    // Built already, unless only this test was asked for.
-    let profile = Path::new(env!("CARGO_BIN_EXE_rackem")).parent().unwrap();
-    let mut build = Command::new(env!("CARGO"));
-    build.args(["build", "--quiet", "--offline", "--example", "own_policy"]).current_dir(EXAMPLES);
-    build.args(profile.ends_with("release").then_some("--release")).arg("--target-dir").arg(profile.parent().unwrap());
-    assert!(build.status().unwrap().success());
-
+    let program = example_program("own_policy");
     let sandbox = sandbox("");
     sandbox.write("own/scenario.toml", &SCENARIO[..SCENARIO.find("policy").unwrap()]);
     let own = |args: &[&str]| {
-        let output =
-            Command::new(profile.join("examples/own_policy")).args(args).current_dir(sandbox.path("own")).output();
+        let output = Command::new(&program).args(args).current_dir(sandbox.path("own")).output();
         let output = output.unwrap();
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
         String::from_utf8(output.stdout).unwrap()

@@ -27,6 +27,16 @@ pub fn facebook_trace() -> Option<String> {
     Some(format!("workload.trace.path={}", data("coflow-benchmark/FB2010-1Hr-150-0.txt")?))
 }
 
+/// A program of `examples/`. It is built already, unless only one test was asked for.
+pub fn example_program(name: &str) -> PathBuf {
+    let profile = Path::new(env!("CARGO_BIN_EXE_rackem")).parent().unwrap();
+    let mut build = std::process::Command::new(env!("CARGO"));
+    build.args(["build", "--quiet", "--offline", "--example", name]).current_dir(env!("CARGO_MANIFEST_DIR"));
+    build.args(profile.ends_with("release").then_some("--release")).arg("--target-dir").arg(profile.parent().unwrap());
+    assert!(build.status().unwrap().success());
+    profile.join("examples").join(name)
+}
+
 /// A scratch folder that is the command's working directory.
 pub struct Sandbox(TempDir);
 
