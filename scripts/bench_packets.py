@@ -9,6 +9,8 @@ The peer is a program that is built already. It is run as `DRIVER K MATRIX SECON
 - stop after that much simulated time, using one thread and no loggers;
 - print only `{"hops": N, "delivered": N}`: link crossings with ACKs, and data segments delivered in order.
 
+With `--earlier`, a build of rackem that has only one stack runs beside both of today's.
+
 The exit status is 1 if a target is missed.
 """
 
@@ -23,10 +25,13 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from common import CASES, Measured, measure, overrides, print_table, rackem
+from common import CASES, Measured, binary, measure, overrides, print_table
 
 SPEED = CASES / "speed"
-TRANSPORT_AND_LINKS = (SPEED / "fat-tree.toml").read_text(encoding="utf-8").split("[workload.")[0]
+SCENARIO = (SPEED / "fat-tree.toml").read_text(encoding="utf-8")
+TRANSPORT_AND_LINKS = SCENARIO.split("[workload.")[0].replace('stack = "rfc"\n', "")
+# The share of an earlier build's speed that each stack must keep.
+STACKS = {"rfc": 0.9, "linux": 0.8}
 
 
 @dataclass(frozen=True)
@@ -49,6 +54,7 @@ RUNS = {
     "k32": Case(32, 0.001, None),
 }
 MILLION_FLOWS = '[workload.short]\nkind = "poisson"\nload = 0.3\nsize = "10kB"\ncount = 1000000\n'
+MATRIX = '[workload.long]\nkind = "flows"\n'
 PERMUTATION = '[workload.long]\nkind = "permutation"\nsize = "2GB"\n'
 
 
@@ -74,31 +80,36 @@ def summarize(runs: Sequence[Measured]) -> Figures:
     return Figures(counts["hops"], counts["delivered"], cpu_s, max(run.peak_mb for run in runs))
 
 
-def run_workload(workload: str, settings: Mapping[str, object]) -> Measured:
+def run_workload(program: Path, workload: str, settings: Mapping[str, object]) -> Measured:
     with tempfile.TemporaryDirectory() as folder:
         scenario = Path(folder) / "scenario.toml"
         scenario.write_text(TRANSPORT_AND_LINKS + workload, encoding="utf-8")
-        return rackem("run", scenario, *overrides(settings))
+        return measure([program, "run", scenario, "--json", *overrides(settings)])
 
 
-def run_case(case: Case) -> Measured:
-    settings = {"topology.k": case.k, "duration": f"{case.seconds}s", **case.settings}
+def run_case(program: Path, name: str, stack: Mapping[str, object]) -> Measured:
+    if name == "million":
+        return run_workload(program, MILLION_FLOWS, {"duration": "100s", **stack})
+    case = RUNS[name]
+    settings = {"topology.k": case.k, "duration": f"{case.seconds}s", **case.settings, **stack}
     if case.matrix is None:
-        return run_workload(PERMUTATION, settings)
-    return rackem("run", SPEED / "fat-tree.toml", *overrides({**settings, "workload.long.path": SPEED / case.matrix}))
+        return run_workload(program, PERMUTATION, settings)
+    return run_workload(program, MATRIX, {**settings, "workload.long.path": SPEED / case.matrix})
 
 
-def plan(names: Sequence[str], peer: Path | None) -> dict[tuple[str, str], Callable[[], Measured]]:
+def plan(
+    names: Sequence[str], peer: Path | None, earlier: Path | None
+) -> dict[tuple[str, str], Callable[[], Measured]]:
     """What to run, by the name of the run and of the simulator."""
     jobs: dict[tuple[str, str], Callable[[], Measured]] = {}
     for name in names:
-        if name == "million":
-            jobs[name, "rackem"] = partial(run_workload, MILLION_FLOWS, {"duration": "100s"})
-            continue
-        case = RUNS[name]
-        jobs[name, "rackem"] = partial(run_case, case)
-        if peer and case.target and case.matrix:
-            jobs[name, "peer"] = partial(measure, [peer.resolve(), case.k, SPEED / case.matrix, case.seconds])
+        for stack in STACKS:
+            jobs[name, stack] = partial(run_case, binary(), name, {"transport.stack": stack})
+        if (case := RUNS.get(name)) and case.target and case.matrix:
+            if earlier:
+                jobs[name, "earlier"] = partial(run_case, earlier.resolve(), name, {})
+            if peer:
+                jobs[name, "peer"] = partial(measure, [peer.resolve(), case.k, SPEED / case.matrix, case.seconds])
     return jobs
 
 
@@ -113,7 +124,13 @@ def verdicts(figures: Mapping[tuple[str, str], Figures]) -> list[tuple[str, floa
         found.append((what, figure, f"at most {bound:.3g}", figure <= bound))
 
     for (name, simulator), ours in figures.items():
-        if simulator != "rackem":
+        if simulator in STACKS and (earlier := figures.get((name, "earlier"))):
+            at_least(
+                f"{name}, {simulator}: speed over the earlier build's", ours.speed / earlier.speed, STACKS[simulator]
+            )
+        if name == "fair" and (fifo := figures.get(("k8", simulator))):
+            at_least(f"fair, {simulator}: speed over that of FIFO", ours.speed / fifo.speed, 0.7)
+        if simulator != "rfc":
             continue
         if peer := figures.get((name, "peer")):
             at_least(f"{name}: speed over the peer's", ours.speed / peer.speed, RUNS[name].target or 0)
@@ -122,7 +139,7 @@ def verdicts(figures: Mapping[tuple[str, str], Figures]) -> list[tuple[str, floa
                 at_most("k16: memory over the peer's", ours.peak_mb / peer.peak_mb, 2)
         if name in ("k32", "million"):
             at_most(f"{name}: memory in MB", ours.peak_mb, 500)
-        if name == "k32" and (small := figures.get(("k8", "rackem"))):
+        if name == "k32" and (small := figures.get(("k8", "rfc"))):
             at_least("k32: speed over that of k8", ours.speed / small.speed, 1 / 3)
     return found
 
@@ -131,16 +148,18 @@ def main() -> None:
     names = [*RUNS, "million"]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--peer", type=Path, metavar="DRIVER", help="the other simulator's driver")
+    parser.add_argument("--earlier", type=Path, metavar="RACKEM", help="an earlier build to compare with")
     parser.add_argument("--runs", nargs="+", choices=names, default=names, help="default: all")
     parser.add_argument("--repeat", type=int, default=3, help="rounds, of which the median counts (default: 3)")
     arguments = parser.parse_args()
     if arguments.repeat < 1:
         parser.error("--repeat must be at least 1")
-    if arguments.peer and not arguments.peer.is_file():
-        parser.error(f"{arguments.peer} does not exist")
+    for program in (arguments.peer, arguments.earlier):
+        if program and not program.is_file():
+            parser.error(f"{program} does not exist")
 
     # Whole rounds, so that a busy spell of the machine falls on both simulators.
-    jobs = plan(arguments.runs, arguments.peer)
+    jobs = plan(arguments.runs, arguments.peer, arguments.earlier)
     rounds = [{key: job() for key, job in jobs.items()} for _ in range(arguments.repeat)]
     figures = {key: summarize([results[key] for results in rounds]) for key in jobs}
     header = ["Run", "Simulator", "Hops", "Segments delivered", "Hops a CPU second", "Peak memory"]

@@ -34,7 +34,9 @@ class Statistic:
     in_points: bool = False
 
 
-def of_times(name: str, summarize: Callable[[list[float]], float], tolerance: float, sizes: range | None = None) -> Statistic:
+def of_times(
+    name: str, summarize: Callable[[list[float]], float], tolerance: float, sizes: range | None = None
+) -> Statistic:
     def measure(folders: Sequence[Path]) -> float:
         flows = [row for folder in folders for row in rows(folder / "flows.csv")]
         times = [1e3 * float(row["fct_s"]) for row in flows if sizes is None or int(row["bytes"]) in sizes]
@@ -46,7 +48,9 @@ def of_times(name: str, summarize: Callable[[list[float]], float], tolerance: fl
 def means_by_size(edges: Sequence[int], tolerances: Sequence[float]) -> list[Statistic]:
     names = [f"mean under {edge // 1000:,} kB" for edge in edges] + ["mean above"]
     spans = [range(low, high) for low, high in zip([0, *edges], [*edges, 2**53], strict=True)]
-    return [of_times(name, statistics.mean, most, span) for name, most, span in zip(names, tolerances, spans, strict=True)]
+    return [
+        of_times(name, statistics.mean, most, span) for name, most, span in zip(names, tolerances, spans, strict=True)
+    ]
 
 
 def first_share(folders: Sequence[Path]) -> float:
@@ -110,7 +114,10 @@ ALL = {
         [{RATE: "50Mbit/s", "topology.uplink_rate": "100Mbit/s"}, {"workload.web.size.mean": "100kB"}],
     ),
     "bbr": Case(
-        [Statistic("first flow's share, %", first_share, 10, in_points=True), Statistic("mean queue, kB", mean_queue, 0.3)],
+        [
+            Statistic("first flow's share, %", first_share, 10, in_points=True),
+            Statistic("mean queue, kB", mean_queue, 0.3),
+        ],
         3,
         [],
         [against("bbr", "250kB"), against("cubic", "60kB"), against("cubic", "1500kB")],
@@ -119,7 +126,7 @@ ALL = {
 
 
 def run(name: str, settings: Settings, folder: Path) -> Path | None:
-    """The results of one run, or None if it never kept up. A testbed run that is in `folder` already is not repeated."""
+    """The results of one run, or None if it never kept up. A testbed run kept in `folder` is not repeated."""
     if name == "host-queue":
         settings = {**settings, "workload.hadoop.path": data("hpcc/FbHdp_distribution.txt")}
     out = folder / f"{name}-{hashlib.sha256(repr(settings).encode()).hexdigest()[:12]}"
@@ -167,7 +174,9 @@ def main() -> None:
             for settings in [*ALL[name].settings, *(ALL[name].variations if arguments.variations else [])]
             for row in compare(name, settings, arguments.network, folder)
         ]
-    print_table(["Case", "With", "Statistic", "Testbed", "Single runs", "Packet mode", "Error", "Within tolerance"], table)
+    print_table(
+        ["Case", "With", "Statistic", "Testbed", "Single runs", "Packet mode", "Error", "Within tolerance"], table
+    )
     sys.exit(0 if all(row[-1] == "yes" for row in table) else 1)
 
 
