@@ -23,7 +23,7 @@ use super::{Fabric, FlowEnd, LONGEST_TURN, LinkReport, Load, Programs, Report, S
 use crate::model::{Bytes, Error, FlowId, Limit, LinkId, Rate, Result, Route, Time, Treatment};
 
 /// What a handshake may spend in queues. It counts only under dilation.
-const QUEUEING: Time = Time::from_millis(3);
+const QUEUEING: Time = Time::from_millis(10);
 
 /// Lets this program act as the testbed's worker. Call it on the first line of `main`, before any thread starts.
 ///
