@@ -118,8 +118,14 @@ fn flow_mode_refuses_a_capture_and_leaves_no_folder() {
 }
 
 #[test]
-fn a_topology_alone_and_a_blank_name_are_refused() {
-    assert_refused(&Sandbox::with_scenario("kind = 'switch'\nhosts = 2"), &[], &["a topology, not a scenario"]);
+fn a_topology_alone_can_be_checked_but_not_run() {
+    let sandbox = Sandbox::with_scenario("kind = 'switch'\nhosts = 2\nrate = '1Gbit/s'");
+    assert!(sandbox.refused(&["run", "scenario.toml"]).contains("a topology, not a scenario"));
+    assert_eq!(sandbox.json(&["check", "scenario.toml"])["hosts"], 2);
+}
+
+#[test]
+fn a_blank_name_is_refused() {
     assert_refused(&Sandbox::with_scenario(&GOOD.replace("workload.burst", "workload.' '")), &[], &["blank name"]);
 }
 

@@ -145,6 +145,10 @@ impl Driver for ProgramDriver {
         Extent { last_arrival, ..Extent::default() }
     }
 
+    fn views_traffic(&self) -> bool {
+        self.placer.is_some()
+    }
+
     fn runs_programs(&self) -> bool {
         true
     }

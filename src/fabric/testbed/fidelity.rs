@@ -131,7 +131,7 @@ mod tests {
     fn the_forwarding_threads_lateness_counts() {
         let kept = |micros: u32, late| Punctuality { carried: 1000, late, lateness: SECOND / 1000 * micros, missed: 0 };
         assert!(unpunctual(&kept(50, 10), true).is_empty() && unpunctual(&kept(400, 10), false).is_empty());
-        assert_eq!(unpunctual(&kept(400, 10), true), ["the thread that forwards packets was 400us late on average"]);
+        assert_eq!(unpunctual(&kept(400, 10), true), ["the thread that forwards packets was 400 us late on average"]);
         assert!(unpunctual(&kept(400, 200), false)[0].contains("held 20% of them"));
     }
 
