@@ -92,16 +92,31 @@ def unseen_cases() -> Iterator[Case]:
         yield f"`{scheduler}`", MIXED_FIFO, settings
 
 
-def errors(cases: Iterator[Case], settings: Mapping[str, object], by_class: bool) -> Iterator[list[str]]:
-    """For each statistic, the error of the class of sizes in which that is largest."""
+def by_class(mode: Any, key: str) -> dict[int, float]:
+    return {each["from_bytes"]: each[key] for each in mode["by_size"] if each["count"] >= FEWEST_FLOWS}
+
+
+def worst(modes: Sequence[Any], key: str) -> str:
+    """The error of a statistic, as a mean over these runs, in the class of sizes in which that is largest."""
+    runs = [by_class(mode, key) for mode in modes]
+    means = [statistics.mean(run[size] for run in runs) for size in runs[0] if all(size in run for run in runs)]
+    return f"{max(means, key=abs):+.0%}"
+
+
+def errors(cases: Iterator[Case], settings: Mapping[str, object], seeds: int) -> Iterator[list[str]]:
     for name, scenario, own in cases:
-        command = ["validate", scenario, "--reference", "packet", "--modes", "flow", *overrides({**own, **settings})]
-        mode = rackem(*command).json["modes"]["flow"]
-        classes = [each for each in mode["by_size"] if each["count"] >= FEWEST_FLOWS]
-        pick = (lambda all: all) if by_class else (lambda all: [max(all, key=abs)])
-        cells = [" ".join(f"{error:+.0%}" for error in pick([each[key] for each in classes])) for key in STATISTICS]
-        is_outside = any("outside" in note for note in mode["approximations"])
-        yield [name + (" (flagged)" if is_outside else ""), *cells, f"{mode['flows']['median_error']:.0%}"]
+        given = [scenario, *overrides({**own, **settings})]
+        against = ["--reference", "packet", "--modes", "flow"]
+        with tempfile.TemporaryDirectory() as folder:
+            runs = [rackem("validate", *given, *against, "--set", f"seed={seed + 1}") for seed in range(seeds)]
+            # The same flows in packet mode again, with segments that leave their hosts a little differently.
+            rackem("run", *given, "--mode", "packet", "--set", "transport.jitter=1.5us", "--out", folder)
+            again = rackem("validate", *given, "--modes", "packet", "--measured", f"{folder}/flows.csv")
+        modes, itself = [run.json["modes"]["flow"] for run in runs], again.json["modes"]["packet"]
+        is_outside = any("outside" in note for note in modes[0]["approximations"])
+        cells = [", ".join(worst(some, key) for key in STATISTICS) for some in (modes[:1], modes, [itself])]
+        of_a_flow = [f"{mode['flows']['median_error']:.0%}" for mode in (modes[0], itself)]
+        yield [name + (" (flagged)" if is_outside else ""), *cells, *of_a_flow]
 
 
 def against_sockets(repeat: int) -> Iterator[list[str]]:
@@ -134,7 +149,7 @@ def fits(source: str, starts: Sequence[tuple[float, float]]) -> Iterator[list[st
         rackem("run", MIXED_FIFO, *truth, "--mode", source, "--out", folder)
         for delay, buffer in starts:
             wrong = overrides({"topology.delay": f"{delay:.3f}ms", "topology.buffer": f"{90 * buffer:.0f}kB"})
-            # Another seed for the sockets' noise only, so that packet mode cannot repeat its own run.
+            # With another seed, packet mode cannot simply repeat its own run.
             wrong += ["--measured", f"{folder}/flows.csv", "--replay", "--set", "seed=2"]
             fit = rackem("validate", MIXED_FIFO, *truth, *wrong, "--fit", "delay,buffer").json["fit"]
             found = [f"{value['before']} to {value['after']}" for value in reversed(fit["settings"].values())]
@@ -146,14 +161,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=[*groups, "sockets", "speed", "fit"])
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="for every scenario of a group")
-    parser.add_argument("--by-class", action="store_true", help="show every class of sizes, and not only the worst")
+    parser.add_argument("--seeds", type=int, default=5, help="how many the errors are averaged over")
     parser.add_argument("--repeats", type=int, default=5, help="of the testbed, or of a timed run")
     parser.add_argument("--source", default="testbed", help="the mode whose times are fitted to")
     arguments = parser.parse_args()
     header = ["Median", "90%", "99%", "Median error of a flow"]
     if arguments.what in groups:
         settings = TCP | dict(setting.split("=", 1) for setting in arguments.set)
-        print_table(["Scenario", *header], errors(groups[arguments.what](), settings, arguments.by_class))
+        columns = ["Seed 1", f"Mean of {arguments.seeds} seeds", "Packet mode against itself", "Of a flow", "Itself"]
+        print_table(["Scenario", *columns], errors(groups[arguments.what](), settings, arguments.seeds))
     elif arguments.what == "sockets":
         print_table(["By class of sizes", "Mean", *header], against_sockets(arguments.repeats))
     elif arguments.what == "speed":
