@@ -58,7 +58,7 @@ impl Shape {
     }
 
     pub fn enter(&mut self, route: &[LinkId], network: &mut Network) {
-        for &link in route.iter().filter(|_| self.finds_bottleneck) {
+        for &link in if self.finds_bottleneck { route } else { &[] } {
             let used = self.links.entry(link).or_default();
             if used.flows == 0 {
                 used.busy_before = network.busy_seconds(link);
@@ -68,7 +68,7 @@ impl Shape {
     }
 
     pub fn leave(&mut self, route: &[LinkId], network: &mut Network) {
-        for &link in route.iter().filter(|_| self.finds_bottleneck) {
+        for &link in if self.finds_bottleneck { route } else { &[] } {
             let used = self.links.entry(link).or_default();
             used.flows -= 1;
             if used.flows == 0 {

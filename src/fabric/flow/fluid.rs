@@ -21,6 +21,8 @@ struct Flow {
     route: Route,
     /// Zero if it is endless.
     size: f64,
+    /// One way.
+    delay: Time,
     /// One full window a round trip.
     window_rate: f64,
     /// The scheduler's limit, while the window is what caps the flow.
@@ -79,6 +81,7 @@ impl IdealFluid {
         let (state, sender) = (&mut self.flows[flow.index()], &mut self.sharing.network.senders[flow.index()]);
         state.window_rate = if sender.tier == DATAGRAM_TIER { f64::INFINITY } else { window_rate };
         (state.route, state.limit, sender.cap) = (Route::from_slice(route), limit, limit.min(state.window_rate));
+        state.delay = self.topology.delay(route);
         self.least_window_rate = self.least_window_rate.min(state.window_rate);
     }
 
@@ -113,7 +116,7 @@ impl IdealFluid {
         self.sharing.take_ends(time, &mut self.due_flows);
         if self.has_delays {
             for flow in self.due_flows.drain(..) {
-                self.landings.set(flow, moment(now + self.topology.delay(&self.flows[flow].route)));
+                self.landings.set(flow, moment(now + self.flows[flow].delay));
             }
         }
         self.landings.take_due(now, &mut self.due_flows);

@@ -22,6 +22,7 @@ use crate::model::{FlowId, LinkId, Route, Time};
 pub const MOST_FLOWS: usize = 64;
 /// As across a fat-tree.
 pub const LONGEST_ROUTE: usize = 6;
+const MOST_REACHED: usize = (MOST_FLOWS * LONGEST_ROUTE).next_power_of_two();
 /// The low bits of a rate, in which a contest carries a flow's place among those of a link.
 const PLACE: u64 = MOST_FLOWS as u64 - 1;
 
@@ -86,26 +87,35 @@ pub struct Sparse {
     /// By flow.
     holders: Vec<u32>,
     waiting: Waiting,
+    /// Space for the links that one new level unsettles, some more than once.
+    reached: Box<[u32; MOST_REACHED]>,
     ends: Ends,
     pub now: Moment,
 }
 
-/// Adds `rise` to the load of a link, for a flow that now has `rate`.
-#[inline(always)]
-fn add_load(by_link: &mut [Load], unsettled: &mut [u32], unsettled_count: &mut usize, link: u32, rise: f64, rate: f64) {
-    let load = &mut by_link[link as usize];
-    load.spare -= rise;
-    load.fastest_other = larger(load.fastest_other, rate);
-    let is_unsettled = load.spare < load.trigger;
-    load.trigger = f64::from_bits(select_unpredictable(is_unsettled, NEVER.to_bits(), load.trigger.to_bits()));
-    unsettled[*unsettled_count] = link;
-    *unsettled_count += usize::from(is_unsettled);
+impl Load {
+    /// As bits.
+    #[inline(always)]
+    fn likely_level(&self) -> u64 {
+        select_unpredictable(self.level > 0.0, self.level.to_bits(), self.fastest_other.to_bits())
+    }
+
+    /// Adds `rise`, for a flow that now has `rate`. Returns whether the link must be settled.
+    #[inline(always)]
+    fn add(&mut self, rise: f64, rate: f64) -> bool {
+        (self.spare, self.fastest_other) = (self.spare - rise, larger(self.fastest_other, rate));
+        self.spare < self.trigger
+    }
 }
 
 impl Loads {
     #[inline(always)]
     fn add_load(&mut self, link: u32, rise: f64, rate: f64) {
-        add_load(&mut self.by_link, &mut self.unsettled, &mut self.unsettled_count, link, rise, rate);
+        let load = &mut self.by_link[link as usize];
+        let is_unsettled = load.add(rise, rate);
+        load.trigger = f64::from_bits(select_unpredictable(is_unsettled, NEVER.to_bits(), load.trigger.to_bits()));
+        self.unsettled[self.unsettled_count] = link;
+        self.unsettled_count += usize::from(is_unsettled);
     }
 
     fn set_trigger(&mut self, link: usize, trigger: f64) {
@@ -126,6 +136,7 @@ impl Sparse {
             waiting: Waiting::new(links.iter().map(|link| link.capacity)),
             ends: Ends::new(links.len()),
             links,
+            reached: Box::new([0; _]),
             flows: Vec::new(),
             holders: Vec::new(),
             now: 0.0,
@@ -264,13 +275,16 @@ impl Sparse {
     }
 
     fn solve(&mut self) {
-        loop {
-            for &link in &self.loads.unsettled[..std::mem::take(&mut self.loads.unsettled_count)] {
-                let Load { level, fastest_other, .. } = self.loads.by_link[link as usize];
-                self.waiting.push(link, select_unpredictable(level > 0.0, level.to_bits(), fastest_other.to_bits()));
-            }
-            let Some(link) = self.waiting.pop() else { return };
+        self.queue_unsettled();
+        while let Some(link) = self.waiting.pop() {
             self.settle(link);
+        }
+    }
+
+    #[inline]
+    fn queue_unsettled(&mut self) {
+        for &link in &self.loads.unsettled[..std::mem::take(&mut self.loads.unsettled_count)] {
+            self.waiting.push(link, self.loads.by_link[link as usize].likely_level());
         }
     }
 
@@ -288,19 +302,28 @@ impl Sparse {
         }
         if link.held.is_empty() || load.fastest_other > level * (1.0 + TIE) {
             level = self.contest(id);
+            self.queue_unsettled();
         }
         let service = self.service(id);
-        let (link, Loads { by_link, unsettled, unsettled_count }) = (&mut self.links[id], &mut self.loads);
+        let (link, Loads { by_link, .. }) = (&mut self.links[id], &mut self.loads);
         let load = &mut by_link[id];
         (link.service, link.since, load.trigger) = (service, self.now, ALWAYS);
         let rise = level - load.level;
         if rise.abs() > link.capacity * NOISE {
             (load.level, load.spare) = (level, 0.0);
-            let mut count = *unsettled_count;
+            let (by_link, reached, mut count) = (&mut by_link[..], &mut *self.reached, 0);
             for held in &link.held {
-                held.others.iter().for_each(|&other| add_load(by_link, unsettled, &mut count, other, rise, level));
+                for other in held.others {
+                    reached[count % MOST_REACHED] = other;
+                    count += usize::from(by_link[other as usize].add(rise, level));
+                }
             }
-            *unsettled_count = count;
+            for &other in &reached[..count] {
+                let load = &mut by_link[other as usize];
+                if std::mem::replace(&mut load.trigger, NEVER) != NEVER {
+                    self.waiting.push(other, load.likely_level());
+                }
+            }
         }
         self.ends.set(id, self.now + larger(link.first_finish - service, 0.0) / level);
     }
