@@ -119,8 +119,8 @@ def errors(cases: Iterator[Case], settings: Mapping[str, object], seeds: int) ->
         yield [name + (" (flagged)" if is_outside else ""), *cells, *of_a_flow]
 
 
-def against_sockets(repeat: int) -> Iterator[list[str]]:
-    found = rackem("validate", MIXED_FIFO, "--reference", "testbed", "--repeat", repeat, *overrides(TCP)).json
+def against_sockets(repeat: int, settings: Mapping[str, object]) -> Iterator[list[str]]:
+    found = rackem("validate", MIXED_FIFO, "--reference", "testbed", "--repeat", repeat, *overrides(settings)).json
     sides: dict[str, Any] = {"`tcp`": found["modes"]["flow"], "Packet mode": found["modes"]["packet"]}
     for name, side in (sides | {"Noise floor": found["noise_floor"]}).items():
         cells = [" ".join(f"{each[key]:+.0%}" for each in side["by_size"]) for key in ["mean_error", *STATISTICS]]
@@ -160,18 +160,18 @@ def main() -> None:
     groups = {"benchmarks": benchmark_cases, "unseen": unseen_cases, "grain": grain_cases}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=[*groups, "sockets", "speed", "fit"])
-    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="for every scenario of a group")
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="for a group, or for `sockets`")
     parser.add_argument("--seeds", type=int, default=5, help="how many the errors are averaged over")
     parser.add_argument("--repeats", type=int, default=5, help="of the testbed, or of a timed run")
     parser.add_argument("--source", default="testbed", help="the mode whose times are fitted to")
     arguments = parser.parse_args()
     header = ["Median", "90%", "99%", "Median error of a flow"]
+    settings = TCP | dict(setting.split("=", 1) for setting in arguments.set)
     if arguments.what in groups:
-        settings = TCP | dict(setting.split("=", 1) for setting in arguments.set)
         columns = ["Seed 1", f"Mean of {arguments.seeds} seeds", "Packet mode against itself", "Of a flow", "Itself"]
         print_table(["Scenario", *columns], errors(groups[arguments.what](), settings, arguments.seeds))
     elif arguments.what == "sockets":
-        print_table(["By class of sizes", "Mean", *header], against_sockets(arguments.repeats))
+        print_table(["By class of sizes", "Mean", *header], against_sockets(arguments.repeats, settings))
     elif arguments.what == "speed":
         print_table(
             ["Scenario", "Packet mode", "`ideal`", "`tcp`", "Speed of `ideal`", "Of `tcp`"], speed(arguments.repeats)

@@ -23,7 +23,10 @@ impl Ends {
         for level in &mut self.levels[1..] {
             link /= FAN_OUT;
             let bound = &mut level.as_flattened_mut()[link];
-            *bound = smaller(*bound, due);
+            if *bound <= due {
+                return;
+            }
+            *bound = due;
         }
         self.bound = smaller(self.bound, due);
     }
