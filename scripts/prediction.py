@@ -141,12 +141,12 @@ def speed(repeats: int) -> Iterator[list[str]]:
         yield [name, *cells, *(f"{times[0] / time:.1f}" for time in times[1:])]
 
 
-def fits(source: str, starts: Sequence[tuple[float, float]]) -> Iterator[list[str]]:
+def fits(source: Mapping[str, object], starts: Sequence[tuple[float, float]]) -> Iterator[list[str]]:
     """Measures a network with 1 ms links and 90 kB buffers, and fits scenarios that have both wrong."""
     network = 'kind = "switch", hosts = 6, rate = "100Mbit/s", delay = "1ms", buffer = "90kB"'
     truth = overrides(generated(network, "150kB", 1.5, 0.5, 3000))
     with tempfile.TemporaryDirectory() as folder:
-        rackem("run", MIXED_FIFO, *truth, "--mode", source, "--out", folder)
+        rackem("run", MIXED_FIFO, *truth, *overrides(source), "--out", folder)
         for delay, buffer in starts:
             wrong = overrides({"topology.delay": f"{delay:.3f}ms", "topology.buffer": f"{90 * buffer:.0f}kB"})
             # With another seed, packet mode cannot simply repeat its own run.
@@ -160,10 +160,15 @@ def main() -> None:
     groups = {"benchmarks": benchmark_cases, "unseen": unseen_cases, "grain": grain_cases}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=[*groups, "sockets", "speed", "fit"])
-    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="for a group, or for `sockets`")
+    parser.add_argument(
+        "--set",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="for a group, `sockets`, or the run that `fit` measures",
+    )
     parser.add_argument("--seeds", type=int, default=5, help="how many the errors are averaged over")
     parser.add_argument("--repeats", type=int, default=5, help="of the testbed, or of a timed run")
-    parser.add_argument("--source", default="testbed", help="the mode whose times are fitted to")
     arguments = parser.parse_args()
     header = ["Median", "90%", "99%", "Median error of a flow"]
     settings = TCP | dict(setting.split("=", 1) for setting in arguments.set)
@@ -178,7 +183,10 @@ def main() -> None:
         )
     else:
         starts = [(3, 3), (3, 1 / 3), (1 / 3, 3), (1 / 3, 1 / 3)]
-        print_table(["Delay", "Buffer", "Error on the second half", "After", "Runs"], fits(arguments.source, starts))
+        print_table(
+            ["Delay", "Buffer", "Error on the second half", "After", "Runs"],
+            fits({"mode": "testbed"} | settings, starts),
+        )
 
 
 if __name__ == "__main__":

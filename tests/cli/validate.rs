@@ -66,9 +66,12 @@ fn measured_rows_without_ids_match_in_start_order() {
 
 #[test]
 fn unusable_measurements_are_refused() {
-    for (times, cause) in
-        [("id,fct_s\n0,1\n0,2\n", "line 2 of times.csv"), ("id,fct_s\n9,1\n", "no row"), ("src,fct_s\nh0,1\n", "`dst`")]
-    {
+    for (times, cause) in [
+        ("id,fct_s\n0,1\n0,2\n", "line 2 of times.csv"),
+        ("id,fct_s\n9,1\n", "no row"),
+        ("id,fct_s\n", "no row has a time"),
+        ("src,fct_s\nh0,1\n", "`dst`"),
+    ] {
         let error = measured(times).refused(&MEASURED);
         assert!(error.contains(cause), "{error}");
     }

@@ -73,6 +73,9 @@ impl Timings {
             timings.all.extend(read?.into_iter().map(|timing| Timing { file, ..timing }));
         }
         timings.add_captures(&captures, reading.idle_gap.unwrap_or(Tracker::USUAL_IDLE_GAP))?;
+        if timings.all.iter().all(|timing| timing.seconds.is_none()) {
+            return Err(Error::input("no row has a time in `fct_s`").in_file(&files[0]));
+        }
         timings.all.sort_by(|a, b| a.start.total_cmp(&b.start));
         timings.find_hosts(&reading.addresses, scenario.topology())?;
         Ok(timings)
