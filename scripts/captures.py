@@ -24,7 +24,7 @@ SYN, RESET = 0x02, 0x04
 def conversations(capture: Path) -> Counter[Flow]:
     """The addresses of each direction of each of tshark's TCP streams that has data, and the bytes that it spans."""
     command = ["tshark", "-r", capture, "-n", "-Y", "tcp.len > 0 && !icmp && !icmpv6", "-T", "fields"]
-    command += ["-E", "occurrence=l", "-o", "tcp.desegment_tcp_streams:FALSE", *(f"-e{field}" for field in FIELDS)]
+    command += ["-E", "occurrence=f", "-o", "tcp.desegment_tcp_streams:FALSE", *(f"-e{field}" for field in FIELDS)]
     spans: dict[tuple[str, str, str, str], tuple[int, int]] = {}
     for line in subprocess.run(list(map(str, command)), capture_output=True, text=True).stdout.splitlines():
         stream, src, dst, src6, dst6, port, sequence, length, flags = line.split("\t")

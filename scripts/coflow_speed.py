@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""CPU time and memory of flow mode: the Facebook trace, ten of it end to end, and many short flows."""
+"""CPU time and memory of flow mode: the Facebook trace, and ten of it end to end."""
 
 from __future__ import annotations
 
@@ -14,11 +14,6 @@ from common import CASES, data, overrides, print_table, rackem
 SWITCH = CASES / "coflows" / "switch.toml"
 # Long enough for one copy of the trace to drain before the next begins.
 PERIOD_MS = 7_200_000
-SHORT_FLOWS = """
-mode = "flow"
-topology = { kind = "fat-tree", k = 16, rate = "10Gbit/s" }
-workload.web = { kind = "poisson", load = 0.4, size = "100kB", count = 1000000 }
-"""
 
 
 def repeated(trace: Path, copies: int) -> str:
@@ -48,8 +43,6 @@ def results(folder: Path, repeats: int, tenfold: list[str]) -> Iterator[list[str
         yield row(f"The trace, `{scheduler}`", SWITCH, {"workload.trace.path": trace, **policy}, repeats)
         if scheduler in tenfold:
             yield row(f"Ten times the trace, `{scheduler}`", SWITCH, {"workload.trace.path": longer, **policy}, 1)
-    (folder / "short.toml").write_text(SHORT_FLOWS, encoding="utf-8")
-    yield row("100 kB flows at 40% load on 1,024 hosts, `fair`", folder / "short.toml", {}, 1)
 
 
 def main() -> None:

@@ -142,7 +142,7 @@ impl Args {
             self.scenario.load_with(&settings.iter().fold(loader.clone(), Loader::set), Some(Mode::Flow))
         };
         // A search for two settings takes about this many runs.
-        let bar = progress::bar(50).with_message("fitting");
+        let bar = progress::bar(100).with_message("fitting");
         let watch = |runs: usize| {
             if bar.position() != runs as u64 {
                 bar.set_position(runs as u64);

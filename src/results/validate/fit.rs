@@ -71,7 +71,7 @@ impl Fitting<'_> {
         }
         let (early, seen) = take_earlier_half(script, measured)?;
         let mut search = Search { fitting: self, parameters, script: early, seen, distances: BTreeMap::new() };
-        let best = search.descend()?;
+        let best = search.find_best()?;
         let unseen_errors = |script: &Script| {
             let take = script.play_untraced(self.mode, |_| (self.watch)(search.distances.len()))?;
             Ok(Comparison::of(&errors::pairs(&script.flows, &[&measured.times], &[&take.times])))
@@ -111,10 +111,22 @@ fn factor(position: i32) -> f64 {
 }
 
 impl Search<'_> {
+    /// While one setting is far off, another makes up for it and can end in a hollow of the noise. So the search begins
+    /// again from where it ended, until that changes nothing.
+    fn find_best(&mut self) -> Result<Position> {
+        let mut best = vec![0; self.parameters.len()];
+        loop {
+            let next = self.descend(best.clone())?;
+            if std::mem::replace(&mut best, next) == best {
+                return Ok(best);
+            }
+        }
+    }
+
     /// A pattern search: on to the best neighbour while there is a better one, and then with half the stride. It needs
     /// no gradient, of which a simulation with losses has none, and its first strides pass over small hollows.
-    fn descend(&mut self) -> Result<Position> {
-        let (mut best, mut stride) = (vec![0; self.parameters.len()], STEPS_TO_DOUBLE);
+    fn descend(&mut self, mut best: Position) -> Result<Position> {
+        let mut stride = STEPS_TO_DOUBLE;
         while stride > 0 {
             let around = neighbourhood(&best, stride);
             let fresh = around.par_iter().filter(|&position| !self.distances.contains_key(position));
