@@ -17,7 +17,7 @@ pub use programs::{Ending, Launch, ProgramFlow, ProgramStatus, Programs};
 pub use report::{Fidelity, LinkReport, PacketCounts, Report, TcpFacts};
 pub use testbed_settings::{Dilation, NetworkKind, TestbedSettings};
 
-use crate::model::{Bytes, FlowId, Fluid, LinkId, Mode, Rate, Result, Time, Transport, Treatment};
+use crate::model::{Bytes, Error, FlowId, Fluid, LinkId, Mode, Protocol, Rate, Result, Time, Transport, Treatment};
 use crate::topology::Topology;
 use crate::transport::Catalog;
 
@@ -86,6 +86,23 @@ impl Setup {
             runs_programs,
             lab,
         }
+    }
+
+    /// Refuses RoCE, RED and shared buffers on behalf of `what`, which cannot run them.
+    fn refuse_rdma(&self, what: &str, help: &str) -> Result<()> {
+        let refusal = |feature: &str| Error::input(format!("{what} cannot run {feature}")).with_help(help);
+        if let Some(transport) = self.transports().find(|transport| transport.protocol == Protocol::Roce) {
+            return Err(transport.blame("protocol", refusal("RoCE")));
+        }
+        match self.topology.links().iter().find(|link| link.port.is_managed()) {
+            Some(link) if link.port.red.is_some() => Err(refusal("RED marking").at_key("topology.ecn")),
+            Some(_) => Err(refusal("a shared buffer").at_key("topology.shared_buffer")),
+            None => Ok(()),
+        }
+    }
+
+    pub fn has_roce(&self) -> bool {
+        self.transports().any(|transport| transport.protocol == Protocol::Roce)
     }
 
     /// The scenario's transport and then the workloads' own. [`Fabric::prepare`] numbers them in this order.

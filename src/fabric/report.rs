@@ -22,6 +22,8 @@ pub struct LinkReport {
     pub marks: u64,
     pub mean_queue_bytes: f64,
     pub max_queue: Bytes,
+    /// For how long the far end kept some class paused.
+    pub paused: Time,
 }
 
 /// What TCP met on one flow.
@@ -49,6 +51,8 @@ pub struct PacketCounts {
     pub retransmits: u64,
     /// Retransmission timeouts.
     pub timeouts: u64,
+    /// Pauses that priority flow control imposed.
+    pub pauses: u64,
 }
 
 /// The testbed's verdict on itself.

@@ -20,6 +20,6 @@ pub(crate) use error::nearest;
 pub use error::{Error, ErrorKind, Result};
 pub use ids::{FlowId, HostId, LinkId, NodeId, RackId};
 pub use traffic::{Limit, Mode, Route, Treatment};
-pub use transport::Stack;
-pub(crate) use transport::{Fluid, Transport};
+pub(crate) use transport::{Fluid, Recovery, Transport};
+pub use transport::{Protocol, Stack};
 pub use units::{Bytes, Power, Rate, Time};

@@ -7,6 +7,35 @@ use toml::Table;
 use super::settings::{self, require};
 use super::{Bytes, Error, Result, Time};
 
+/// What carries a flow.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Protocol {
+    /// TCP, as `stack` has it.
+    #[default]
+    Tcp,
+    /// RDMA over Converged Ethernet: paced by the NIC, at the line rate from the start.
+    Roce,
+}
+
+impl std::fmt::Display for Protocol {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// How RoCE repairs a loss.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Recovery {
+    /// The receiver drops all that follows a gap, and the sender starts again from there.
+    #[default]
+    GoBackN,
+    /// The receiver keeps what follows a gap, and only what was lost is sent again.
+    Selective,
+}
+
 /// Whose TCP packet mode runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -34,11 +63,16 @@ pub enum Fluid {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Transport {
+    /// What carries a flow.
+    pub protocol: Protocol,
+    /// How RoCE repairs a loss.
+    pub recovery: Recovery,
     /// Whose TCP packet mode runs.
     pub stack: Stack,
     /// What flow mode knows of TCP. It is the same for every workload.
     pub fluid: Fluid,
     /// `reno`, `cubic`, `dctcp`, `bbr` or one of your own; in the testbed, what the kernel offers.
+    /// Under RoCE: `dcqcn`, which is then the default, `hpcc`, `timely`, `swift` or `none`.
     pub congestion: String,
     /// Lets ports mark segments, and takes a mark as a loss would be taken (RFC 3168). DCTCP needs no such key.
     pub ecn: bool,
@@ -54,7 +88,7 @@ pub struct Transport {
     pub max_window: Bytes,
     /// The shortest retransmission timeout.
     pub min_rto: Time,
-    /// How many segments one ACK covers.
+    /// How many segments one ACK covers; under RoCE, 1 if left out.
     pub ack_every: u32,
     /// Recover with selective acknowledgements, or else as NewReno.
     pub sack: bool,
@@ -72,6 +106,9 @@ pub struct Transport {
     /// Each `[transport.NAME]`, with its defaults filled in.
     #[serde(skip)]
     pub algorithms: Table,
+    /// What the algorithm adds to `header`.
+    #[serde(skip)]
+    pub overhead: Bytes,
     /// The workload that has these settings to itself.
     #[serde(skip)]
     pub workload: Option<String>,
@@ -80,6 +117,8 @@ pub struct Transport {
 impl Default for Transport {
     fn default() -> Self {
         Self {
+            protocol: Protocol::default(),
+            recovery: Recovery::default(),
             stack: Stack::default(),
             fluid: Fluid::default(),
             congestion: "cubic".into(),
@@ -98,6 +137,7 @@ impl Default for Transport {
             jitter: None,
             tick: Time::from_millis(4),
             algorithms: Table::new(),
+            overhead: Bytes::ZERO,
             workload: None,
         }
     }
@@ -113,6 +153,11 @@ impl Transport {
     /// The share of a wire rate that is payload.
     pub fn efficiency(&self) -> f64 {
         self.mss.as_f64() / (self.mss + self.header).as_f64()
+    }
+
+    /// A full segment on the wire in packet mode.
+    pub fn full_packet(&self) -> Bytes {
+        self.mss + self.header + self.overhead
     }
 
     /// The table that reads back as these settings.
@@ -133,7 +178,7 @@ impl Transport {
 
     pub fn validate(&self) -> Result<()> {
         require(self.mss > Bytes::ZERO, "mss", "must be at least 1B")?;
-        require(self.mss + self.header <= Self::LARGEST_PACKET, "mss", "with the header, must be at most 65535B")?;
+        require(self.full_packet() <= Self::LARGEST_PACKET, "mss", "with the header, must be at most 65535B")?;
         require(self.initial_window >= 1, "initial_window", "must be at least 1 segment")?;
         require(self.initial_ssthresh.is_none_or(|n| n >= 2), "initial_ssthresh", "must be at least 2 segments")?;
         require(self.max_window >= self.mss, "max_window", "must hold at least one segment")?;
@@ -141,6 +186,7 @@ impl Transport {
         require(self.min_rto > Time::ZERO, "min_rto", "must be above zero")?;
         require(self.jitter.is_none_or(|time| time <= Time::from_secs(1)), "jitter", "must be at most 1s")?;
         require(self.tick <= Time::from_secs(1), "tick", "must be at most 1s")?;
+        require(!self.handshake || self.protocol == Protocol::Tcp, "handshake", "is for TCP alone")?;
         require(self.ack_every >= 1, "ack_every", "must be at least 1 segment")
     }
 }

@@ -39,8 +39,18 @@ const COFLOWS: &[&str] = &[
     "bottleneck",
     "weight",
 ];
-const LINKS: &[&str] =
-    &["from", "to", "rate_bps", "bytes", "utilization", "drops", "marks", "mean_queue_bytes", "max_queue_bytes"];
+const LINKS: &[&str] = &[
+    "from",
+    "to",
+    "rate_bps",
+    "bytes",
+    "utilization",
+    "drops",
+    "marks",
+    "mean_queue_bytes",
+    "max_queue_bytes",
+    "paused_s",
+];
 
 pub struct Files<'a> {
     experiment: &'a Experiment,
@@ -153,6 +163,7 @@ impl<'a> Files<'a> {
                 report.marks.into(),
                 report.mean_queue_bytes.into(),
                 report.max_queue.into(),
+                report.paused.into(),
             ])?;
         }
         sheet.close()

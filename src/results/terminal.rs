@@ -104,8 +104,9 @@ impl Summary {
             let counts =
                 [packets.delivered, packets.hops, packets.drops, packets.marks, packets.retransmits, packets.timeouts];
             let [delivered, hops, drops, marks, retransmits, timeouts] = counts.map(count);
+            let pauses = if packets.pauses > 0 { format!(", {} pauses", count(packets.pauses)) } else { String::new() };
             lines.push(format!(
-                "Packets: {delivered} delivered, {hops} hops, {drops} drops, {marks} marks, {retransmits} retransmits, {timeouts} timeouts."
+                "Packets: {delivered} delivered, {hops} hops, {drops} drops, {marks} marks, {retransmits} retransmits, {timeouts} timeouts{pauses}."
             ));
         }
         lines.extend(self.section_texts.iter().cloned());

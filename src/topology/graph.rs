@@ -2,33 +2,9 @@
 
 use std::ops::Range;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
+use super::Port;
 use super::names::Directory;
-use crate::model::{Bytes, HostId, LinkId, NodeId, RackId, Rate, Time};
-
-/// How a port orders the packets of one priority class.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Queue {
-    /// In order of arrival.
-    #[default]
-    Fifo,
-    /// Flows take turns.
-    Fair,
-}
-
-/// The queue in front of a link.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Port {
-    /// What may wait here. `None` is a host's own port, which holds senders back and drops nothing.
-    pub buffer: Option<Bytes>,
-    pub queue: Queue,
-    /// Packets that arrive to find more than this waiting are marked.
-    pub ecn_threshold: Option<Bytes>,
-}
+use crate::model::{HostId, LinkId, NodeId, RackId, Rate, Time};
 
 /// One direction of a cable.
 #[derive(Clone, Copy, Debug, PartialEq)]

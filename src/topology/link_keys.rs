@@ -1,10 +1,12 @@
 //! The keys that describe links, which every kind of topology takes.
 
-use super::{Link, Port, Queue};
+use super::port::Sharing;
+use super::{Link, Port, Queue, Red};
 use crate::model::settings::require;
 use crate::model::{Bytes, Error, NodeId, Rate, Result, Time};
 
 const DEFAULT_DELAY: Time = Time::from_micros(5);
+const DEFAULT_ALPHA: f64 = 0.125;
 const LEAST_DEFAULT_BUFFER: Bytes = Bytes::new(150_000);
 const LEAST_DEFAULT_BUFFER_TIME: Time = Time::from_micros(1200);
 
@@ -53,6 +55,14 @@ macro_rules! with_link_keys {
             reorder: Option<f64>,
             /// Marks packets that arrive to a longer queue than this.
             ecn_threshold: Option<$crate::model::Bytes>,
+            /// Marks packets at random as they leave, by the queue behind them (RED).
+            ecn: Option<super::Red>,
+            /// One pool for all the ports of a router, in place of `buffer`.
+            shared_buffer: Option<$crate::model::Bytes>,
+            /// A port may hold this many times what is free of the pool; 0.125 if left out.
+            buffer_alpha: Option<f64>,
+            /// A router pauses its neighbour rather than drop (priority flow control). It needs `shared_buffer`.
+            pfc: Option<bool>,
         }
 
         impl $name {
@@ -68,6 +78,10 @@ macro_rules! with_link_keys {
                     jitter: self.jitter,
                     reorder: self.reorder,
                     ecn_threshold: self.ecn_threshold,
+                    ecn: self.ecn,
+                    shared_buffer: self.shared_buffer,
+                    buffer_alpha: self.buffer_alpha,
+                    pfc: self.pfc,
                 };
                 keys.validated()
             }
@@ -101,6 +115,10 @@ pub(super) struct LinkKeys {
     pub jitter: Option<Time>,
     pub reorder: Option<f64>,
     pub ecn_threshold: Option<Bytes>,
+    pub ecn: Option<Red>,
+    pub shared_buffer: Option<Bytes>,
+    pub buffer_alpha: Option<f64>,
+    pub pfc: Option<bool>,
 }
 
 impl LinkKeys {
@@ -115,6 +133,12 @@ impl LinkKeys {
             let chance = chance.unwrap_or_default();
             require((0.0..1.0).contains(&chance), key, format_args!("must be from 0 to below 1, not {chance}"))?;
         }
+        if let Some(Red { min, max, probability }) = self.ecn {
+            require(min <= max, "ecn.min", "must be at most `max`")?;
+            require((0.0..=1.0).contains(&probability), "ecn.probability", "must be from 0 to 1")?;
+        }
+        let alpha = self.buffer_alpha.unwrap_or(DEFAULT_ALPHA);
+        require(alpha > 0.0 && alpha <= 1024.0, "buffer_alpha", "must be above 0 and at most 1024")?;
         Ok(self)
     }
 
@@ -131,7 +155,22 @@ impl LinkKeys {
             jitter: self.jitter.or(base.jitter),
             reorder: self.reorder.or(base.reorder),
             ecn_threshold: self.ecn_threshold.or(base.ecn_threshold),
+            ecn: self.ecn.or(base.ecn),
+            shared_buffer: self.shared_buffer.or(base.shared_buffer),
+            buffer_alpha: self.buffer_alpha.or(base.buffer_alpha),
+            pfc: self.pfc.or(base.pfc),
         }
+    }
+
+    fn sharing(&self) -> Result<Option<Sharing>> {
+        let (pfc, alpha) = (self.pfc.unwrap_or_default(), self.buffer_alpha.unwrap_or(DEFAULT_ALPHA) as f32);
+        let Some(size) = self.shared_buffer else {
+            require(self.buffer_alpha.is_none(), "buffer_alpha", "needs a `shared_buffer`")?;
+            return require(!pfc, "pfc", "needs a `shared_buffer`, such as \"32MiB\"").map(|()| None);
+        };
+        require(self.buffer.is_none(), "buffer", "cannot stand beside `shared_buffer`, which takes its place")?;
+        require(!pfc || self.host_buffer.is_none(), "host_buffer", "would drop what `pfc` holds back; leave it out")?;
+        Ok(Some(Sharing { size, alpha, pfc }))
     }
 
     /// One direction of a cable, in a network whose first `host_count` nodes are hosts.
@@ -141,14 +180,17 @@ impl LinkKeys {
             Error::input("the key `rate` is missing").with_help("give the links a rate, such as rate = \"10Gbit/s\"")
         })?;
         let delay = self.delay.unwrap_or(DEFAULT_DELAY);
+        let sharing = self.sharing()?.filter(|_| from.index() >= host_count);
         let buffer = if from.index() < host_count {
             self.host_buffer
         } else {
-            self.buffer.or(Some(LEAST_DEFAULT_BUFFER.max(rate.bytes_in(LEAST_DEFAULT_BUFFER_TIME.max(delay + delay)))))
+            self.buffer
+                .or(self.shared_buffer)
+                .or(Some(LEAST_DEFAULT_BUFFER.max(rate.bytes_in(LEAST_DEFAULT_BUFFER_TIME.max(delay + delay)))))
         };
         // A port that holds its senders back has no queue to mark.
-        let port =
-            Port { buffer, queue: self.queue.unwrap_or_default(), ecn_threshold: buffer.and(self.ecn_threshold) };
+        let (ecn_threshold, red) = (buffer.and(self.ecn_threshold), buffer.and(self.ecn));
+        let port = Port { buffer, queue: self.queue.unwrap_or_default(), ecn_threshold, red, sharing };
         let (loss, reorder) = (self.loss.unwrap_or_default(), self.reorder.unwrap_or_default());
         Ok(Link { from, to, rate, delay, loss, jitter: self.jitter.unwrap_or_default(), reorder, port })
     }

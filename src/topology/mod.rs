@@ -6,15 +6,17 @@ mod graph;
 mod hpcc;
 mod link_keys;
 mod names;
+mod port;
 mod regions;
 mod routing;
 mod selector;
 mod tiers;
 mod trees;
 
-pub(crate) use graph::Port;
-pub use graph::{Link, Queue, Topology};
+pub use graph::{Link, Topology};
 pub(crate) use names::Name;
+pub use port::Queue;
+pub(crate) use port::{Port, Red};
 pub(crate) use routing::Router;
 pub(crate) use selector::Selector;
 

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use schemars::{Schema, SchemaGenerator};
 use toml::{Table, Value};
 
-use super::{Congestion, Connection, bbr, cubic, dctcp, reno};
+use super::{Congestion, Connection, bbr, cubic, dcqcn, dctcp, hpcc, line_rate, reno, swift, timely};
 use crate::model::settings::{self, PolicySettings};
-use crate::model::{Error, Result, Transport};
+use crate::model::{Error, Protocol, Result, Transport};
 
 /// Makes one algorithm, with its settings, for each connection.
 pub type Factory = Arc<dyn Fn(&Connection) -> Result<Box<dyn Congestion>> + Send + Sync>;
@@ -34,6 +34,11 @@ impl Default for Catalog {
         catalog.add("cubic", "Linux's default: a cubic curve back to the window of the last loss", cubic::Cubic::new);
         catalog.add("dctcp", "falls in proportion to the share of segments that ECN marks", dctcp::Dctcp::new);
         catalog.add("bbr", "paces at the measured bandwidth, and probes for more", bbr::Bbr::new);
+        catalog.add("dcqcn", "for RoCE: cuts its rate at ECN marks, and raises it by a timer", dcqcn::Dcqcn::new);
+        catalog.add("hpcc", "for RoCE: follows the load that switches write into packets", hpcc::Hpcc::new);
+        catalog.add("timely", "for RoCE: follows the slope of the round trip", timely::Timely::new);
+        catalog.add("swift", "for RoCE: holds the round trip at a target", swift::Swift::new);
+        catalog.add("none", "for RoCE: always the line rate", line_rate::LineRate::new);
         catalog
     }
 }
@@ -94,8 +99,12 @@ impl Catalog {
 
     /// Reads and checks a `[transport]` table. The algorithm that it names may be one that only the kernel has.
     pub fn read(&self, table: Table) -> Result<Transport> {
-        let (mut tables, common): (Table, Table) =
+        let (mut tables, mut common): (Table, Table) =
             table.into_iter().partition(|(key, value)| value.is_table() && self.find(key).is_some());
+        if common.get("protocol").and_then(Value::as_str) == Some("roce") {
+            common.entry("congestion").or_insert("dcqcn".into());
+            common.entry("ack_every").or_insert(1.into());
+        }
         let mut transport: Transport = settings::read_beside(common, &self.names().collect::<Vec<_>>())?;
         transport.validate()?;
         tables.entry(&transport.congestion).or_insert_with(|| Table::new().into());
@@ -103,11 +112,33 @@ impl Catalog {
         for (name, value) in tables {
             let (Some(entry), Value::Table(table)) = (self.find(&name), value) else { continue };
             let checked = (entry.configure)(table.clone()).and_then(|factory| factory(&trial));
-            let resolved = checked.and_then(|_| (entry.resolve)(table)).map_err(|error| error.at_key(&name))?;
+            let algorithm = checked.map_err(|error| error.at_key(&name))?;
+            let resolved = (entry.resolve)(table).map_err(|error| error.at_key(&name))?;
+            if name == transport.congestion {
+                check_protocol(&transport, algorithm.protocol())?;
+                transport.overhead = algorithm.overhead();
+                transport.validate()?;
+            }
             if !resolved.is_empty() {
                 transport.algorithms.insert(name, resolved.into());
             }
         }
         Ok(transport)
     }
+
+    /// The names of the algorithms for `protocol`.
+    #[cfg(test)]
+    pub fn names_for(&self, protocol: Protocol) -> impl Iterator<Item = &str> {
+        let trial = |entry: &Entry| (entry.configure)(Table::new()).unwrap()(&Connection::default()).unwrap();
+        self.entries.iter().filter(move |entry| trial(entry).protocol() == protocol).map(|entry| entry.name.as_str())
+    }
+}
+
+fn check_protocol(transport: &Transport, needed: Protocol) -> Result<()> {
+    if transport.protocol == needed {
+        return Ok(());
+    }
+    Err(Error::input(format!("`{}` does not run over `{}`", transport.congestion, transport.protocol))
+        .with_help(format!("set `protocol = \"{needed}\"`, or choose another algorithm"))
+        .at_key("congestion"))
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::model::{Bytes, Rate, Stack, Time, Transport};
+use crate::model::{Bytes, LinkId, Protocol, Rate, Stack, Time, Transport};
 
 /// One connection's congestion control. Only [`on_ack`](Self::on_ack) must be written.
 ///
@@ -46,6 +46,44 @@ pub trait Congestion: Send {
     fn manages_recovery(&self) -> bool {
         false
     }
+
+    /// The protocol that it is for. Under RoCE it starts at the line rate with the largest window, and nothing but the
+    /// algorithm changes either: it is told of losses by [`Ack::lost`] and [`on_timeout`](Self::on_timeout) alone.
+    fn protocol(&self) -> Protocol {
+        Protocol::Tcp
+    }
+
+    /// Under RoCE, a segment is about to leave. Timers of the algorithm's own can catch up here.
+    fn on_send(&mut self, _now: Time, _control: &mut Control) {}
+
+    /// What it adds to the header of each packet and each ACK.
+    fn overhead(&self) -> Bytes {
+        Bytes::ZERO
+    }
+
+    /// Whether switches report to [`on_telemetry`](Self::on_telemetry), which they do under RoCE.
+    fn reads_telemetry(&self) -> bool {
+        false
+    }
+
+    /// What the segment that the next [`on_ack`](Self::on_ack) is about met at each switch, in order.
+    fn on_telemetry(&mut self, _hops: &[Hop]) {}
+}
+
+/// The port by which a segment left a switch, as it was then.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Hop {
+    /// The port's link.
+    pub link: LinkId,
+    /// When the segment began to leave.
+    pub at: Time,
+    /// All that the port had sent before it.
+    pub sent: Bytes,
+    /// What waited behind it in its class.
+    pub queue: Bytes,
+    /// The link's wire rate.
+    pub rate: Rate,
 }
 
 /// What limits a sender: a window, a pacing rate or both.
@@ -178,13 +216,22 @@ pub struct Connection {
     pub mss: Bytes,
     /// The payload rate of the sender's own link.
     pub line_rate: Rate,
+    /// The rate of that link, headers included.
+    pub wire_rate: Rate,
     /// The round trip of a full segment and its ACK through empty queues.
     pub base_round_trip: Time,
+    /// Under RoCE, the longest such round trip from the network's first host, or this connection's if that is longer.
+    pub longest_round_trip: Time,
     /// For the algorithm's own random choices. It follows the scenario's seed.
     pub seed: u64,
 }
 
 impl Connection {
+    /// A rate on the wire as a share of the sender's link.
+    pub fn share_of_line(&self, wire_rate: Rate) -> f64 {
+        wire_rate.bits_per_sec() / self.wire_rate.bits_per_sec()
+    }
+
     /// One that might have these settings.
     pub(crate) fn like(transport: &Transport) -> Self {
         Self { stack: transport.stack, mss: transport.mss, ..Self::default() }
@@ -197,7 +244,9 @@ impl Default for Connection {
             stack: Stack::default(),
             mss: Bytes::new(1448),
             line_rate: Rate::from_bits_per_sec(1e10),
+            wire_rate: Rate::from_bits_per_sec(1e10),
             base_round_trip: Time::from_micros(50),
+            longest_round_trip: Time::from_micros(50),
             seed: 0,
         }
     }

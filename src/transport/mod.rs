@@ -24,10 +24,15 @@ mod bbr;
 mod catalog;
 mod congestion;
 mod cubic;
+mod dcqcn;
 mod dctcp;
+mod hpcc;
+mod line_rate;
 mod reno;
+mod swift;
+mod timely;
 
 pub(crate) use catalog::{Catalog, Factory};
-pub use congestion::{Ack, Congestion, Connection, Control, Delivery, Phase, Signal};
+pub use congestion::{Ack, Congestion, Connection, Control, Delivery, Hop, Phase, Signal};
 
-pub use crate::model::Stack;
+pub use crate::model::{Protocol, Stack};

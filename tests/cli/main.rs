@@ -13,6 +13,7 @@ mod layers;
 mod linux;
 mod own_policies;
 mod packets;
+mod rdma;
 mod released;
 mod report;
 mod run;

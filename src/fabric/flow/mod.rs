@@ -35,6 +35,9 @@ pub fn review(setup: &Setup) -> Result<Vec<String>> {
         let error = Error::input("must be the same for every workload").with_help("set it in `[transport]`");
         return Err(other.blame("fluid", error));
     }
+    if setup.transport.fluid == Fluid::Tcp {
+        setup.refuse_rdma("`fluid = \"tcp\"`", "use packet mode, or `fluid = \"ideal\"`")?;
+    }
     let jitter =
         (any_link(|link| link.jitter > Time::ZERO || link.reorder > 0.0), "`jitter` and `reorder` are left out");
     let of_tcp = [
@@ -50,7 +53,11 @@ pub fn review(setup: &Setup) -> Result<Vec<String>> {
         ),
         (any_link(|link| link.loss > 0.0), "random loss is left out, so flows on lossy links run too fast"),
         jitter,
-        (any_link(|link| link.port.ecn_threshold.is_some()), "nothing is marked by ECN, since nothing queues"),
+        (setup.has_roce(), "RoCE shares links ideally, and nothing is paused"),
+        (
+            any_link(|link| link.port.ecn_threshold.is_some() || link.port.red.is_some()),
+            "nothing is marked by ECN, since nothing queues",
+        ),
         (
             any_transport(&|own| {
                 own.congestion != setup.transport.congestion || !EQUAL_SHARERS.contains(&own.congestion.as_str())

@@ -195,7 +195,8 @@ impl Fabric for Emulator {
                 self.sweep_stale_timers();
             }
             let is_done = if self.captures.is_some() { self.run::<true>() } else { self.run::<false>() };
-            self.hosts.check()?;
+            self.hosts.check(&self.network)?;
+            self.network.sweep_headers();
             if let Some(captures) = &mut self.captures {
                 captures.write_before(self.network.calendar.tick_start())?;
             }
@@ -239,10 +240,11 @@ impl Fabric for Emulator {
 
     fn finish(self: Box<Self>) -> Result<Report> {
         self.captures.map(Captures::finish).transpose()?;
-        let links = self.network.finish(self.now);
+        let (pauses, links) = (self.network.pauses(), self.network.finish(self.now));
         let packets = PacketCounts {
             drops: links.iter().map(|link| link.drops).sum(),
             marks: links.iter().map(|link| link.marks).sum(),
+            pauses,
             ..self.hosts.counts(self.events)
         };
         Ok(Report { links, packets: Some(packets), ..Report::default() })

@@ -15,8 +15,15 @@ pub enum Kind {
     /// The third packet of a handshake.
     Confirm,
     Datagram,
+    RoceData,
+    RoceAck,
     /// The port whose link's index is in `seq` can send the next packet of its queue.
     PortFree,
+    /// A frame of priority flow control reaches the port of the link in `seq`, for the class in `flags`.
+    Pause,
+    Resume,
+    /// It is time to look for a deadlock among pauses.
+    Watchdog,
     /// A connection may be able to send.
     SendTimer,
     RetransmitTimer,
@@ -44,6 +51,8 @@ pub mod flag {
     pub const REDUCED: u8 = 16;
     /// An ACK whose first SACK block tells of a segment that came twice (RFC 2883).
     pub const DUPLICATE: u8 = 32;
+    /// A RoCE ACK that asks the sender to go back.
+    pub const NEGATIVE: u8 = 64;
 }
 
 /// 32 bytes, copied from tick to tick, so that the events of one tick lie side by side in memory.
@@ -52,6 +61,7 @@ pub mod flag {
 pub struct Event {
     pub at: Time,
     /// An ACK's SACK blocks; or what data that has not yet left its host asks of the NIC. Zero is nothing.
+    /// Under RoCE, where the rest of its header is.
     pub options: u64,
     /// The index of the link to cross next, or else what [`connection_target`] makes.
     pub target: u32,

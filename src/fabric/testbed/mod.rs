@@ -283,6 +283,7 @@ impl Fabric for Testbed {
             marks: link.counters.marks,
             mean_queue_bytes: self.scale.size((link.counters.queued_byte_seconds / elapsed_s) as u64).as_f64(),
             max_queue: self.scale.size(link.counters.most_queued),
+            paused: Time::ZERO,
         };
         let fidelity = fidelity::judge(&findings, &self.lag, &self.setup);
         Ok(Report { links: findings.links.iter().map(report).collect(), fidelity: Some(fidelity), ..Report::default() })

@@ -152,10 +152,19 @@ impl Dynamics {
         } else {
             flow.treatment = treatment;
             if reuse || profile.acts_at_once || flow.unsent as f64 > flow.window.size() {
-                let line_rate = self.ports[flow.route[0].index()].rate * 1e12 * profile.transport.efficiency();
+                let wire_rate = Rate::from_bytes_per_sec(self.ports[flow.route[0].index()].rate * 1e12);
                 let base_round_trip = rounded(flow.base_round_trip);
-                let (line_rate, seed) = (Rate::from_bytes_per_sec(line_rate), random::mix(self.seed, flow.serial));
-                let connection = Connection { stack: Stack::Linux, mss, line_rate, base_round_trip, seed };
+                let (line_rate, seed) =
+                    (wire_rate * profile.transport.efficiency(), random::mix(self.seed, flow.serial));
+                let connection = Connection {
+                    stack: Stack::Linux,
+                    mss,
+                    line_rate,
+                    wire_rate,
+                    base_round_trip,
+                    longest_round_trip: base_round_trip,
+                    seed,
+                };
                 let congestion = flow.window.congestion.insert((profile.factory)(&connection)?);
                 congestion.on_open(rounded(self.now), Some(base_round_trip), &mut flow.window.control);
             }

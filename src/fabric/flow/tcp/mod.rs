@@ -225,6 +225,7 @@ impl Fabric for TcpFluid {
                 marks: port.marks.round() as u64,
                 mean_queue_bytes: (port.meter.integral / moment(self.now).max(1.0)).min(most),
                 max_queue: Bytes::new(most.ceil() as u64),
+                paused: Time::ZERO,
             }
         });
         Ok(Report { links: links.collect(), warnings: self.warnings(), ..Report::default() })

@@ -6,13 +6,16 @@ use rustc_hash::FxHashMap;
 
 use super::Hosts;
 use super::cap::Cap;
+use super::queue_pair::QueuePair;
 use super::receiving::ReceivingEnd;
 use super::sending::{Protocol, SendingEnd, Socket};
 use super::timer::Timer;
 use crate::fabric::packet::network::{Network, Path};
+use crate::fabric::packet::roce;
 use crate::fabric::packet::tcp::{Controller, linux, rfc};
-use crate::fabric::{Load, TcpFacts};
-use crate::model::{Bytes, FlowId, Limit, LinkId, NodeId, Rate, Result, Stack, Time, Treatment};
+use crate::fabric::{Load, Setup, TcpFacts};
+use crate::model::{Bytes, FlowId, Limit, LinkId, NodeId, Rate, Result, Stack, Time, Transport, Treatment};
+use crate::topology::{Router, Topology};
 use crate::transport::Connection;
 
 /// The search for slots that no packet needs any more waits until one has closed for so many events that it must read.
@@ -36,6 +39,25 @@ pub struct Slots {
     idle: FxHashMap<Pairing, Vec<usize>>,
     /// The paths that connections have left, where they may still have packets.
     former_paths: BTreeMap<usize, Vec<Path>>,
+}
+
+/// That of a full segment and its ACK through empty queues.
+fn base_round_trip(topology: &Topology, route: &[LinkId], transport: &Transport) -> Time {
+    let crossing = |link: LinkId, size: Bytes| topology.link(link).delay + topology.link(link).rate.time_for(size);
+    let (data, ack) = (transport.full_packet(), transport.header + transport.overhead);
+    route.iter().map(|&link| crossing(link, data) + crossing(link.reverse(), ack)).sum()
+}
+
+/// For each transport, the longest from the first host to a rack, which in a regular network is the longest of all.
+/// Only RoCE's algorithms are told.
+pub fn longest_round_trips(setup: &Setup) -> Vec<Time> {
+    let (topology, mut routes) = (&setup.topology, Vec::new());
+    if let Some(first) = topology.hosts().next().filter(|_| setup.has_roce()) {
+        let mut router = Router::new(topology.clone(), setup.seed);
+        routes.extend(topology.racks().filter_map(|rack| router.route(first, *topology.hosts_in(rack).last()?, 0)));
+    }
+    let longest = |transport| routes.iter().map(|route| base_round_trip(topology, route, transport)).max();
+    setup.transports().map(|transport| longest(transport).unwrap_or_default()).collect()
 }
 
 impl Hosts {
@@ -83,7 +105,7 @@ impl Hosts {
         let path = network.add_path(route, slot, 0);
         let protocol = match load {
             Load::Datagrams(_) => Protocol::Datagrams,
-            _ => self.tcp(route, path, transport, now, network)?,
+            _ => self.reliable(route, path, transport, now, network)?,
         };
         let sender = SendingEnd { socket: Socket::new(slot, transport), protocol };
         let receiver = ReceivingEnd::new(transport, &self.configs[transport]);
@@ -97,7 +119,7 @@ impl Hosts {
         Ok(slot)
     }
 
-    fn tcp(
+    fn reliable(
         &self,
         route: &[LinkId],
         path: Path,
@@ -106,20 +128,20 @@ impl Hosts {
         network: &mut Network,
     ) -> Result<Protocol> {
         let ((settings, factory), config) = (&self.transports[transport], &self.configs[transport]);
-        let crossing = |link: LinkId, size: Bytes| {
-            let link = self.topology.link(link);
-            link.delay + link.rate.time_for(size)
-        };
-        let both_ways =
-            |&link: &LinkId| crossing(link, settings.mss + settings.header) + crossing(link.reverse(), settings.header);
+        let base_round_trip = base_round_trip(&self.topology, route, settings);
         let wire_rate = self.topology.link(route[0]).rate;
         let connection = Connection {
-            line_rate: wire_rate * settings.efficiency(),
-            base_round_trip: route.iter().map(both_ways).sum(),
+            wire_rate,
+            line_rate: wire_rate * (settings.mss.as_f64() / settings.full_packet().as_f64()),
+            base_round_trip,
+            longest_round_trip: self.longest_round_trips[transport].max(base_round_trip),
             seed: network.draw_seed(path),
             ..Connection::like(settings)
         };
         let algorithm = factory(&connection).map_err(|error| settings.blame(&settings.congestion, error))?;
+        if config.roce.is_some() {
+            return Ok(Protocol::Roce(QueuePair::new(roce::Sender::new(algorithm, &connection, now, config)).into()));
+        }
         let controller = Controller::new(algorithm, config);
         Ok(match config.stack {
             Stack::Rfc => Protocol::Rfc(rfc::Sender::new(controller, now, config)),

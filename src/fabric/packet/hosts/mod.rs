@@ -3,6 +3,7 @@
 
 mod cap;
 mod connections;
+mod queue_pair;
 mod receiving;
 mod sending;
 mod span;
@@ -50,6 +51,8 @@ pub struct Hosts {
     configs: Vec<Config>,
     transports: Vec<(Transport, Factory)>,
     topology: Arc<Topology>,
+    /// By position among the run's transports.
+    longest_round_trips: Vec<Time>,
     tally: Tally,
     /// Flows that are complete and not yet reported, and when their last byte came.
     pub ends: Vec<(FlowId, Time)>,
@@ -65,7 +68,8 @@ impl Hosts {
             transports.push((transport.clone(), factory));
         }
         let (senders, receivers, slots, tally, ends) = Default::default();
-        Ok(Self { senders, receivers, slots, configs, transports, topology: setup.topology.clone(), tally, ends })
+        let (topology, longest_round_trips) = (setup.topology.clone(), connections::longest_round_trips(setup));
+        Ok(Self { senders, receivers, slots, configs, transports, topology, longest_round_trips, tally, ends })
     }
 
     /// The counts that hosts keep, after `events` events in all.
@@ -73,8 +77,18 @@ impl Hosts {
         PacketCounts { hops: events - self.tally.other_events, ..self.tally.counts }
     }
 
-    /// Fails if an algorithm has given what no sender can follow.
-    pub fn check(&self) -> Result<()> {
+    /// Fails if nothing can move for a deadlock, or an algorithm has given what no sender can follow.
+    pub fn check(&self, network: &Network) -> Result<()> {
+        if let Some((at, cycle)) = &network.deadlock {
+            let names: Vec<String> = cycle.iter().map(|&link| self.topology.link_name(link)).collect();
+            return Err(Error::failed(format!(
+                "a PFC deadlock, found at {at}: each of {} waits for the next",
+                names.join(", ")
+            ))
+            .with_help(
+                "flows on these links form a cycle; change their paths, or use a congestion control that pauses less",
+            ));
+        }
         let Some((transport, fault, at)) = self.tally.fault else { return Ok(()) };
         let name = &self.transports[transport as usize].0.congestion;
         Err(Error::failed(format!("the congestion control `{name}` gave {fault}, at {at}"))
@@ -85,7 +99,8 @@ impl Hosts {
     #[inline(always)]
     pub fn on_event(&mut self, position: usize, network: &mut Network) {
         match network.calendar.event(position).kind {
-            Kind::Data => self.on_data(position, network),
+            Kind::Data => self.on_data(position, network, ReceivingEnd::on_data),
+            Kind::RoceData => self.on_data(position, network, ReceivingEnd::on_roce_data),
             Kind::Ack => self.on_ack(position, network),
             Kind::PortFree => self.on_port_free(position, network),
             _ => self.on_other_event(position, network),
@@ -93,13 +108,18 @@ impl Hosts {
     }
 
     #[inline(never)]
-    fn on_data(&mut self, position: usize, network: &mut Network) {
+    fn on_data(
+        &mut self,
+        position: usize,
+        network: &mut Network,
+        take: impl Fn(&mut ReceivingEnd, &Event, &Config, &mut Network) -> u64,
+    ) {
         let packet = *network.calendar.event(position);
         let receiver = &mut self.receivers[slot_of(packet.target)];
         if !receiver.is_open {
             return;
         }
-        let delivered = receiver.on_data(&packet, &self.configs[receiver.transport as usize], network);
+        let delivered = take(receiver, &packet, &self.configs[receiver.transport as usize], network);
         self.tally.counts.delivered += delivered;
         if receiver.segments() == receiver.span.end && delivered > 0 {
             self.ends.push((receiver.flow, packet.at));
@@ -130,12 +150,18 @@ impl Hosts {
     fn on_other_event(&mut self, position: usize, network: &mut Network) {
         let event = *network.calendar.event(position);
         self.tally.other_events += u64::from(!event.kind.is_arrival());
+        match event.kind {
+            Kind::Pause | Kind::Resume => return network.on_pause_frame(&event),
+            Kind::Watchdog => return network.on_watchdog(event.at),
+            _ => {}
+        }
         let slot = slot_of(event.target);
         let (sender, receiver) = (&mut self.senders[slot], &mut self.receivers[slot]);
         let config = &self.configs[receiver.transport as usize];
         match event.kind {
             _ if !receiver.is_open => {}
             Kind::Datagram => receiver.datagrams += 1,
+            Kind::RoceAck => sender.on_roce_ack(&event, config, network, &mut self.tally),
             Kind::Syn => receiver.on_syn(event, network),
             Kind::AckTimer => receiver.on_timer(&event, config, network),
             Kind::SynAck => sender.on_syn_ack(event.at, config, network, &mut self.tally),

@@ -10,6 +10,8 @@ use crate::model::{Bytes, FlowId, Time};
 pub struct ReceivingEnd {
     tcp: Receiver,
     pub datagrams: u64,
+    /// The latest segment that go-back-N threw away, while its gap lasts.
+    pub last_refused: Option<u64>,
     pub path: Path,
     pub span: Span,
     pub ack_timer: Timer,
@@ -25,6 +27,7 @@ impl ReceivingEnd {
         Self {
             tcp: Receiver::new(config),
             datagrams: 0,
+            last_refused: None,
             path: Path::default(),
             span: Span::default(),
             ack_timer: Timer::STOPPED,
@@ -44,6 +47,10 @@ impl ReceivingEnd {
     pub fn delivered(&self, config: &Config) -> Bytes {
         let end = self.segments() + self.datagrams;
         Bytes::new(self.span.payload(end - self.span.start, end, config.mss))
+    }
+
+    pub fn accept(&mut self, seq: u64, config: &Config) {
+        self.tcp.accept(seq, config);
     }
 
     /// Returns how many segments that puts in order.

@@ -2,6 +2,7 @@
 
 use super::Tally;
 use super::cap::Cap;
+use super::queue_pair::QueuePair;
 use super::span::Span;
 use super::timer::Timer;
 use crate::fabric::packet::event::{Event, Kind, flag, widen};
@@ -12,6 +13,7 @@ use crate::model::Time;
 pub enum Protocol {
     Rfc(rfc::Sender),
     Linux(linux::Sender),
+    Roce(Box<QueuePair>),
     Datagrams,
 }
 
@@ -21,7 +23,7 @@ macro_rules! with_tcp {
         match $protocol {
             Protocol::Rfc($tcp) => $body,
             Protocol::Linux($tcp) => $body,
-            Protocol::Datagrams => $otherwise,
+            Protocol::Roce(_) | Protocol::Datagrams => $otherwise,
         }
     };
 }
@@ -43,7 +45,7 @@ pub struct Socket {
     pub path: Path,
     pub span: Span,
     /// The next new segment.
-    next: u64,
+    pub next: u64,
     pub cap: Cap,
     jitter: Time,
     send_timer: Timer,
@@ -73,13 +75,19 @@ impl Socket {
 
     /// Takes a path, or the same one after its links have changed.
     pub fn attach(&mut self, path: Path, jitter: Time, network: &Network) {
+        let jitter = if network.is_lossless(path) { Time::ZERO } else { jitter };
         (self.path, self.is_held_back, self.jitter) =
             (path, network.holds_back(path), jitter.min(Offload::LONGEST_JITTER));
     }
 
-    /// Has the connection look, as soon as the run goes on, whether it can send.
-    pub fn wake(&mut self, now: Time, network: &mut Network) {
-        self.send_timer.set(now, Kind::SendTimer, self.slot, &mut network.calendar);
+    /// Has the connection look `at` this time whether it can send.
+    pub fn wake(&mut self, at: Time, network: &mut Network) {
+        self.send_timer.set(at, Kind::SendTimer, self.slot, &mut network.calendar);
+    }
+
+    #[inline(always)]
+    pub fn expect_deadline(&mut self, deadline: Time, network: &mut Network) {
+        self.retransmit_timer.set(deadline, Kind::RetransmitTimer, self.slot, &mut network.calendar);
     }
 
     pub fn close(&mut self) {
@@ -91,12 +99,12 @@ impl Socket {
     }
 
     #[inline(always)]
-    fn backlog(&self, network: &Network) -> Backlog {
+    pub fn backlog(&self, network: &Network) -> Backlog {
         if self.is_held_back { network.host_backlog(self.path) } else { Backlog::default() }
     }
 
     #[inline(always)]
-    fn supply(&self, now: Time, config: &Config, network: &Network) -> Supply {
+    pub fn supply(&self, now: Time, config: &Config, network: &Network) -> Supply {
         let left = self.span.end - self.next;
         let segments = if self.cap.is_unlimited() { left } else { self.earned(left, now, config) };
         Supply { segments, ends_transfer: segments == left, backlog: self.backlog(network) }
@@ -129,14 +137,14 @@ impl Socket {
         if controller.release_at() > now {
             self.send_timer.set(controller.release_at(), Kind::SendTimer, self.slot, &mut network.calendar);
         }
-        self.retransmit_timer.set(tcp.deadline(), Kind::RetransmitTimer, self.slot, &mut network.calendar);
+        self.expect_deadline(tcp.deadline(), network);
         if let Some(fault) = controller.fault() {
             tally.on_fault(self.transport, fault, now, network);
         }
     }
 
     #[inline(never)]
-    fn await_credit(&mut self, config: &Config, network: &mut Network) {
+    pub fn await_credit(&mut self, config: &Config, network: &mut Network) {
         if self.next < self.span.end {
             let ready = self.cap.ready_at(self.span.payload(1, self.next + 1, config.mss));
             self.send_timer.set(ready, Kind::SendTimer, self.slot, &mut network.calendar);
@@ -157,18 +165,8 @@ impl Socket {
         if kind != Kind::Data {
             return self.emit_plainly(packet.kind, packet.size, now, network);
         }
-        let end = seq + u64::from(count);
-        let payload = self.span.payload(count.into(), end, config.mss);
-        if packet.has(flag::RESENT) {
-            // A cap counts payload once, so what is sent again is free.
-            self.retransmits = self.retransmits.saturating_add(count);
-            tally.counts.retransmits += u64::from(count);
-        } else {
-            self.next = end;
-            self.cap.spend(payload, now, config.mss);
-        }
-        let size = (payload + u64::from(count) * u64::from(config.header)) as u16;
-        let flags = flags | (u8::from(end == self.span.end) * flag::PUSH);
+        let size = self.account(seq, count, flags, now, config, tally);
+        let flags = flags | (u8::from(seq + u64::from(count) == self.span.end) * flag::PUSH);
         // A short flow on an idle path takes its exact time, and noise does not turn one loss into two.
         let is_exact = (seq as i64 as f64) < config.initial_window || packet.has(flag::RESENT);
         let jitter = if is_exact { Time::ZERO } else { self.jitter };
@@ -176,6 +174,22 @@ impl Socket {
             Event { seq: seq as u32, size, flags, ..packet },
             Offload { segment: config.packet(), jitter },
         );
+    }
+
+    /// Counts `count` segments from `seq` on as sent, and returns their size on the wire.
+    #[inline(always)]
+    pub fn account(&mut self, seq: u64, count: u32, flags: u8, now: Time, config: &Config, tally: &mut Tally) -> u16 {
+        let end = seq + u64::from(count);
+        let payload = self.span.payload(count.into(), end, config.mss);
+        if flags & flag::RESENT != 0 {
+            // A cap counts payload once, so what is sent again is free.
+            self.retransmits = self.retransmits.saturating_add(count);
+            tally.counts.retransmits += u64::from(count);
+        } else {
+            self.next = end;
+            self.cap.spend(payload, now, config.mss);
+        }
+        (payload + u64::from(count) * u64::from(config.header)) as u16
     }
 
     #[inline(never)]
@@ -211,11 +225,17 @@ impl SendingEnd {
 
     /// In segments.
     pub fn window(&self) -> u64 {
-        with_tcp!(&self.protocol, tcp => tcp.controller().window(), 0)
+        match &self.protocol {
+            Protocol::Roce(pair) => pair.sender.window(),
+            other => with_tcp!(other, tcp => tcp.controller().window(), 0),
+        }
     }
 
     pub fn round_trip(&self) -> Time {
-        with_tcp!(&self.protocol, tcp => tcp.round_trip(), Time::ZERO)
+        match &self.protocol {
+            Protocol::Roce(pair) => pair.sender.round_trip,
+            other => with_tcp!(other, tcp => tcp.round_trip(), Time::ZERO),
+        }
     }
 
     #[inline(always)]
@@ -223,6 +243,12 @@ impl SendingEnd {
         let ack = Ack { next: widen(packet.seq, self.socket.next), sack: Sack(packet.options), flags: packet.flags };
         let (socket, now) = (&mut self.socket, packet.at);
         with_tcp!(&mut self.protocol, tcp => take_ack(socket, tcp, &ack, now, config, network, tally), ());
+    }
+
+    pub fn on_roce_ack(&mut self, packet: &Event, config: &Config, network: &mut Network, tally: &mut Tally) {
+        if let Protocol::Roce(pair) = &mut self.protocol {
+            pair.on_ack(&mut self.socket, packet, config, network, tally);
+        }
     }
 
     pub fn on_syn_ack(&mut self, now: Time, config: &Config, network: &mut Network, tally: &mut Tally) {
@@ -234,17 +260,21 @@ impl SendingEnd {
     #[inline(never)]
     pub fn resume(&mut self, now: Time, config: &Config, network: &mut Network, tally: &mut Tally) {
         let socket = &mut self.socket;
-        with_tcp!(&mut self.protocol, tcp => socket.send(tcp, now, config, network, tally), socket.send_datagrams(now, config, network));
+        match &mut self.protocol {
+            Protocol::Rfc(tcp) => socket.send(tcp, now, config, network, tally),
+            Protocol::Linux(tcp) => socket.send(tcp, now, config, network, tally),
+            Protocol::Roce(pair) => pair.send(socket, now, config, network, tally),
+            Protocol::Datagrams => socket.send_datagrams(now, config, network),
+        }
     }
 
     pub fn on_timer(&mut self, kind: Kind, now: Time, config: &Config, network: &mut Network, tally: &mut Tally) {
         let socket = &mut self.socket;
-        let may_send = match kind {
-            Kind::SendTimer => socket.send_timer.fire(now),
-            _ => {
-                socket.retransmit_timer.fire(now)
-                    && with_tcp!(&mut self.protocol, tcp => expire(socket, tcp, now, config, network, tally), false)
-            }
+        let may_send = match &mut self.protocol {
+            _ if kind == Kind::SendTimer => socket.send_timer.fire(now),
+            _ if !socket.retransmit_timer.fire(now) => false,
+            Protocol::Roce(pair) => pair.expire(socket, now, config, network, tally),
+            other => with_tcp!(other, tcp => expire(socket, tcp, now, config, network, tally), false),
         };
         if may_send {
             self.resume(now, config, network, tally);
@@ -278,7 +308,7 @@ fn expire(
 ) -> bool {
     match tcp.on_deadline(now, socket.backlog(network), config) {
         Expiry::Later => {
-            socket.retransmit_timer.set(tcp.deadline(), Kind::RetransmitTimer, socket.slot, &mut network.calendar);
+            socket.expect_deadline(tcp.deadline(), network);
             false
         }
         Expiry::Repair => true,

@@ -20,7 +20,7 @@ impl Network {
     pub fn set_rates(&mut self, rates: BTreeMap<usize, Rate>, now: Time) -> Change {
         let change = Change { now, before: rates.keys().map(|&link| (link, self.wires[link])).collect() };
         for (link, rate) in rates {
-            let (before, mut egress) = (self.wires[link], self.egress(link));
+            let (before, egress) = (self.wires[link], self.egress(link));
             egress.port.max_queue = egress.port.longest_queue(&before);
             *egress.wire = before.with_rate(rate);
             egress.wire.idle_at = moved(&before, egress.wire, now, before.idle_at);
@@ -28,8 +28,9 @@ impl Network {
             egress.port.last_arrival = moved(&before, egress.wire, now, last_departure) + before.delay;
             if egress.wire.is_down() {
                 egress.wire.bytes = before.carried(now).count();
-                egress.port.drops += egress.flush(now);
+                self.egress(link).port.drops += self.flush(link, now);
             }
+            let egress = self.egress(link);
             egress.port.adapt(egress.wire, egress.full_packet);
         }
         if change.before.values().any(|wire| wire.idle_at > now) {
@@ -81,7 +82,7 @@ impl Network {
             wire.cancel_wait(wait_left(wire, packet, now), packet.size);
         }
         for link in 0..self.wires.len() {
-            self.egress(link).flush(now);
+            self.flush(link, now);
         }
     }
 }

@@ -10,7 +10,7 @@ use crate::fabric::packet::event::{Event, Kind, flag};
 use crate::model::{Bytes, Time};
 
 /// A packet that is reordered takes the link's delay twice, and the time of this many full packets.
-const OVERTAKERS: u64 = 3;
+pub const OVERTAKERS: u64 = 3;
 
 /// One port at work, with what it may touch of its node.
 pub struct Egress<'a> {
@@ -68,7 +68,7 @@ impl Egress<'_> {
     }
 
     #[inline(always)]
-    fn enqueue(&mut self, mut packet: Event, wait: Time) {
+    pub fn enqueue(&mut self, mut packet: Event, wait: Time) {
         let (port, flow) = (&mut *self.port, &mut self.flows[packet.hop as usize]);
         let Some(queue) = &mut port.queue else { return };
         // What the wire has been given still takes room, but for the packet that is leaving.
@@ -102,7 +102,7 @@ impl Egress<'_> {
     }
 
     #[inline(always)]
-    fn keep_serving(&mut self, now: Time) {
+    pub fn keep_serving(&mut self, now: Time) {
         self.port.instruct(self.wire);
         if !self.port.is_serving && self.port.queue.as_ref().is_some_and(|queue| !queue.is_empty()) {
             self.port.is_serving = true;
@@ -129,14 +129,8 @@ impl Egress<'_> {
         released
     }
 
-    /// Empties the queue, and returns how many packets it held.
-    pub fn flush(&mut self, now: Time) -> u64 {
-        let packets = std::iter::from_fn(|| self.port.queue.as_mut()?.pop(self.buffer, self.flows));
-        packets.map(|packet| self.wire.count_wait(now - packet.at, packet.size)).count() as u64
-    }
-
     #[inline(always)]
-    fn transmit(&mut self, mut packet: Event) {
+    pub fn transmit(&mut self, mut packet: Event) {
         if packet.options == 0 || packet.kind == Kind::Ack {
             return self.put_on_wire(packet, None);
         }
@@ -152,7 +146,7 @@ impl Egress<'_> {
     }
 
     #[inline(always)]
-    fn put_on_wire(&mut self, packet: Event, jitter: Option<Time>) {
+    pub fn put_on_wire(&mut self, packet: Event, jitter: Option<Time>) {
         let mut at = self.wire.send_after(packet.at, self.wire.idle_at - packet.at, packet.size);
         if let Some(jitter) = jitter {
             at = self.port.make_late(at, jitter);
@@ -182,7 +176,7 @@ impl Egress<'_> {
 }
 
 #[inline(always)]
-fn mark(packet: &mut Event, marks: &mut u64) {
+pub fn mark(packet: &mut Event, marks: &mut u64) {
     if packet.has(flag::MARKABLE) {
         packet.flags |= flag::MARKED;
         *marks += 1;

@@ -1,27 +1,35 @@
 //! Nodes, their ports and the links between them: takes packets from hosts, and brings them to hosts.
 
 mod capacity;
+mod deadlock;
 mod egress;
+mod headers;
+mod managed;
 mod node;
 mod offload;
 mod paths;
+mod pool;
 mod queue;
 mod wire;
 
 use std::hint::select_unpredictable;
 
 use egress::Egress;
+pub use headers::Header;
+use headers::Headers;
+use managed::Managed;
 use node::{Node, Port};
 pub use offload::Offload;
 pub use paths::Path;
 use paths::Paths;
+pub use pool::Pool;
 use queue::{FlowQueue, Queue};
 use wire::Wire;
 
 use super::calendar::{CHUNK, Calendar};
 use super::event::{Event, is_connection};
 use crate::fabric::{LinkReport, Setup};
-use crate::model::{Bytes, LinkId, Time, random};
+use crate::model::{Bytes, LinkId, NodeId, Time, Transport, Treatment, random};
 
 /// A tick is at most the time that the fastest link takes over half a full packet, or of 1,500 bytes.
 const TICKS_PER_PACKET: f64 = 2.0;
@@ -37,6 +45,13 @@ pub struct Network {
     sites: Vec<(u32, u32)>,
     /// By hop; empty if no port has a queue.
     flows: Vec<FlowQueue>,
+    /// By link; empty if no port is managed.
+    managed: Vec<Managed>,
+    pub headers: Headers,
+    /// Whether a `Watchdog` event is pending.
+    is_watching: bool,
+    /// When it was found, and its links in order.
+    pub deadlock: Option<(Time, Vec<LinkId>)>,
     has_queues: bool,
     uses_classes: bool,
     full_packet: Bytes,
@@ -50,18 +65,33 @@ pub struct Backlog {
     pub bytes: u64,
 }
 
+pub fn full_packet(setup: &Setup) -> Bytes {
+    setup.transports().map(Transport::full_packet).max().unwrap_or_default()
+}
+
+/// How many classes may carry packets.
+pub fn classes(setup: &Setup) -> u64 {
+    if setup.uses_classes { Treatment::CLASSES as u64 } else { 1 }
+}
+
 impl Network {
+    /// `setup` has passed its review.
     pub fn new(setup: &Setup) -> Self {
-        let full_packet =
-            setup.transports().map(|transport| transport.mss + transport.header).max().unwrap_or_default();
-        let mut nodes: Vec<Node> = std::iter::repeat_with(Node::default).take(setup.topology.node_count()).collect();
+        let (topology, full_packet) = (&setup.topology, full_packet(setup));
+        let pool =
+            |node| Pool::of(topology, NodeId::new(node), classes(setup), full_packet).ok().flatten().map(Box::new);
+        let mut nodes: Vec<Node> =
+            (0..topology.node_count()).map(|node| Node { pool: pool(node), ..Node::default() }).collect();
+        let is_managed = setup.has_roce() || topology.links().iter().any(|link| link.port.is_managed());
+        let managed = topology.links().iter().filter(|_| is_managed);
+        let managed = managed.map(|link| Managed::new(link.port.red, topology.is_host(link.from))).collect();
         let (mut wires, mut sites) = (Vec::new(), Vec::new());
         let (seed, mut packet_time, mut horizon) =
             (random::derive(setup.seed, "packet.ports"), Time::NEVER, Time::ZERO);
         for link in setup.topology.links() {
             let (node, mut wire) = (&mut nodes[link.from.index()], Wire::new(link.rate, link.delay));
             let seed = random::mix(random::mix(seed, link.from.0.into()), node.ports.len() as u64);
-            let mut port = Port::new(link, setup.uses_classes, full_packet, seed);
+            let mut port = Port::new(link, setup.uses_classes, is_managed, full_packet, seed);
             port.adapt(&mut wire, full_packet);
             packet_time = packet_time.min(wire.time_for(full_packet.min(ORDINARY_PACKET)));
             horizon = horizon.max(wire.time_for(port.reach(full_packet)) + link.delay + link.jitter);
@@ -79,6 +109,10 @@ impl Network {
             nodes,
             sites,
             flows: Vec::new(),
+            managed,
+            headers: Headers::default(),
+            is_watching: false,
+            deadlock: None,
             full_packet,
         }
     }
@@ -91,7 +125,7 @@ impl Network {
     #[inline(always)]
     fn egress(&mut self, link: usize) -> Egress<'_> {
         let (node, port) = self.sites[link];
-        let Node { ports, buffer } = &mut self.nodes[node as usize];
+        let Node { ports, buffer, .. } = &mut self.nodes[node as usize];
         Egress {
             link,
             wire: &mut self.wires[link],
@@ -145,8 +179,16 @@ impl Network {
 
     #[inline(never)]
     fn admit_burst(&mut self, position: usize) {
-        let burst = *self.calendar.event(position);
-        self.egress(burst.target as usize).admit_burst(burst);
+        let mut burst = *self.calendar.event(position);
+        if self.managed.is_empty() {
+            return self.egress(burst.target as usize).admit_burst(burst);
+        }
+        // A pause can come between any two segments.
+        let offload = Offload::of(&burst);
+        while let Some(first) = offload.split_first(&mut burst) {
+            self.admit_managed(first);
+        }
+        self.admit_managed(burst);
     }
 
     #[inline(always)]
@@ -165,13 +207,19 @@ impl Network {
     #[inline(never)]
     fn admit(&mut self, position: usize) {
         let packet = *self.calendar.event(position);
-        self.egress(packet.target as usize).admit(packet);
+        if self.managed.is_empty() {
+            self.egress(packet.target as usize).admit(packet)
+        } else {
+            self.admit_managed(packet)
+        }
     }
 
     /// Serves the port of a `PortFree` event. Returns the slot of a connection that was held back, and has room again.
     #[inline(always)]
     pub fn on_port_free(&mut self, link: usize, now: Time) -> Option<usize> {
-        self.egress(link).serve(now).map(|hop| self.paths.owner(hop))
+        let released =
+            if self.managed.is_empty() { self.egress(link).serve(now) } else { self.serve_managed(link, now) };
+        released.map(|hop| self.paths.owner(hop))
     }
 
     /// Reads the hops and wires that `events` will use, and returns something of no meaning. A packet that has reached
@@ -204,8 +252,11 @@ impl Network {
             return;
         }
         for hop in path.hops_out() {
-            let Egress { port, buffer, flows, .. } = self.egress(self.paths.target(hop) as usize);
+            let (now, mut egress) = (self.calendar.tick_start(), self.egress(self.paths.target(hop) as usize));
+            let Egress { port, buffer, flows, .. } = &mut egress;
             port.queue.iter_mut().for_each(|queue| queue.reclassify(buffer, &mut flows[hop as usize], hop, class));
+            // Its packets may have left a class that is paused.
+            egress.keep_serving(now);
         }
     }
 
@@ -217,6 +268,16 @@ impl Network {
     /// Whether the first port of `path` holds senders back, or else drops what does not fit.
     pub fn holds_back(&self, path: Path) -> bool {
         self.port(self.paths.target(path.out()) as usize).limit.is_none()
+    }
+
+    /// Whether the first port of `path` can be paused. Its headroom leaves no room for jitter.
+    pub fn is_lossless(&self, path: Path) -> bool {
+        !self.managed.is_empty() && self.port(self.paths.target(path.out()) as usize ^ 1).pauses_neighbour
+    }
+
+    /// How many pauses have reached a port.
+    pub fn pauses(&self) -> u64 {
+        self.managed.iter().map(|port| port.pauses).sum()
     }
 
     /// What waits of `path` at its first port, which holds senders back.
@@ -282,6 +343,7 @@ impl Network {
             marks: port.marks,
             mean_queue_bytes: wire.waiting / now.picos().max(1) as f64,
             max_queue: port.longest_queue(wire),
+            paused: self.managed.get(link).map_or(Time::ZERO, |port| port.paused_time(now)),
         }
     }
 

@@ -1,9 +1,10 @@
 //! A switch, or the NIC of a host. It owns its ports and their buffer, and shares nothing with other nodes.
 
+use super::pool::Pool;
 use super::queue::{Buffer, Queue};
 use super::wire::Wire;
 use crate::fabric::packet::event::{Event, Kind};
-use crate::model::{Bytes, Time, random};
+use crate::model::{Bytes, Rate, Time, random};
 use crate::topology::{self, Link};
 
 /// The transmit ring of a switch's fair port holds this many full packets, or this small a share of its buffer.
@@ -14,6 +15,7 @@ const RINGS_IN_BUFFER: u64 = 4;
 pub struct Node {
     pub ports: Vec<Port>,
     pub buffer: Buffer,
+    pub pool: Option<Box<Pool>>,
 }
 
 /// The part of a port that plain packets never touch.
@@ -39,7 +41,9 @@ pub struct Port {
     pub max_queue: Bytes,
     pub drops: u64,
     pub marks: u64,
+    pub pauses_neighbour: bool,
     uses_classes: bool,
+    is_managed: bool,
 }
 
 /// What a link does to packets at random.
@@ -57,10 +61,11 @@ impl Faults {
 }
 
 impl Port {
-    pub fn new(link: &Link, uses_classes: bool, full_packet: Bytes, seed: u64) -> Self {
+    pub fn new(link: &Link, uses_classes: bool, is_managed: bool, full_packet: Bytes, seed: u64) -> Self {
         let quantum = (link.port.queue == topology::Queue::Fair).then_some(full_packet.count() as i32);
         Self {
-            queue: (uses_classes || quantum.is_some() || link.port.buffer.is_none()).then(|| Queue::new(quantum)),
+            queue: (uses_classes || is_managed || quantum.is_some() || link.port.buffer.is_none())
+                .then(|| Queue::new(quantum)),
             is_serving: false,
             limit: link.port.buffer,
             ecn_threshold: link.port.ecn_threshold,
@@ -74,7 +79,9 @@ impl Port {
             max_queue: Bytes::ZERO,
             drops: 0,
             marks: 0,
+            pauses_neighbour: link.port.sharing.is_some_and(|sharing| sharing.pfc),
             uses_classes,
+            is_managed,
         }
     }
 
@@ -100,10 +107,19 @@ impl Port {
         };
         let acks_go_ahead = self.queue.as_ref().is_some_and(Queue::is_fair) && !self.uses_classes;
         self.ack_ring = if acks_go_ahead { harmless.min(self.ring + self.ring) } else { Time::ZERO };
-        let plain =
-            |below: Time| if self.faults.is_some() { Time::ZERO } else { wire.safely_plain_below(below.min(harmless)) };
+        let plain = |below: Time| {
+            if self.faults.is_some() || self.is_managed {
+                Time::ZERO
+            } else {
+                wire.safely_plain_below(below.min(harmless))
+            }
+        };
         (self.plain_below, self.bytes_per_pico) = ([plain(self.ring), plain(self.ack_ring)], wire.bytes_per_pico());
         self.instruct(wire);
+    }
+
+    pub fn rate(&self) -> Rate {
+        Rate::from_bytes_per_sec(self.bytes_per_pico * 1e12)
     }
 
     /// Tells `wire` which packets need not trouble this port, as its queue now stands.

@@ -81,7 +81,7 @@ pub struct FlowQueue {
     pub bytes: u64,
     /// What it may still send in its turn. It may overdraw, and then sits out until that is paid.
     deficit: i32,
-    class: u8,
+    pub class: u8,
 }
 
 #[derive(Default)]
@@ -99,6 +99,8 @@ pub struct Queue {
     quantum: Option<i32>,
     bytes: u64,
     acks: u32,
+    /// What goes before every class, and is never paused.
+    control: List,
     /// Class 0 is kept inline, since most runs use no other.
     first: Class,
     others: Vec<Class>,
@@ -106,7 +108,7 @@ pub struct Queue {
 
 impl Queue {
     pub fn new(quantum: Option<i32>) -> Self {
-        Self { quantum, bytes: 0, acks: 0, first: Class::default(), others: Vec::new() }
+        Self { quantum, bytes: 0, acks: 0, control: List::default(), first: Class::default(), others: Vec::new() }
     }
 
     #[inline(always)]
@@ -173,11 +175,25 @@ impl Queue {
             0 => self.others.iter_mut().find(|class| class.bytes > 0)?,
             _ => &mut self.first,
         };
-        let packet = match self.quantum {
-            Some(quantum) => class.pop_in_turn(quantum, buffer, flows),
-            None => buffer.pop(&mut class.packets),
-        }?;
-        class.bytes -= u64::from(packet.size);
+        let packet = class.pop(self.quantum, buffer, flows)?;
+        Some(self.forget(flows, packet))
+    }
+
+    /// Only `pop_unpaused` finds such a packet.
+    pub fn push_control(&mut self, buffer: &mut Buffer, flow: &mut FlowQueue, packet: Event) {
+        flow.count += 1;
+        flow.bytes += u64::from(packet.size);
+        self.bytes += u64::from(packet.size);
+        buffer.push(&mut self.control, packet);
+    }
+
+    /// As `pop`, but passes over the classes that have a bit in `paused`.
+    pub fn pop_unpaused(&mut self, paused: u8, buffer: &mut Buffer, flows: &mut [FlowQueue]) -> Option<Event> {
+        let packet = buffer.pop(&mut self.control).or_else(|| {
+            let mut classes = std::iter::once(&mut self.first).chain(&mut self.others).enumerate();
+            let (_, class) = classes.find(|(rank, class)| class.bytes > 0 && paused >> rank & 1 == 0)?;
+            class.pop(self.quantum, buffer, flows)
+        })?;
         Some(self.forget(flows, packet))
     }
 
@@ -225,6 +241,16 @@ impl Queue {
 }
 
 impl Class {
+    #[inline(always)]
+    fn pop(&mut self, quantum: Option<i32>, buffer: &mut Buffer, flows: &mut [FlowQueue]) -> Option<Event> {
+        let packet = match quantum {
+            Some(quantum) => self.pop_in_turn(quantum, buffer, flows),
+            None => buffer.pop(&mut self.packets),
+        }?;
+        self.bytes -= u64::from(packet.size);
+        Some(packet)
+    }
+
     #[inline(always)]
     fn pop_in_turn(&mut self, quantum: i32, buffer: &mut Buffer, flows: &mut [FlowQueue]) -> Option<Event> {
         loop {

@@ -1,7 +1,7 @@
-//! The transport settings as TCP reads them, with windows in segments.
+//! The transport settings as senders and receivers read them, with windows in segments.
 
 use super::linux::Tick;
-use crate::model::{Stack, Time, Transport};
+use crate::model::{Protocol, Recovery, Stack, Time, Transport};
 use crate::transport::Congestion;
 
 /// The longest that a receiver delays an ACK, as in Linux.
@@ -37,19 +37,26 @@ pub struct Config {
     pub manages_recovery: bool,
     pub measures_delivery: bool,
     pub tick: Tick,
+    /// `None` under TCP.
+    pub roce: Option<Recovery>,
+    pub reads_telemetry: bool,
 }
 
 impl Config {
     /// `algorithm` is one of those that the connections will have. `seed` decides when the kernel's ticks fall.
     pub fn new(transport: &Transport, algorithm: &dyn Congestion, seed: u64) -> Self {
         let max_window = transport.max_window.count() / transport.mss.count();
-        let tick = Tick::new(if transport.stack == Stack::Linux { transport.tick } else { Time::ZERO }, seed);
+        let roce = (transport.protocol == Protocol::Roce).then_some(transport.recovery);
+        let tick = Tick::new(
+            if transport.stack == Stack::Linux && roce.is_none() { transport.tick } else { Time::ZERO },
+            seed,
+        );
         let min_rto = tick.round_up(transport.min_rto);
         let classic_echo = if transport.ecn { Echo::Latched } else { Echo::Off };
         Self {
             stack: transport.stack,
             mss: transport.mss.count() as u16,
-            header: transport.header.count() as u16,
+            header: (transport.header + transport.overhead).count() as u16,
             initial_window: max_window.min(transport.initial_window.into()) as f64,
             initial_threshold: transport.initial_ssthresh.map_or(f64::INFINITY, f64::from),
             max_window,
@@ -64,6 +71,8 @@ impl Config {
             manages_recovery: algorithm.manages_recovery(),
             measures_delivery: algorithm.measures_delivery(),
             tick,
+            roce,
+            reads_telemetry: algorithm.reads_telemetry(),
         }
     }
 

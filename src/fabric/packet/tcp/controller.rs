@@ -20,6 +20,18 @@ pub enum Fault {
     Rate(f64),
 }
 
+impl Fault {
+    #[inline(always)]
+    pub fn of(control: &Control) -> Option<Self> {
+        let is_stopped = |rate: &Rate| rate.partial_cmp(&Rate::ZERO) != Some(std::cmp::Ordering::Greater);
+        if control.window > 0.0 {
+            control.pacing_rate.filter(is_stopped).map(|rate| Self::Rate(rate.bits_per_sec()))
+        } else {
+            Some(Self::Window(control.window))
+        }
+    }
+}
+
 impl std::fmt::Display for Fault {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
@@ -80,19 +92,15 @@ impl Controller {
 
     #[inline(always)]
     fn check(&mut self, config: &Config) {
-        let is_sound = self.control.window > 0.0 && self.control.pacing_rate.is_none_or(|rate| rate > Rate::ZERO);
-        if !is_sound {
-            self.refuse();
+        if let Some(fault) = Fault::of(&self.control) {
+            self.refuse(fault);
         }
         self.control.window = smaller(self.control.window, config.max_window as i64 as f64);
     }
 
     /// Keeps the first fault, and leaves values that are safe until the run has stopped.
     #[cold]
-    fn refuse(&mut self) {
-        let Control { window, pacing_rate, .. } = self.control;
-        let fault =
-            pacing_rate.filter(|_| window > 0.0).map_or(Fault::Window(window), |rate| Fault::Rate(rate.bits_per_sec()));
+    fn refuse(&mut self, fault: Fault) {
         self.fault.get_or_insert(fault.into());
         (self.control.window, self.control.pacing_rate) = (1.0, None);
     }

@@ -15,6 +15,7 @@ mod tests;
 
 pub use config::Config;
 pub use controller::{Controller, Fault};
+pub use ranges::Ranges;
 pub use receiver::Receiver;
 pub use sack::Sack;
 

@@ -84,6 +84,15 @@ impl Receiver {
         None
     }
 
+    /// Takes a segment, and leaves its answer to the caller.
+    pub fn accept(&mut self, seq: u64, config: &Config) {
+        if seq == self.next && !self.has_gap {
+            self.next += 1;
+        } else {
+            self.on_disorder(seq, config);
+        }
+    }
+
     /// Returns whether the sender should hear at once.
     fn read_marks(&mut self, segment: Segment, config: &Config) -> bool {
         let before = self.echo;

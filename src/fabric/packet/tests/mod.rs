@@ -3,6 +3,7 @@
 mod behaviour;
 mod ns3;
 mod properties;
+mod rdma;
 
 use std::sync::Arc;
 

@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 
 use super::*;
-use crate::model::{LinkId, Rate};
+use crate::model::{LinkId, Protocol, Rate};
 
 const HOSTS: usize = 6;
 /// Every link of two racks of three hosts, with two cores.
@@ -28,8 +28,15 @@ struct Case {
 }
 
 fn topologies() -> impl Strategy<Value = String> {
-    let buffer = prop::sample::select(vec![1514, 2000, 5000, 30_000]);
-    let host_buffer = prop::sample::select(vec!["", "", "host_buffer='1514B'", "host_buffer='20kB'"]);
+    let buffer = prop::sample::select(vec![
+        "buffer='1556B'",
+        "buffer='2kB'",
+        "buffer='5kB'",
+        "buffer='30kB'",
+        "shared_buffer='40kB'; ecn={min='0B', max='3kB', probability=0.5}",
+        "shared_buffer='70MB'; buffer_alpha=0.0002; pfc=true",
+    ]);
+    let host_buffer = prop::sample::select(vec!["", "", "host_buffer='1556B'", "host_buffer='20kB'"]);
     let loss = prop_oneof![Just(0.0), 0.0..0.1, Just(0.1)];
     let disorder = prop::sample::select(vec!["", "", "reorder=0.1", "jitter='40us'", "reorder=0.02; jitter='1ms'"]);
     (
@@ -41,8 +48,9 @@ fn topologies() -> impl Strategy<Value = String> {
         prop::sample::select(vec![0, 5, 3000]),
     )
         .prop_map(|(buffer, host_buffer, loss, disorder, queue, delay)| {
+            let host_buffer = if buffer.contains("pfc") { "" } else { host_buffer };
             format!(
-                "kind='leaf-spine'; racks=2; hosts_per_rack=3; cores=2; rate='{RATE}'; buffer='{buffer}B'
+                "kind='leaf-spine'; racks=2; hosts_per_rack=3; cores=2; rate='{RATE}'; {buffer}
                  {host_buffer}; {disorder}; loss={loss:?}; queue='{queue}'; delay='{delay}us'; ecn_threshold='3kB'"
             )
         })
@@ -50,13 +58,18 @@ fn topologies() -> impl Strategy<Value = String> {
 
 fn transports() -> impl Strategy<Value = String> {
     let catalog = Catalog::default();
-    let kinds =
-        catalog.names().flat_map(|name| ["linux", "rfc"].map(|stack| format!("congestion='{name}'; stack='{stack}'")));
-    let congestion = prop::sample::select(Vec::from_iter(kinds));
+    let kinds = |protocol, variants: [&'static str; 2]| {
+        let names = catalog.names_for(protocol);
+        names.flat_map(move |name| variants.map(|key| format!("protocol='{protocol}'; congestion='{name}'; {key}")))
+    };
+    let tcp = kinds(Protocol::Tcp, ["stack='linux'", "stack='rfc'"]);
+    let roce = kinds(Protocol::Roce, ["recovery='go-back-n'", "recovery='selective'"]);
+    let congestion = prop::sample::select(Vec::from_iter(tcp.chain(roce)));
     let min_rto = prop::sample::select(vec!["1us", "2ms", "200ms"]);
     let max_window = prop::sample::select(vec!["1448B", "10kB", "4MiB", "4MiB"]);
     (congestion, min_rto, max_window, 1..4, 1..40, any::<[bool; 5]>()).prop_map(
         |(congestion, min_rto, max_window, ack_every, initial_window, [sack, probe, handshake, ecn, reuse])| {
+            let handshake = handshake && congestion.contains("'tcp'");
             format!(
                 "{congestion}; ecn={ecn}; reuse={reuse}; min_rto='{min_rto}'; max_window='{max_window}'; ack_every={ack_every}
                  initial_window={initial_window}; sack={sack}; tail_loss_probe={probe}; handshake={handshake}"
@@ -174,7 +187,10 @@ fn play(case: &Case, slices: u32) -> (Vec<f64>, Report) {
     let report = watched.run.finish();
     let segments: u64 = watched.flows.iter().map(|(_, size, _)| size.div_ceil(1448)).sum();
     assert_eq!(report.packets.unwrap().delivered, segments, "each segment is delivered once");
-    for (link, carried) in watched.setup.topology.links().iter().zip(&report.links) {
+    // RoCE's ACKs wait outside the buffer.
+    for (link, carried) in
+        watched.setup.topology.links().iter().zip(&report.links).filter(|_| !watched.setup.has_roce())
+    {
         let classes = if case.uses_classes { 3 } else { 1 };
         assert!(link.port.buffer.is_none_or(|buffer| carried.max_queue.count() <= classes * buffer.count()));
     }
@@ -182,6 +198,8 @@ fn play(case: &Case, slices: u32) -> (Vec<f64>, Report) {
 }
 
 proptest! {
+    #![proptest_config(ProptestConfig::with_cases(512))]
+
     #[test]
     fn every_flow_completes_with_each_byte_once_and_no_link_above_its_rate(case in cases()) {
         play(&case, 1);
@@ -202,12 +220,12 @@ proptest! {
         run.run_until(run.now + Time::from_secs(1));
         let (route, report) = (run.routes[0].clone(), run.finish());
         let (counts, first) = (report.packets.unwrap(), report.links[route[0].index()]);
-        let sent = segments + counts.retransmits;
-        prop_assert!((first.bytes.count() / 1514..=first.bytes.count() / 1514 + first.drops).contains(&sent));
+        let (sent, size) = (segments + counts.retransmits, setup.transport.full_packet().count());
+        prop_assert!((first.bytes.count() / size..=first.bytes.count() / size + first.drops).contains(&sent));
         for pair in route.windows(2) {
             let [before, after] = [pair[0], pair[1]].map(|link| report.links[link.index()]);
             let missing = before.bytes.count().checked_sub(after.bytes.count()).unwrap();
-            prop_assert!(missing % 1514 == 0 && missing / 1514 <= before.drops + after.drops);
+            prop_assert!(missing % size == 0 && missing / size <= before.drops + after.drops);
         }
     }
 }

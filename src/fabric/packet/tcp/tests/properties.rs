@@ -18,7 +18,7 @@ proptest! {
         seed in any::<u64>(),
     ) {
         let catalog = Catalog::default();
-        for (stack, congestion) in catalog.names().flat_map(|name| [("linux", name), ("rfc", name)]) {
+        for (stack, congestion) in catalog.names_for(crate::model::Protocol::Tcp).flat_map(|name| [("linux", name), ("rfc", name)]) {
             let mut random = random::stream(seed, "pipe");
             let outage = Time::from_millis(outage.0)..Time::from_millis(outage.0 + outage.1);
             let fate = move |mut packet, now| {
