@@ -148,12 +148,11 @@ impl Egress<'_> {
     #[inline(always)]
     pub fn put_on_wire(&mut self, packet: Event, jitter: Option<Time>) {
         let mut at = self.wire.send_after(packet.at, self.wire.idle_at - packet.at, packet.size);
-        if let Some(jitter) = jitter {
-            at = self.port.make_late(at, jitter);
-        }
         if let Some(faults) = self.port.faults {
-            let Some(arrival) = self.suffer(faults, at) else { return self.port.drops += 1 };
+            let Some(arrival) = self.suffer(faults, at, jitter) else { return self.port.drops += 1 };
             at = arrival;
+        } else if let Some(jitter) = jitter {
+            at = self.port.make_late(at, jitter);
         }
         let hop = packet.hop + 1;
         self.calendar.schedule(Event { at, hop, target: self.paths.target(hop), ..packet });
@@ -161,12 +160,18 @@ impl Egress<'_> {
 
     /// When a packet that is due `at` really arrives. One that is lost has still taken its time on the wire.
     #[inline(never)]
-    fn suffer(&mut self, faults: Faults, mut at: Time) -> Option<Time> {
+    fn suffer(&mut self, faults: Faults, mut at: Time, host_jitter: Option<Time>) -> Option<Time> {
+        if let Some(most) = host_jitter {
+            at += self.port.noise.up_to(most);
+        }
         if self.port.noise.happens(faults.loss) {
             return None;
         }
+        // The order is restored once, after both delays, or each packet's would add to the next one's.
         if faults.jitter > Time::ZERO {
             at = self.port.make_late(at, faults.jitter);
+        } else if host_jitter.is_some() {
+            at = self.port.keep_order(at);
         }
         if self.port.noise.happens(faults.reorder) {
             at += self.wire.delay + self.wire.time_for(Bytes::new(OVERTAKERS * self.full_packet.count()));

@@ -142,7 +142,13 @@ impl Port {
     /// When a packet that is due `at` arrives, if it is up to `most` late and keeps its order.
     #[inline(always)]
     pub fn make_late(&mut self, at: Time, most: Time) -> Time {
-        self.last_arrival = self.last_arrival.max(at + self.noise.up_to(most));
+        let late = at + self.noise.up_to(most);
+        self.keep_order(late)
+    }
+
+    #[inline(always)]
+    pub fn keep_order(&mut self, at: Time) -> Time {
+        self.last_arrival = self.last_arrival.max(at);
         self.last_arrival
     }
 

@@ -257,3 +257,13 @@ fn what_packets_cannot_do_is_refused_by_key() {
         assert_eq!(error.key(), Some(key), "{error}");
     }
 }
+
+#[test]
+fn a_link_s_jitter_does_not_lower_its_rate() {
+    let link = "kind='switch'; hosts=2; rate='1Gbit/s'; buffer='1MB'; jitter='100us'";
+    for transport in ["congestion='reno'", "stack='rfc'; congestion='reno'", "protocol='roce'"] {
+        let mut run = Run::new(&setup(link, transport));
+        run.start(0, 1, sized(20_000_000));
+        assert_near(run.complete()[0], 20e6 * 1514.0 / 1448.0 / 125e6, 0.03);
+    }
+}

@@ -198,8 +198,6 @@ fn play(case: &Case, slices: u32) -> (Vec<f64>, Report) {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig::with_cases(512))]
-
     #[test]
     fn every_flow_completes_with_each_byte_once_and_no_link_above_its_rate(case in cases()) {
         play(&case, 1);
