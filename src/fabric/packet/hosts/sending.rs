@@ -10,6 +10,7 @@ use crate::fabric::packet::network::{Backlog, Network, Offload, Path};
 use crate::fabric::packet::tcp::{Ack, Config, Expiry, Sack, Sender, Supply, Transmission, linux, rfc};
 use crate::model::Time;
 
+#[expect(clippy::large_enum_variant, reason = "a box would cost every ACK of the default stack a cache miss")]
 pub enum Protocol {
     Rfc(rfc::Sender),
     Linux(linux::Sender),
