@@ -46,7 +46,7 @@ impl Network {
     fn waits_of(&self, pauses: BTreeSet<Pause>) -> BTreeMap<Pause, BTreeSet<Pause>> {
         let mut waits = BTreeMap::<Pause, BTreeSet<Pause>>::new();
         let switches = self.nodes.iter().filter(|node| node.pool.is_some() && !pauses.is_empty());
-        for packet in switches.flat_map(|node| node.buffer.packets()).filter(|packet| packet.kind != Kind::RoceAck) {
+        for packet in switches.flat_map(|node| node.buffer.packets()) {
             let pause = (self.paths.link_before(packet.hop), packet.target as u8);
             if pauses.contains(&pause) {
                 let queue = (self.paths.target(packet.hop) as usize, self.flows[packet.hop as usize].class);

@@ -10,7 +10,7 @@ use crate::topology::Red;
 use crate::transport::Hop;
 
 /// What a managed port has beyond an ordinary one.
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 pub struct Managed {
     pub red: Option<Red>,
     pub is_at_host: bool,
@@ -38,17 +38,17 @@ impl Managed {
 impl Network {
     pub(super) fn admit_managed(&mut self, mut packet: Event) {
         let (link, now) = (packet.target as usize, packet.at);
-        let (class, paused) = (self.flows[packet.hop as usize].class, self.managed[link].paused);
+        let (class, Managed { paused, is_at_host, .. }) = (self.flows[packet.hop as usize].class, self.managed[link]);
         let Egress { wire, port, buffer, flows, .. } = self.egress(link);
         let (Some(queue), flow, false) = (&mut port.queue, &mut flows[packet.hop as usize], wire.is_down()) else {
             return port.drops += 1;
         };
-        let (wait, is_control) = (wire.idle_at - now, packet.kind == Kind::RoceAck);
-        if wait == Time::ZERO && queue.is_empty() && (is_control || paused >> class & 1 == 0) {
+        let wait = wire.idle_at - now;
+        if wait == Time::ZERO && queue.is_empty() && paused >> class & 1 == 0 {
             return self.depart(link, packet, now);
         }
-        if is_control {
-            queue.push_control(buffer, flow, packet);
+        if is_at_host && packet.kind == Kind::RoceAck {
+            queue.push_ahead(buffer, flow, packet);
             return self.egress(link).keep_serving(now);
         }
         let (size, length) = (u64::from(packet.size), queue.class_bytes(flow).count());
@@ -66,7 +66,7 @@ impl Network {
     /// The pool that holds `packet` while it waits for `link`, with the ports that it came in by and will leave by.
     fn pool_of(&mut self, link: usize, packet: &Event) -> Option<(&mut Pool, [usize; 2])> {
         let (node, egress) = self.sites[link];
-        let pool = self.nodes[node as usize].pool.as_deref_mut().filter(|_| packet.kind != Kind::RoceAck)?;
+        let pool = self.nodes[node as usize].pool.as_deref_mut()?;
         Some((pool, [self.sites[self.paths.link_before(packet.hop) ^ 1].1 as usize, egress as usize]))
     }
 

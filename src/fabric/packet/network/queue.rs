@@ -99,8 +99,8 @@ pub struct Queue {
     quantum: Option<i32>,
     bytes: u64,
     acks: u32,
-    /// What goes before every class, and is never paused.
-    control: List,
+    /// What goes before every class, and is paused with the first.
+    ahead: List,
     /// Class 0 is kept inline, since most runs use no other.
     first: Class,
     others: Vec<Class>,
@@ -108,7 +108,7 @@ pub struct Queue {
 
 impl Queue {
     pub fn new(quantum: Option<i32>) -> Self {
-        Self { quantum, bytes: 0, acks: 0, control: List::default(), first: Class::default(), others: Vec::new() }
+        Self { quantum, bytes: 0, acks: 0, ahead: List::default(), first: Class::default(), others: Vec::new() }
     }
 
     #[inline(always)]
@@ -180,16 +180,17 @@ impl Queue {
     }
 
     /// Only `pop_unpaused` finds such a packet.
-    pub fn push_control(&mut self, buffer: &mut Buffer, flow: &mut FlowQueue, packet: Event) {
+    pub fn push_ahead(&mut self, buffer: &mut Buffer, flow: &mut FlowQueue, packet: Event) {
         flow.count += 1;
         flow.bytes += u64::from(packet.size);
         self.bytes += u64::from(packet.size);
-        buffer.push(&mut self.control, packet);
+        buffer.push(&mut self.ahead, packet);
     }
 
     /// As `pop`, but passes over the classes that have a bit in `paused`.
     pub fn pop_unpaused(&mut self, paused: u8, buffer: &mut Buffer, flows: &mut [FlowQueue]) -> Option<Event> {
-        let packet = buffer.pop(&mut self.control).or_else(|| {
+        let ahead = if paused & 1 == 0 { buffer.pop(&mut self.ahead) } else { None };
+        let packet = ahead.or_else(|| {
             let mut classes = std::iter::once(&mut self.first).chain(&mut self.others).enumerate();
             let (_, class) = classes.find(|(rank, class)| class.bytes > 0 && paused >> rank & 1 == 0)?;
             class.pop(self.quantum, buffer, flows)

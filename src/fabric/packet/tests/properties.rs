@@ -187,7 +187,7 @@ fn play(case: &Case, slices: u32) -> (Vec<f64>, Report) {
     let report = watched.run.finish();
     let segments: u64 = watched.flows.iter().map(|(_, size, _)| size.div_ceil(1448)).sum();
     assert_eq!(report.packets.unwrap().delivered, segments, "each segment is delivered once");
-    // RoCE's ACKs wait outside the buffer.
+    // RoCE's ACKs wait outside a host's buffer.
     for (link, carried) in
         watched.setup.topology.links().iter().zip(&report.links).filter(|_| !watched.setup.has_roce())
     {
