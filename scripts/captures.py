@@ -72,9 +72,9 @@ def write_capture(path: Path, kept: int, segments: int) -> None:
     with path.open("wb") as file:
         file.write(struct.pack("<IHH4I", 0xA1B2C3D4, 2, 4, 0, 0, kept, 1))
         for packet in range(10**9 // (record.size + kept)):
-            turn, lane = divmod(packet, 1000)
+            turn, connection = divmod(packet, 1000)
             port, segment = divmod(turn, segments)
-            ip = (0x45, 1500, 64, 6, 0x0A000001 + lane, 0x0A000001 + (lane + 1) % 1000)
+            ip = (0x45, 1500, 64, 6, 0x0A000001 + connection, 0x0A000001 + (connection + 1) % 1000)
             frame = headers.pack(0x0800, *ip, 1024 + port, 80, segment * 1460, 1, 0x50, 0x10, 65535)
             file.write(record.pack(*divmod(packet, 10**6), kept, 1514) + frame.ljust(kept, b"\0"))
 
