@@ -111,7 +111,8 @@ fn an_algorithm_may_give_a_rate_alone() {
 
 #[test]
 fn what_no_sender_can_follow_ends_the_run_with_the_name_of_the_algorithm() {
-    let scripts: [(fn(&mut Control), f64, &str); 6] = [
+    type Change = fn(&mut Control);
+    let scripts: [(Change, f64, &str); 6] = [
         (|control| control.window = 0.0, 10.0, "a window of 0 segments"),
         (|control| control.window = f64::NAN, 10.0, "a window of NaN segments"),
         (|control| control.pacing_rate = Some(Rate::from_bits_per_sec(f64::NAN)), 10.0, "a pacing rate of NaN"),
