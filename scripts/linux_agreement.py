@@ -131,8 +131,10 @@ def run(name: str, settings: Settings, folder: Path) -> Path | None:
         settings = {**settings, "workload.hadoop.path": data("hpcc/FbHdp_distribution.txt")}
     out = folder / f"{name}-{hashlib.sha256(repr(settings).encode()).hexdigest()[:12]}"
     is_real, stored = settings["mode"] == "testbed", out / "summary.json"
-    if is_real and stored.exists() and json.loads(stored.read_text(encoding="utf-8"))["fidelity"]["ok"]:
-        return out
+    if is_real and stored.exists():
+        kept = json.loads(stored.read_text(encoding="utf-8"))
+        if kept["complete"] and kept["fidelity"]["ok"]:
+            return out
     for _ in range(TRIES):
         summary = rackem("run", CASES / "linux" / f"{name}.toml", "--out", out, *overrides(settings)).json
         if not is_real or summary["fidelity"]["ok"]:
