@@ -25,6 +25,7 @@ mod infer;
 mod model;
 pub mod policy;
 mod results;
+mod runner;
 mod scenario;
 mod topology;
 pub mod transport;
@@ -39,6 +40,7 @@ pub use fabric::{Fidelity, PacketCounts};
 pub use model::{
     Bytes, Error, ErrorKind, FlowId, HostId, Limit, LinkId, Mode, NodeId, RackId, Rate, Result, Time, Treatment,
 };
-pub use results::{CoflowClass, CoflowTimes, Run, SizeClass, Summary, Times, WorkloadSummary};
+pub use results::{CoflowClass, CoflowTimes, SizeClass, Summary, Times, WorkloadSummary};
+pub use runner::Run;
 pub use scenario::{Loader, Scenario};
 pub use topology::{Link, Topology};

@@ -11,7 +11,7 @@ use crate::model::{Bytes, HostId, Mode, Result};
 use crate::policy::Registry;
 use crate::results::estimate::Estimate;
 use crate::results::terminal::count;
-use crate::results::{Run, dilation};
+use crate::runner::{Run, dilation};
 use crate::scenario::Scenario;
 use crate::topology::Router;
 

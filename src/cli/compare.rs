@@ -10,7 +10,9 @@ use super::common::{self, ScenarioArgs};
 use super::progress::{self, Interrupt};
 use crate::model::{Error, Mode, Result};
 use crate::policy::Registry;
-use crate::results::compare::{Axis, Comparison, Store, Sweep, Trial};
+use crate::results::compare::Trial;
+use crate::runner::store::Store;
+use crate::runner::sweep::{Axis, Sweep};
 use crate::scenario::Loader;
 
 /// Run every combination of some settings, and compare them in one table
@@ -102,7 +104,7 @@ impl Args {
             }
             return Ok(());
         }
-        let comparison = Comparison::new(&sweep, &trials, &self.metric)?;
+        let comparison = sweep.compare(&trials, &self.metric)?;
         store.map_or(Ok(()), |store| store.publish(&comparison))?;
         match self.format {
             Format::Table => common::show(&comparison, self.json),

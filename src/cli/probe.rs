@@ -6,7 +6,7 @@ use super::common::{self, ScenarioArgs};
 use super::progress::{self, Interrupt};
 use crate::model::{Error, Mode, Result, Time, limits};
 use crate::policy::Registry;
-use crate::results::probe::{Matrix, Probing, rack_pairs};
+use crate::runner::probe::{Matrix, Probing, rack_pairs};
 use crate::scenario::Scenario;
 
 const MOST_PAIRS: u64 = 100_000;

@@ -8,7 +8,7 @@ use crate::engine::Engine;
 use crate::model::{Error, LinkId, Mode, Result, Time};
 use crate::policy::Registry;
 use crate::results::estimate::Estimate;
-use crate::results::{Run, dilation};
+use crate::runner::{Run, dilation};
 use crate::scenario::Scenario;
 use crate::topology::Topology;
 

@@ -10,7 +10,9 @@ use crate::model::{Error, Mode, Result, Time};
 use crate::policy::Registry;
 use crate::results::estimate::Estimate;
 use crate::results::folder::Folder;
-use crate::results::validate::{Fit, Fitting, Measured, Reading, Reference, Script, Timings, Validation};
+use crate::results::validate::{Fit, Measured, Reading, Reference, Script, Timings, Validation};
+use crate::runner::fit::Fitting;
+use crate::runner::replay;
 use crate::scenario::{Loader, Scenario};
 
 /// Run the same flows in every mode, and report how far the times agree
@@ -86,7 +88,7 @@ impl Args {
         let (mut takes, mut skipped) = (Vec::new(), BTreeMap::new());
         let runs = |&mode: &Mode| vec![mode; if mode == Mode::Testbed { self.repeat.unwrap_or(1).into() } else { 1 }];
         for mode in modes.iter().flat_map(runs) {
-            match script.play(mode, interrupt.watch(mode.to_string())) {
+            match replay::play(&script, mode, interrupt.watch(mode.to_string())) {
                 Ok(take) => takes.push(take),
                 Err(error) if may_skip && mode == Mode::Testbed && !interrupt.happened() => {
                     skipped.insert(mode.to_string(), error.to_string());
@@ -107,7 +109,7 @@ impl Args {
             let engine = scenario.engine()?;
             let estimate = Estimate::new(scenario, engine.extent());
             modes.iter().filter_map(|&mode| estimate.warning(mode)).for_each(common::warn);
-            Script::record(scenario, engine, interrupt.watch("recording".into()))
+            replay::record(scenario, engine, interrupt.watch("recording".into()))
         };
         if self.measured.is_empty() {
             return Ok((record()?, None));
@@ -130,7 +132,7 @@ impl Args {
                 return Ok((script, Some(measured)));
             }
         }
-        let script = Script::of_transfers(scenario, timings.transfers()?, interrupt.watch("recording".into()))?;
+        let script = replay::record_transfers(scenario, timings.transfers()?, interrupt.watch("recording".into()))?;
         Ok((script, Some(Measured::replayed(&timings))))
     }
 

@@ -1,14 +1,15 @@
 //! Drives a workload that is a stream of coflows: places each, and submits it.
 
-use super::{Driver, Opening, World, placing};
+use super::access::{Placing, Reporting, Sending};
+use super::{Acts, Driver, Opening, placing};
 use crate::model::{Result, Time};
 use crate::policy::Placer;
 use crate::workload::{Arrivals, Extent, Source};
 
-pub fn open(source: &impl Source, opening: &mut Opening) -> Result<Box<dyn Driver>> {
+pub fn open(source: &impl Source, opening: &mut Opening) -> Result<Stream> {
     let arrivals = source.open(&mut opening.context("arrivals"))?;
     let placer = Some(opening.placer::<dyn Placer>()?).filter(|placer| !placer.is_passive());
-    Ok(Box::new(Stream::new(arrivals, placer)))
+    Ok(Stream::new(arrivals, placer))
 }
 
 pub struct Stream {
@@ -26,7 +27,7 @@ impl Stream {
         Self { arrivals, placer, job: None, last_end: Time::ZERO, exhausted: false }
     }
 
-    fn submit_next(&mut self, world: &mut World) -> Result<()> {
+    fn submit_next(&mut self, world: &mut (impl Sending + Placing)) -> Result<()> {
         let Some(mut coflow) = self.arrivals.take() else { return Ok(()) };
         if let Some(placer) = &mut self.placer {
             placing::place(placer.as_mut(), &mut coflow, world)?;
@@ -51,7 +52,17 @@ impl Driver for Stream {
         self.arrivals.extent()
     }
 
-    fn wake(&mut self, world: &mut World, ended: &[u64]) -> Result<Time> {
+    fn is_done(&self) -> bool {
+        self.exhausted
+    }
+
+    fn views_traffic(&self) -> bool {
+        self.placer.is_some()
+    }
+}
+
+impl<W: Sending + Placing + Reporting> Acts<W> for Stream {
+    fn wake(&mut self, world: &mut W, ended: &[u64]) -> Result<Time> {
         if let Some((_, unfinished)) = &mut self.job
             && !ended.is_empty()
         {
@@ -73,15 +84,7 @@ impl Driver for Stream {
         }
     }
 
-    fn is_done(&self) -> bool {
-        self.exhausted
-    }
-
-    fn views_traffic(&self) -> bool {
-        self.placer.is_some()
-    }
-
-    fn finish(&mut self, world: &mut World) -> Result<()> {
+    fn finish(&mut self, world: &mut W) -> Result<()> {
         if let Some((start, unfinished)) = self.job {
             let end = (self.exhausted && unfinished == 0).then_some(self.last_end);
             world.record_job(start, end)?;

@@ -1,14 +1,15 @@
 //! A probe: an endless flow, measured at its receiver once it has warmed up.
 
-use super::World;
-use crate::model::{Bytes, FlowId, HostId, Rate, Result, Time};
+use super::access::Moving;
+use super::keys::TransferKey;
+use crate::model::{Bytes, HostId, Rate, Result, Time};
 
 /// The share of a probe's window that is discarded, while TCP finds its rate.
 pub const WARM_UP: f64 = 0.25;
 
 #[derive(Debug)]
 pub struct Flood {
-    flow: FlowId,
+    flow: TransferKey,
     warm_at: Time,
     measured_for: Time,
     /// When the warm-up ended, and what had been delivered by then.
@@ -24,7 +25,7 @@ pub struct Reading {
 }
 
 impl Flood {
-    pub fn start(world: &mut World, src: HostId, dst: HostId, window: Time) -> Result<Self> {
+    pub fn start(world: &mut impl Moving, src: HostId, dst: HostId, window: Time) -> Result<Self> {
         let warm_up = window * WARM_UP;
         Ok(Self {
             flow: world.start_probe(src, dst)?,
@@ -34,7 +35,7 @@ impl Flood {
         })
     }
 
-    pub fn flow(&self) -> FlowId {
+    pub fn flow(&self) -> TransferKey {
         self.flow
     }
 
@@ -44,7 +45,7 @@ impl Flood {
     }
 
     /// Once its window is over, stops the flow and returns what it found.
-    pub fn poll(&mut self, world: &mut World) -> Result<Option<Reading>> {
+    pub fn poll(&mut self, world: &mut impl Moving) -> Result<Option<Reading>> {
         if world.now() < self.due() {
             return Ok(None);
         }

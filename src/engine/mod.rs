@@ -1,5 +1,6 @@
 //! Runs an experiment: owns the life of every transfer, asks the policies, and drives the fabric.
 
+mod access;
 mod alone;
 mod arrivals;
 mod driver;
@@ -7,7 +8,9 @@ mod events;
 mod experiment;
 mod flood;
 mod hosts;
+mod keys;
 mod network;
+mod opening;
 mod placing;
 mod prober;
 mod programs;
@@ -17,6 +20,7 @@ mod replay;
 mod run;
 mod sampler;
 mod services;
+mod slot_meter;
 mod slots;
 mod steering;
 mod tasks;
@@ -26,10 +30,11 @@ mod transfers;
 mod workloads;
 mod world;
 
-pub use driver::{Driver, Opening};
+pub use driver::{Acts, Driver};
 pub use events::{Event, EventSettings};
 pub use experiment::Experiment;
 pub use hosts::{HostSettings, Hosts};
+pub use opening::Opening;
 pub use prober::Prober;
 pub use ready::Engine;
 pub use record::{Cell, CoflowRecord, FlowRecord, JobRecord, Recorder, Section, Table};
@@ -37,4 +42,5 @@ pub use replay::{replay, send};
 pub use run::{Outcome, Progress};
 pub use sampler::{LINK_TRACE, Sampler};
 pub use workloads::{Workload, WorkloadKind};
-pub use world::World;
+pub use world::AnyDriver;
+use world::World;

@@ -2,12 +2,12 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::World;
+use super::access::Placing;
 use crate::model::{Error, HostId, Result};
 use crate::policy::{Endpoint, Placer, Request, RequestFlow};
 use crate::workload::{Coflow, Payload};
 
-pub fn place(placer: &mut dyn Placer, coflow: &mut Coflow, world: &mut World) -> Result<()> {
+pub fn place(placer: &mut dyn Placer, coflow: &mut Coflow, world: &mut impl Placing) -> Result<()> {
     let Some(request) = request(coflow, world) else { return Ok(()) };
     let placement = placer.place(&world.view()?, &request)?;
     let host_count = world.topology().host_count();
@@ -25,12 +25,12 @@ pub fn place(placer: &mut dyn Placer, coflow: &mut Coflow, world: &mut World) ->
 }
 
 /// `None` for cross traffic, which stays where it is.
-fn request(coflow: &Coflow, world: &World) -> Option<Request> {
+fn request(coflow: &Coflow, world: &impl Placing) -> Option<Request> {
     let mut request = Request { weight: coflow.weight, ..Request::default() };
     let (mut senders, mut receivers) = (FxHashMap::default(), FxHashMap::default());
     for transfer in &coflow.transfers {
         let Payload::Sized(size) = transfer.payload else { return None };
-        let bytes = size.as_f64() * f64::from(world.traffic.misjudgement(world.driver, transfer.index));
+        let bytes = size.as_f64() * world.misjudgement(transfer.index);
         let sender = endpoint(&mut request.senders, &mut senders, transfer.src, bytes);
         let receiver = endpoint(&mut request.receivers, &mut receivers, transfer.dst, bytes);
         request.flows.push(RequestFlow { sender, receiver, bytes });

@@ -3,8 +3,9 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
+use super::access::{Halting, Moving};
 use super::flood::{Flood, Reading};
-use super::{Driver, World};
+use super::{Acts, Driver};
 use crate::model::{HostId, Result, Time};
 
 pub struct Prober {
@@ -24,7 +25,13 @@ impl Prober {
 }
 
 impl Driver for Prober {
-    fn wake(&mut self, world: &mut World, _: &[u64]) -> Result<Time> {
+    fn is_done(&self) -> bool {
+        self.reading.get().is_some()
+    }
+}
+
+impl<W: Moving + Halting> Acts<W> for Prober {
+    fn wake(&mut self, world: &mut W, _: &[u64]) -> Result<Time> {
         if world.now() < self.at {
             return Ok(self.at);
         }
@@ -36,9 +43,5 @@ impl Driver for Prober {
         self.reading.set(Some(reading));
         world.halt();
         Ok(Time::NEVER)
-    }
-
-    fn is_done(&self) -> bool {
-        self.reading.get().is_some()
     }
 }

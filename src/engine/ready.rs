@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::driver::Linger;
 use super::hosts::Surroundings;
 use super::steering::Steering;
-use super::{Driver, Experiment, Opening, Workload, tasks};
+use super::{AnyDriver, Experiment, Opening, Workload, tasks};
 use crate::fabric::{self, Dilation, Setup};
 use crate::model::{Error, LinkId, Mode, Result, Time, limits};
 use crate::workload::Extent;
@@ -16,7 +16,7 @@ pub struct Engine<'a> {
     pub(super) setup: Setup,
     pub(super) steering: Steering,
     /// The workloads' drivers in the scenario's order, then any others.
-    pub(super) drivers: Vec<Box<dyn Driver>>,
+    pub(super) drivers: Vec<AnyDriver>,
     /// The workloads that the first drivers run.
     pub(super) workloads: &'a [Workload],
     /// In a replay, drivers number their transfers as the recorded run did, since a path follows from the id.
@@ -30,31 +30,32 @@ impl<'a> Engine<'a> {
     pub fn new(experiment: &'a Experiment) -> Result<Self> {
         let mut notes = experiment.topology.notes().to_vec();
         let mut drivers = Vec::new();
-        let mut tasks = tasks::Shared::default();
+        let (mut tasks, steering) = (tasks::Shared::default(), steering(experiment)?);
         for workload in &experiment.workloads {
-            let driver =
-                workload.kind.open(&mut Opening { experiment, workload, notes: &mut notes, tasks: &mut tasks });
+            let mut opening = Opening { experiment, workload, notes: &mut notes, is_scheduled: !steering.is_passive() };
+            let driver = workload.kind.open(&mut opening, &mut tasks);
             drivers.push(driver.map_err(|error| error.at_key(&workload.name).at_key("workload"))?);
         }
-        if !drivers.is_empty() {
-            drivers.extend(tasks.energy_report(experiment));
+        if let Some(report) = tasks.energy_report(experiment).filter(|_| !drivers.is_empty()) {
+            drivers.push(Box::new(report));
         }
-        Ok(Self { workloads: &experiment.workloads, ..Self::with_drivers(experiment, drivers, notes)? })
+        Ok(Self { workloads: &experiment.workloads, ..Self::assemble(experiment, steering, drivers, notes)? })
     }
 
     /// With other traffic in place of the experiment's workloads.
-    pub fn with_drivers(
+    pub fn with_drivers(experiment: &'a Experiment, drivers: Vec<AnyDriver>, notes: Vec<String>) -> Result<Self> {
+        Self::assemble(experiment, steering(experiment)?, drivers, notes)
+    }
+
+    fn assemble(
         experiment: &'a Experiment,
-        mut drivers: Vec<Box<dyn Driver>>,
+        steering: Steering,
+        mut drivers: Vec<AnyDriver>,
         notes: Vec<String>,
     ) -> Result<Self> {
-        if !drivers.is_empty() {
-            drivers.extend(Surroundings::driver(experiment));
+        if let Some(surroundings) = Surroundings::new(experiment).filter(|_| !drivers.is_empty()) {
+            drivers.push(Box::new(surroundings));
         }
-        let settings = &experiment.policies.settings;
-        let context = experiment.policy_context("scheduler".into());
-        let steering =
-            Steering::new(experiment.policies.build(&settings.scheduler, "policy.scheduler", &context)?, settings);
         let plain = Setup::new(experiment.topology.clone(), experiment.transport.clone(), experiment.seed);
         let setup = Setup {
             workload_transports: experiment.workload_transports.clone(),
@@ -80,7 +81,7 @@ impl<'a> Engine<'a> {
     }
 
     /// Adds a driver that is none of the workloads, such as a probe or a sampler.
-    pub fn add_driver(&mut self, driver: Box<dyn Driver>) {
+    pub fn add_driver(&mut self, driver: AnyDriver) {
         self.drivers.push(driver);
     }
 
@@ -143,4 +144,9 @@ impl<'a> Engine<'a> {
         }
         Ok([fabric::review(mode, &self.setup)?, self.notes.clone()].concat())
     }
+}
+
+fn steering(experiment: &Experiment) -> Result<Steering> {
+    let (settings, context) = (&experiment.policies.settings, experiment.policy_context("scheduler".into()));
+    Ok(Steering::new(experiment.policies.build(&settings.scheduler, "policy.scheduler", &context)?, settings))
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use super::arrivals::Stream;
-use super::{Driver, Engine, Experiment, FlowRecord};
+use super::{AnyDriver, Engine, Experiment, FlowRecord};
 use crate::model::{Result, Time};
 use crate::workload::{Arrivals, Coflow, Extent, Payload, Transfer};
 
@@ -16,7 +16,7 @@ pub fn replay<'a>(experiment: &'a Experiment, flows: &[FlowRecord]) -> Result<En
     Ok(engine)
 }
 
-fn driver(flows: &[&FlowRecord]) -> Box<dyn Driver> {
+fn driver(flows: &[&FlowRecord]) -> AnyDriver {
     let mut coflows: BTreeMap<u64, Coflow> = BTreeMap::new();
     for flow in flows {
         let payload =
@@ -38,11 +38,11 @@ fn driver(flows: &[&FlowRecord]) -> Box<dyn Driver> {
 }
 
 /// Sends transfers that are in order of their starts, each by itself.
-pub fn send(transfers: Vec<Transfer>) -> Box<dyn Driver> {
+pub fn send(transfers: Vec<Transfer>) -> AnyDriver {
     stream(transfers.into_iter().map(Coflow::single).collect())
 }
 
-fn stream(coflows: Vec<Coflow>) -> Box<dyn Driver> {
+fn stream(coflows: Vec<Coflow>) -> AnyDriver {
     let transfers = || coflows.iter().flat_map(|coflow| &coflow.transfers);
     let extent = Extent {
         flows: transfers().count() as u64,

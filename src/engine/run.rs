@@ -1,11 +1,12 @@
 //! Takes an experiment from its start to its end.
 
+use super::access::{Measuring, Shaping};
 use super::alone::Alone;
 use super::network::Network;
 use super::slots::Slots;
 use super::steering::Steering;
 use super::world::Ledger;
-use super::{Driver, Engine, Event, Experiment, Recorder, World};
+use super::{AnyDriver, Engine, Event, Experiment, Recorder, World};
 use crate::fabric::{self, LinkReport, Report};
 use crate::model::{Error, Result, Time, limits, random};
 use crate::topology::Link;
@@ -80,6 +81,7 @@ impl Engine<'_> {
             },
             traffic,
             transfers: Default::default(),
+            flows: Default::default(),
             timers: Default::default(),
             slots: Slots::new(&experiment.topology, &experiment.hosts, random::stream(experiment.seed, "slots")),
             recorder,
@@ -104,7 +106,7 @@ struct Running<'a> {
     extent: Extent,
     world: World<'a>,
     steering: Steering,
-    drivers: Vec<Box<dyn Driver>>,
+    drivers: Vec<AnyDriver>,
     /// When each driver wants to be woken.
     wakes: Vec<Time>,
     /// Those still to come.
@@ -205,15 +207,14 @@ impl Running<'_> {
         if world.now >= self.next_verdict {
             // Doubling keeps these looks cheap in a long run.
             self.next_verdict = world.now + world.now.max(GRACE);
-            if let Some(&flow) = world.stranded().iter().find(|flow| world.transfers[flow.index()].is_sized()) {
-                return Err(world.cut_off(flow));
+            if let Some(&key) = world.stranded().iter().find(|key| world.transfers[key.slot()].is_sized()) {
+                return Err(world.cut_off(key));
             }
         }
-        let sending = world.tally.unfinished > 0 && !world.traffic.all_paused();
         let drivers_wait =
             || self.drivers.iter().zip(&self.wakes).all(|(driver, &wake)| driver.is_done() || wake == Time::NEVER);
         let nothing_due = || world.next_timer().min(self.next_event()).min(self.steering.asked_for()) == Time::NEVER;
-        if world.now >= limits::MAX_TIME || (!sending && nothing_due() && drivers_wait()) {
+        if world.now >= limits::MAX_TIME || (!world.anything_sends() && nothing_due() && drivers_wait()) {
             return Err(self.stuck());
         }
         Ok(())
@@ -221,8 +222,8 @@ impl Running<'_> {
 
     fn stuck(&self) -> Error {
         let world = &self.world;
-        if let Some(&flow) = world.stranded().first() {
-            return world.cut_off(flow);
+        if let Some(&key) = world.stranded().first() {
+            return world.cut_off(key);
         }
         let first =
             world.transfers.iter().filter(|(_, transfer)| transfer.is_sized()).map(|(_, transfer)| transfer.id).min();

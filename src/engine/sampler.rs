@@ -1,7 +1,8 @@
 //! `--trace`: link rates, queue lengths and congestion windows over time.
 
-use super::{Driver, Table, World};
-use crate::model::{Bytes, FlowId, Rate, Result, Time};
+use super::access::{Measuring, Reporting};
+use super::{Acts, Driver, Table};
+use crate::model::{Bytes, Rate, Result, Time};
 
 pub const LINK_TRACE: Table =
     Table { name: "trace-links", columns: &["time_s", "from", "to", "throughput_bps", "queue_bytes"] };
@@ -20,14 +21,14 @@ impl Sampler {
         Self { interval, last: Time::ZERO, carried: Vec::new(), was_active: Vec::new() }
     }
 
-    fn sample_links(&mut self, world: &mut World) -> Result<()> {
-        let (now, topology) = (world.now(), world.network.topology.clone());
+    fn sample_links(&mut self, world: &mut (impl Measuring + Reporting)) -> Result<()> {
+        let (now, topology) = (world.now(), world.topology().clone());
         let mut before = std::mem::take(&mut self.carried);
         world.link_bytes(&mut self.carried)?;
         before.resize(self.carried.len(), Bytes::ZERO);
         self.was_active.resize(self.carried.len(), false);
         let mut queues = vec![Bytes::ZERO; self.carried.len()];
-        let has_queues = world.network.fabric.queue_bytes(&mut queues)?;
+        let has_queues = world.queue_bytes(&mut queues)?;
         for (index, link) in topology.links().iter().enumerate() {
             let fresh = self.carried[index] - before[index];
             let active = fresh > Bytes::ZERO || queues[index] > Bytes::ZERO;
@@ -41,16 +42,9 @@ impl Sampler {
         Ok(())
     }
 
-    fn sample_flows(world: &mut World) -> Result<()> {
-        let running = world.transfers.iter().filter(|(_, transfer)| transfer.is_on_the_wire() && transfer.is_sized());
-        let mut running: Vec<(u64, FlowId)> =
-            running.map(|(slot, transfer)| (transfer.id, FlowId::new(slot))).collect();
-        running.sort_unstable();
-        let (ids, flows): (Vec<u64>, Vec<FlowId>) = running.into_iter().unzip();
-        let mut windows = vec![Bytes::ZERO; flows.len()];
-        let has_windows = world.network.fabric.windows(&flows, &mut windows)?;
-        for ((id, delivered), window) in ids.into_iter().zip(world.delivered(&flows)?).zip(windows) {
-            let cells = [world.now().into(), id.into(), delivered.into(), has_windows.then_some(window).into()];
+    fn sample_flows(world: &mut (impl Measuring + Reporting)) -> Result<()> {
+        for flow in world.sample_flows()? {
+            let cells = [world.now().into(), flow.id.into(), flow.delivered.into(), flow.window.into()];
             world.record_row(&FLOW_TRACE, &cells)?;
         }
         Ok(())
@@ -58,7 +52,13 @@ impl Sampler {
 }
 
 impl Driver for Sampler {
-    fn wake(&mut self, world: &mut World, _: &[u64]) -> Result<Time> {
+    fn is_done(&self) -> bool {
+        true
+    }
+}
+
+impl<W: Measuring + Reporting> Acts<W> for Sampler {
+    fn wake(&mut self, world: &mut W, _: &[u64]) -> Result<Time> {
         if world.now() >= self.last.next_multiple_of(self.interval) {
             self.sample_links(world)?;
             Self::sample_flows(world)?;
@@ -67,11 +67,7 @@ impl Driver for Sampler {
         Ok(self.last.next_multiple_of(self.interval))
     }
 
-    fn is_done(&self) -> bool {
-        true
-    }
-
-    fn finish(&mut self, world: &mut World) -> Result<()> {
+    fn finish(&mut self, world: &mut W) -> Result<()> {
         if world.now() > self.last { self.sample_links(world) } else { Ok(()) }
     }
 }

@@ -3,7 +3,7 @@
 use rand::seq::SliceRandom;
 
 use super::Hosts;
-use super::tasks::Meter;
+use super::slot_meter::SlotMeter;
 use crate::model::random::Stream;
 use crate::model::{HostId, RackId};
 use crate::topology::Topology;
@@ -15,14 +15,14 @@ pub struct Slots {
     /// Held for a moment, by the VMs of a probe.
     borrowed: Vec<u32>,
     random: Stream,
-    pub meter: Meter,
+    pub meter: SlotMeter,
 }
 
 impl Slots {
     pub fn new(topology: &Topology, hosts: &Hosts, random: Stream) -> Self {
         let free: Vec<u32> = topology.hosts().map(|host| hosts.get(host).slots).collect();
         let none = vec![0; free.len()];
-        Self { others: none.clone(), borrowed: none, meter: Meter::new(free.len()), free, random }
+        Self { others: none.clone(), borrowed: none, meter: SlotMeter::new(free.len()), free, random }
     }
 
     pub fn free(&self, host: HostId) -> u32 {

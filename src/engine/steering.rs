@@ -1,18 +1,11 @@
 //! When the scheduler runs, and how its decisions reach the fabric.
 
 use super::World;
+use super::access::Placing;
 use super::traffic::Traffic;
 use crate::model::limits::SHORTEST_SLEEP;
 use crate::model::{Error, Result, Time, Treatment};
 use crate::policy::{Coflow, Plan, Reschedule, Scheduler, Settings, View};
-
-/// What has happened since the scheduler last ran.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Changes {
-    /// A coflow arrived or ended, a flow started or moved, or a capacity changed.
-    pub major: bool,
-    pub flow_ended: bool,
-}
 
 pub struct Steering {
     scheduler: Box<dyn Scheduler>,
@@ -28,6 +21,10 @@ impl Steering {
     pub fn new(scheduler: Box<dyn Scheduler>, settings: &Settings) -> Self {
         let (settings, plan) = (settings.clone(), Plan::default());
         Self { scheduler, settings, plan, last_run: Time::ZERO, tick: Time::NEVER, next_look: Time::NEVER }
+    }
+
+    pub fn is_passive(&self) -> bool {
+        self.scheduler.is_passive()
     }
 
     pub fn uses_classes(&self) -> bool {
@@ -56,7 +53,7 @@ impl Steering {
     }
 
     pub fn run_if_due(&mut self, world: &mut World) -> Result<()> {
-        let (changes, now) = (std::mem::take(&mut world.changes), world.now());
+        let (changes, now) = (std::mem::take(&mut world.changes), world.now);
         if self.scheduler.is_passive() {
             return Ok(());
         }
@@ -71,13 +68,18 @@ impl Steering {
             return Ok(());
         }
         self.run(&view)?;
-        self.apply(world)
+        self.apply(world)?;
+        self.next_look = match self.plan.marks[..] {
+            [] => Time::NEVER,
+            _ => self.earliest_passing(&world.traffic.view(&world.network, now)),
+        };
+        Ok(())
     }
 
     fn run(&mut self, view: &View) -> Result<()> {
         let now = view.now();
-        self.plan.changes.clear();
-        self.plan.recapped.clear();
+        self.plan.treatments.clear();
+        self.plan.caps.clear();
         self.plan.marks.clear();
         self.plan.wake = None;
         self.scheduler.schedule(view, &mut self.plan)?;
@@ -85,7 +87,6 @@ impl Steering {
         self.tick =
             self.settings.interval.filter(|_| !view.coflows().is_empty()).map_or(Time::NEVER, |span| now + span);
         self.last_run = now;
-        self.next_look = self.earliest_passing(view);
         self.check()
     }
 
@@ -100,8 +101,7 @@ impl Steering {
     fn earliest_passing(&self, view: &View) -> Time {
         let soonest = |(coflow, to_go): (&Coflow, f64)| {
             let first_links = coflow.table.routes.iter().map(|route| view.capacities()[route[0].index()]);
-            let limits = coflow.table.limits();
-            let top_speeds = first_links.zip(&*limits).map(|(capacity, limit)| limit.min(capacity));
+            let top_speeds = first_links.zip(coflow.table.limits()).map(|(capacity, limit)| limit.min(capacity));
             // Each flow's count may be rounded to a whole byte.
             (to_go + coflow.flows().len() as f64) / top_speeds.sum::<f64>()
         };
@@ -120,22 +120,27 @@ impl Steering {
     }
 
     fn apply(&mut self, world: &mut World) -> Result<()> {
-        let World { traffic, transfers, network, .. } = world;
-        traffic.note_plan();
-        self.plan.recapped.sort_unstable();
-        for coflow in traffic.coflows().filter(|coflow| self.plan.recapped.binary_search(&coflow.serial()).is_ok()) {
-            let table = &coflow.table;
-            if traffic.any_restricted {
-                self.plan.changes.extend(table.flows().map(|flow| (flow.id(), table.treatment(flow.position))));
+        let World { traffic, transfers, flows, network, .. } = world;
+        let (Plan { treatments, caps, .. }, any_restricted) = (&mut self.plan, traffic.any_restricted);
+        treatments.retain(|&(flow, treatment)| traffic.treat(flow, treatment));
+        caps.sort();
+        for (serial, table) in traffic.tables_mut() {
+            let Some((new, moving)) = caps.of(serial).filter(|&(_, moving)| moving + table.moving() > 0) else {
+                continue;
+            };
+            table.set_caps(new, moving);
+            if any_restricted {
+                treatments.extend(table.flows().map(|flow| (flow.id(), table.treatment(flow.position))));
             } else {
-                network.fabric.cap(&table.ids, &table.limits())?;
+                network.fabric.cap(&table.ids, new)?;
             }
         }
-        if traffic.any_restricted {
-            for (flow, treatment) in &mut self.plan.changes {
-                *treatment = transfers[flow.index()].restrict(*treatment);
+        traffic.note_plan();
+        if any_restricted {
+            for (flow, treatment) in treatments.iter_mut() {
+                *treatment = transfers[flows[flow.index()].slot()].restrict(*treatment);
             }
         }
-        network.fabric.steer(&self.plan.changes)
+        network.fabric.steer(treatments)
     }
 }

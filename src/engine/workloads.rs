@@ -2,7 +2,7 @@
 
 use toml::Table;
 
-use super::{Driver, Opening, arrivals, tasks, tenant};
+use super::{AnyDriver, Opening, arrivals, tasks, tenant};
 use crate::model::Result;
 use crate::model::settings::{self, kinds};
 use crate::workload::jobs::{graph, queries, reductions};
@@ -47,24 +47,24 @@ kinds! {
 }
 
 impl WorkloadKind {
-    pub fn open(&self, opening: &mut Opening) -> Result<Box<dyn Driver>> {
-        match self {
-            Self::CoflowTrace(source) => arrivals::open(source, opening),
-            Self::Flows(source) => arrivals::open(source, opening),
-            Self::Services(settings) => super::services::open(settings, opening),
-            Self::Incast(source) => arrivals::open(source, opening),
-            Self::Permutation(source) => arrivals::open(source, opening),
-            Self::AllToAll(source) => arrivals::open(source, opening),
-            Self::RingAllreduce(source) => arrivals::open(source, opening),
-            Self::Poisson(source) => arrivals::open(source, opening),
-            Self::Coflows(source) => arrivals::open(source, opening),
-            Self::ConstantRate(source) => arrivals::open(source, opening),
-            Self::Tasks(source) => tasks::open(source, opening),
-            Self::Queries(source) => tasks::open(source, opening),
-            Self::Reductions(source) => tasks::open(source, opening),
-            Self::Vms(settings) => tenant::open(settings, opening),
-            Self::Programs(settings) => super::programs::open(settings, opening),
-        }
+    pub fn open(&self, opening: &mut Opening, shared: &mut tasks::Shared) -> Result<AnyDriver> {
+        Ok(match self {
+            Self::CoflowTrace(source) => Box::new(arrivals::open(source, opening)?),
+            Self::Flows(source) => Box::new(arrivals::open(source, opening)?),
+            Self::Services(settings) => Box::new(super::services::open(settings, opening)?),
+            Self::Incast(source) => Box::new(arrivals::open(source, opening)?),
+            Self::Permutation(source) => Box::new(arrivals::open(source, opening)?),
+            Self::AllToAll(source) => Box::new(arrivals::open(source, opening)?),
+            Self::RingAllreduce(source) => Box::new(arrivals::open(source, opening)?),
+            Self::Poisson(source) => Box::new(arrivals::open(source, opening)?),
+            Self::Coflows(source) => Box::new(arrivals::open(source, opening)?),
+            Self::ConstantRate(source) => Box::new(arrivals::open(source, opening)?),
+            Self::Tasks(source) => Box::new(tasks::open(source, opening, shared)?),
+            Self::Queries(source) => Box::new(tasks::open(source, opening, shared)?),
+            Self::Reductions(source) => Box::new(tasks::open(source, opening, shared)?),
+            Self::Vms(settings) => Box::new(tenant::open(settings, opening)?),
+            Self::Programs(settings) => Box::new(super::programs::open(settings, opening)?),
+        })
     }
 }
 

@@ -1,20 +1,26 @@
-//! The state of a run, and what drivers may see and report. What they may do to transfers is in `transfers`.
+//! The state of a run. Drivers reach it only through the traits of `access`; those for transfers are in `transfers`.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use super::access::{Clock, FlowSample, Halting, Hosting, Launching, Measuring, Placing, Pooling, Reporting, Shaping};
 use super::alone::Alone;
+use super::keys::TransferKey;
 use super::network::Network;
 use super::slots::Slots;
-use super::steering::Changes;
 use super::traffic::Traffic;
 use super::transfers::Transfer;
-use super::{Cell, JobRecord, Recorder, Section, Table};
+use super::{Acts, Cell, JobRecord, Recorder, Section, Table};
+use crate::fabric::Programs;
 use crate::model::slab::Slab;
-use crate::model::{Bytes, Error, FlowId, LinkId, Rate, Result, Time, Treatment};
+use crate::model::{Bytes, Error, HostId, LinkId, Rate, Result, Route, Time, Treatment};
 use crate::policy::View;
 use crate::topology::Topology;
+
+/// A driver of any kind.
+pub type AnyDriver = Box<dyn for<'a> Acts<World<'a>>>;
 
 pub struct World<'a> {
     pub(super) now: Time,
@@ -22,8 +28,10 @@ pub struct World<'a> {
     pub(super) alone: Alone,
     pub(super) traffic: Traffic,
     pub(super) transfers: Slab<Transfer>,
+    /// By flow id: the transfer that each flow in the fabric carries.
+    pub(super) flows: Slab<TransferKey>,
     /// When a transfer starts, or ends without the fabric. Ties go to the transfer that was added first.
-    pub(super) timers: BinaryHeap<Reverse<(Time, u64, FlowId)>>,
+    pub(super) timers: BinaryHeap<Reverse<(Time, u64, TransferKey)>>,
     pub(super) slots: Slots,
     pub(super) recorder: &'a mut dyn Recorder,
     pub(super) changes: Changes,
@@ -38,6 +46,14 @@ pub struct World<'a> {
     pub(super) failure: Option<Error>,
     /// The folder for programs' output.
     pub(super) logs: PathBuf,
+}
+
+/// What has happened since the scheduler last ran.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Changes {
+    /// A coflow arrived or ended, a flow started or moved, or a capacity changed.
+    pub major: bool,
+    pub flow_ended: bool,
 }
 
 /// What the world keeps for each driver.
@@ -65,35 +81,105 @@ pub struct Tally {
     pub has_jobs: bool,
 }
 
-impl World<'_> {
-    pub fn now(&self) -> Time {
+impl Clock for World<'_> {
+    fn now(&self) -> Time {
         self.now
     }
 
-    pub fn topology(&self) -> &Topology {
+    fn topology(&self) -> &Arc<Topology> {
         &self.network.topology
     }
+}
 
-    /// How long before its start a transfer is best added.
-    pub fn lead_time(&self) -> Time {
-        self.network.fabric.lead_time()
+impl Reporting for World<'_> {
+    fn was_halted(&self) -> bool {
+        self.halted
     }
 
-    pub fn view(&mut self) -> Result<View<'_>> {
-        self.traffic.view(&mut self.network, self.now)
+    fn record_job(&mut self, arrival: Time, end: Option<Time>) -> Result<()> {
+        self.tally.has_jobs = true;
+        self.recorder.job(&JobRecord { workload: self.driver, arrival, end })
     }
 
-    pub fn slots(&mut self) -> &mut Slots {
+    fn record_row(&mut self, table: &Table, cells: &[Cell]) -> Result<()> {
+        self.recorder.row(table, cells)
+    }
+
+    fn report(&mut self, key: &'static str, values: serde_json::Value, text: String) {
+        self.recorder.section(Section { workload: Some(self.driver), key, values, text });
+    }
+
+    fn report_for_run(&mut self, key: &'static str, values: serde_json::Value, text: String) {
+        self.recorder.section(Section { workload: None, key, values, text });
+    }
+}
+
+impl Placing for World<'_> {
+    fn view(&mut self) -> Result<View<'_>> {
+        self.traffic.refresh(&mut self.network)?;
+        Ok(self.traffic.view(&self.network, self.now))
+    }
+
+    fn misjudgement(&self, index: u64) -> f64 {
+        self.traffic.misjudgement(self.driver, index).into()
+    }
+}
+
+impl Hosting for World<'_> {
+    fn slots(&self) -> &Slots {
+        &self.slots
+    }
+
+    fn slots_mut(&mut self) -> &mut Slots {
         &mut self.slots
     }
+}
 
-    /// The payload rate that `link` can really carry now, which a tenant's policy may see only as an oracle.
-    pub fn true_capacity(&self, link: LinkId) -> Rate {
+impl Measuring for World<'_> {
+    fn true_capacity(&self, link: LinkId) -> Rate {
         Rate::from_bytes_per_sec(self.network.capacities()[link.index()])
     }
 
-    /// Leaves each of these cables a share of its nominal rate, both ways, and moves flows off those that fail.
-    pub fn set_shares(&mut self, shares: &[(LinkId, f64)]) -> Result<()> {
+    fn path(&mut self, from: HostId, to: HostId) -> Option<Route> {
+        self.network.router.route(from, to, 0)
+    }
+
+    fn link_bytes(&mut self, into: &mut Vec<Bytes>) -> Result<()> {
+        into.resize(self.topology().links().len(), Bytes::ZERO);
+        self.network.fabric.link_bytes(into)
+    }
+
+    fn queue_bytes(&mut self, into: &mut [Bytes]) -> Result<bool> {
+        self.network.fabric.queue_bytes(into)
+    }
+
+    fn sample_flows(&mut self) -> Result<Vec<FlowSample>> {
+        let sized = self.transfers.iter().map(|(_, transfer)| transfer).filter(|transfer| transfer.is_sized());
+        let mut running: Vec<_> = sized.filter_map(|transfer| Some((transfer, transfer.on_the_wire()?))).collect();
+        running.sort_unstable_by_key(|(transfer, _)| transfer.id);
+        let (transfers, flows): (Vec<&Transfer>, Vec<_>) = running.into_iter().unzip();
+        let [mut windows, mut delivered] = [(); 2].map(|()| vec![Bytes::ZERO; flows.len()]);
+        let has_windows = self.network.fabric.windows(&flows, &mut windows)?;
+        self.network.fabric.delivered(&flows, &mut delivered)?;
+        let samples = transfers.iter().zip(delivered).zip(windows).map(|((transfer, fresh), window)| FlowSample {
+            id: transfer.id,
+            delivered: transfer.banked + fresh,
+            window: has_windows.then_some(window),
+        });
+        Ok(samples.collect())
+    }
+
+    fn anything_sends(&self) -> bool {
+        self.tally.unfinished > 0 && !self.traffic.all_paused()
+    }
+
+    fn anything_is_timed(&self) -> bool {
+        self.next_timer() < Time::NEVER
+    }
+}
+
+impl Shaping for World<'_> {
+    fn set_shares(&mut self, shares: &[(LinkId, f64)]) -> Result<()> {
         let mut paths_changed = false;
         for &(link, share) in shares {
             paths_changed |= self.network.set_share(link, share)?;
@@ -102,45 +188,35 @@ impl World<'_> {
         }
         if paths_changed { self.find_new_paths() } else { Ok(()) }
     }
+}
 
-    /// What each link has carried so far, on the wire.
-    pub fn link_bytes(&mut self, into: &mut Vec<Bytes>) -> Result<()> {
-        into.resize(self.topology().links().len(), Bytes::ZERO);
-        self.network.fabric.link_bytes(into)
-    }
-
-    /// Ends the run now, whatever is unfinished.
-    pub fn halt(&mut self) {
+impl Halting for World<'_> {
+    fn halt(&mut self) {
         self.halted = true;
     }
 
-    /// Ends the run now as one that has failed, but keeps its results so far. The first error counts.
-    pub fn fail(&mut self, error: Error) {
+    fn fail(&mut self, error: Error) {
         self.failure.get_or_insert(error);
         self.halt();
     }
+}
 
-    /// Whether the run was ended early, by Ctrl-C or by a driver.
-    pub fn was_halted(&self) -> bool {
-        self.halted
+impl Launching for World<'_> {
+    fn programs(&mut self) -> Result<&mut dyn Programs> {
+        self.network.fabric.programs().ok_or_else(|| Error::failed("programs run only in the testbed"))
     }
 
-    pub fn record_job(&mut self, arrival: Time, end: Option<Time>) -> Result<()> {
-        self.tally.has_jobs = true;
-        self.recorder.job(&JobRecord { workload: self.driver, arrival, end })
+    fn logs(&self) -> &Path {
+        &self.logs
+    }
+}
+
+impl Pooling for World<'_> {
+    fn act_for(&mut self, workload: usize) {
+        self.driver = workload;
     }
 
-    pub fn record_row(&mut self, table: &Table, cells: &[Cell]) -> Result<()> {
-        self.recorder.row(table, cells)
-    }
-
-    /// Adds `values` to the summary as `workloads.NAME.KEY`, and `text` to what is printed.
-    pub fn report(&mut self, key: &'static str, values: serde_json::Value, text: String) {
-        self.recorder.section(Section { workload: Some(self.driver), key, values, text });
-    }
-
-    /// As [`World::report`], at the top level of the summary.
-    pub fn report_for_run(&mut self, key: &'static str, values: serde_json::Value, text: String) {
-        self.recorder.section(Section { workload: None, key, values, text });
+    fn take_ended(&mut self, workload: usize) -> Vec<u64> {
+        std::mem::take(&mut self.ledgers[workload].ended)
     }
 }

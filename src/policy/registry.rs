@@ -61,8 +61,22 @@ pub struct Entry {
     /// Checks a settings table and fills in its defaults.
     pub resolve: fn(Table) -> Result<Table>,
     pub schema: fn(&mut SchemaGenerator) -> Schema,
+    /// The keys of its settings.
+    keys: fn() -> Vec<String>,
     slot: TypeId,
     build: Arc<Build>,
+}
+
+impl Entry {
+    pub fn has_key(&self, key: &str) -> bool {
+        (self.keys)().iter().any(|own| own == key)
+    }
+}
+
+fn keys_of<S: PolicySettings>() -> Vec<String> {
+    let schema = schemars::schema_for!(S);
+    let properties = schema.get("properties").and_then(|properties| properties.as_object());
+    properties.into_iter().flat_map(|properties| properties.keys().cloned()).collect()
 }
 
 /// The policies and congestion controls that scenarios may name. The default holds the built-in ones.
@@ -150,6 +164,7 @@ impl Registry {
             role: P::ROLE,
             resolve: |table| settings::to_table(&settings::read::<S>(table)?),
             schema: S::json_schema,
+            keys: keys_of::<S>,
             slot,
             build: Arc::new(move |table, context| Ok(Box::new(build(settings::read(table)?, context)?))),
         });
@@ -157,6 +172,23 @@ impl Registry {
 
     pub(crate) fn entries(&self) -> &[Entry] {
         &self.entries
+    }
+
+    /// The policies of every slot that have this name.
+    pub(crate) fn named(&self, name: &str) -> impl Iterator<Item = &Entry> {
+        self.entries.iter().filter(move |entry| entry.name == name)
+    }
+
+    /// What `entry` reads of the table that it shares with its namesakes: the keys that it declares. A key that none
+    /// declares goes to the last that has any, or else to the last of all, to be read or refused there.
+    pub(crate) fn part_for(&self, entry: &Entry, mut table: Table) -> Table {
+        let namesakes = || self.named(&entry.name);
+        let takes_rest = || {
+            let last = namesakes().max_by_key(|other| !(other.keys)().is_empty());
+            last.is_some_and(|last| last.slot == entry.slot)
+        };
+        table.retain(|key, _| entry.has_key(key) || (takes_rest() && !namesakes().any(|other| other.has_key(key))));
+        table
     }
 
     /// Refuses a name that nothing chosen by `key` has.

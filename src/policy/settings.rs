@@ -10,7 +10,7 @@ use super::dispatch::LateBinding;
 use super::probe::{Capacity, InferSettings, MigrationSettings, ProbeSettings};
 use super::{Context, Registry, Slot, forecast};
 use crate::model::settings::{self, require};
-use crate::model::{Error, Result, Time};
+use crate::model::{Result, Time};
 
 /// Which policies decide, and how often.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -136,18 +136,17 @@ impl Policies {
     /// Makes the policy `name`, which the scenario key `chosen_at` chose.
     pub fn build<P: Slot + ?Sized>(&self, name: &str, chosen_at: &str, context: &Context) -> Result<Box<P>> {
         let entry = self.registry.find::<P>(name).map_err(|error| error.at_root_key(chosen_at))?;
-        // A table that this policy cannot read is that of its namesake in another slot.
-        let table =
-            self.tables.get(name).and_then(Value::as_table).filter(|&table| (entry.resolve)(table.clone()).is_ok());
-        let table = table.cloned().unwrap_or_default();
+        let shared = self.tables.get(name).and_then(Value::as_table).cloned().unwrap_or_default();
+        let table = self.registry.part_for(entry, shared);
         self.registry.build(name, table, context).map_err(|error| error.at_root_key(format_args!("policy.{name}")))
     }
 }
 
-/// Policies in different slots may share a name, and so a table; the first that can read it does.
+/// Policies in different slots may share a name, and so a table.
 fn resolve(registry: &Registry, name: &str, value: Value) -> Result<Table> {
-    let table: Table = settings::read(value)?;
-    let attempts =
-        registry.entries().iter().filter(|entry| entry.name == name).map(|entry| (entry.resolve)(table.clone()));
-    attempts.reduce(Result::or).unwrap_or_else(|| Err(Error::unknown("policy", name, [])))
+    let (table, mut resolved): (Table, _) = (settings::read(value)?, Table::new());
+    for entry in registry.named(name) {
+        resolved.extend((entry.resolve)(registry.part_for(entry, table.clone()))?);
+    }
+    Ok(resolved)
 }

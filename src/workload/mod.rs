@@ -12,6 +12,7 @@ mod distribution;
 mod empirical;
 mod exchange;
 pub(crate) mod flows;
+pub(crate) mod graph;
 pub(crate) mod incast;
 pub(crate) mod jobs;
 pub(crate) mod permutation;

@@ -1,10 +1,11 @@
 //! Imports point one way.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 /// A part may import only from earlier rows.
-const LAYERS: [&[&str]; 8] = [
+const LAYERS: [&[&str]; 9] = [
     &["model"],
     &["topology", "transport"],
     &["infer", "workload"],
@@ -12,6 +13,7 @@ const LAYERS: [&[&str]; 8] = [
     &["engine"],
     &["scenario"],
     &["results"],
+    &["runner"],
     &["cli"],
 ];
 
@@ -34,4 +36,22 @@ fn no_part_imports_from_beside_or_above_it() {
         }
     }
     assert!(upward.is_empty(), "{upward:#?}");
+}
+
+#[test]
+fn the_files_of_tasks_and_of_the_flow_solvers_import_in_no_circle() {
+    for folder in ["engine/tasks", "fabric/flow", "fabric/flow/sparse", "fabric/flow/tcp"] {
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("src").join(folder);
+        let files = sources(&folder).into_iter().filter(|file| file.parent() == Some(&folder));
+        let mut left: BTreeMap<String, String> = files
+            .map(|file| (file.file_stem().unwrap().display().to_string(), fs::read_to_string(&file).unwrap()))
+            .collect();
+        let is_imported = |name: &str, left: &BTreeMap<String, String>| {
+            left.values().any(|text| text.contains(&format!("use super::{name}::")))
+        };
+        while let Some(name) = left.keys().find(|name| !is_imported(name, &left)).cloned() {
+            left.remove(&name);
+        }
+        assert!(left.is_empty(), "in {}, a circle leads to {:?}", folder.display(), left.keys());
+    }
 }

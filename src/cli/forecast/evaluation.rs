@@ -17,6 +17,8 @@ const FEWEST_LEARNED: usize = 10;
 #[derive(Serialize)]
 pub struct Evaluation {
     model: String,
+    #[serde(skip)]
+    learns: bool,
     horizon: usize,
     #[serde(flatten)]
     scores: Scores,
@@ -41,7 +43,14 @@ struct Part {
 
 impl Evaluation {
     pub fn new(model: &str, horizon: usize) -> Self {
-        Self { model: model.into(), horizon, scores: Scores::default(), series: Vec::new(), notes: Vec::new() }
+        Self {
+            model: model.into(),
+            learns: false,
+            horizon,
+            scores: Scores::default(),
+            series: Vec::new(),
+            notes: Vec::new(),
+        }
     }
 
     /// Returns the forecaster as the series leaves it, unless the series is too short to use.
@@ -52,6 +61,7 @@ impl Evaluation {
         is_trained: bool,
     ) -> Option<Box<dyn Forecaster>> {
         let (name, points) = (&series.name, &series.points);
+        self.learns = forecaster.learns();
         self.notes.extend(remarks(series).map(|remark| format!("{name}: {remark}")));
         let needed = if is_trained { self.horizon + 1 } else { 2 * FEWEST_LEARNED.max(self.horizon) };
         if points.len() < needed {
@@ -117,7 +127,7 @@ impl fmt::Display for Evaluation {
             let rows = self.series.iter().map(|part| row(&part.name, part.scores.model()));
             writeln!(f, "{}\n", table(&header(self.model.as_str()), 1, rows))?;
         }
-        let last = (self.model != LAST).then(|| row(LAST, self.scores.last()));
+        let last = self.learns.then(|| row(LAST, self.scores.last()));
         let title = format!("{} step{} ahead", self.horizon, if self.horizon == 1 { "" } else { "s" });
         writeln!(
             f,

@@ -6,7 +6,8 @@ use rand::RngExt;
 use rand_distr::StandardNormal;
 
 use super::{Loads, left_by};
-use crate::engine::{Driver, Event, Experiment, World};
+use crate::engine::access::Shaping;
+use crate::engine::{Acts, Driver, Event, Experiment};
 use crate::model::random::{self, Stream};
 use crate::model::{LinkId, Result, Time};
 use crate::workload::jobs::Resource;
@@ -35,7 +36,7 @@ struct Cable {
 
 impl Surroundings {
     /// `None` if nothing changes by itself.
-    pub fn driver(experiment: &Experiment) -> Option<Box<dyn Driver>> {
+    pub fn new(experiment: &Experiment) -> Option<Self> {
         let Experiment { topology, variation, .. } = experiment;
         let (loads, mut random) = (Loads::new(experiment), random::stream(experiment.seed, "variation"));
         let wanders = |&id: &LinkId| {
@@ -48,7 +49,7 @@ impl Surroundings {
             return None;
         }
         let (events, cables) = (experiment.events.clone().into(), BTreeMap::new());
-        Some(Box::new(Self { loads, variation: *variation, wandering, next_wander, random, events, cables }))
+        Some(Self { loads, variation: *variation, wandering, next_wander, random, events, cables })
     }
 
     fn cable(&mut self, link: LinkId) -> &mut Cable {
@@ -74,7 +75,13 @@ impl Surroundings {
 }
 
 impl Driver for Surroundings {
-    fn wake(&mut self, world: &mut World, _: &[u64]) -> Result<Time> {
+    fn is_done(&self) -> bool {
+        true
+    }
+}
+
+impl<W: Shaping> Acts<W> for Surroundings {
+    fn wake(&mut self, world: &mut W, _: &[u64]) -> Result<Time> {
         let (now, mut changed) = (world.now(), Vec::new());
         while let Some(event) = self.events.pop_front_if(|event| event.at <= now) {
             for (link, share) in event.shares {
@@ -93,9 +100,5 @@ impl Driver for Surroundings {
         let share = |link| (link, self.cable(link).left_by_events * self.cable(link).left_here);
         world.set_shares(&changed.into_iter().map(share).collect::<Vec<_>>())?;
         Ok(self.next_wander.min(self.loads.next_change()))
-    }
-
-    fn is_done(&self) -> bool {
-        true
     }
 }

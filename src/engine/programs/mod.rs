@@ -6,31 +6,32 @@ mod report;
 use std::collections::BTreeMap;
 
 use self::copy::Copy;
-use super::{Driver, Opening, World, placing};
-use crate::fabric::{Launch, Programs};
-use crate::model::{Bytes, Error, HostId, Result, Time};
+use super::{Acts, Driver, Opening, placing};
+use crate::engine::access::{Halting, Launching, Placing, Reporting};
+use crate::fabric::Launch;
+use crate::model::{Bytes, HostId, Result, Time};
 use crate::policy::Placer;
 use crate::workload::programs::{Entry, Settings, fill};
 use crate::workload::{Coflow, Extent, Transfer};
 
-pub fn open(settings: &Settings, opening: &mut Opening) -> Result<Box<dyn Driver>> {
+pub fn open(settings: &Settings, opening: &mut Opening) -> Result<ProgramDriver> {
     let hosts = settings.check(&opening.experiment.topology)?;
     let is_placed = hosts.iter().any(Option::is_none);
     let group = |((name, entry), hosts): ((&String, &Entry), Option<Vec<HostId>>)| {
         let copies = hosts.into_iter().flatten().map(Copy::new).collect();
         (name.clone(), Group { entry: entry.clone(), copies })
     };
-    Ok(Box::new(ProgramDriver {
+    Ok(ProgramDriver {
         name: opening.workload.name.clone(),
         folder: settings.folder_path.clone(),
         groups: settings.run.iter().zip(hosts).map(group).collect(),
         placer: is_placed.then(|| opening.placer::<dyn Placer>()).transpose()?,
         has_duration: opening.experiment.duration.is_some(),
         is_placed: false,
-    }))
+    })
 }
 
-struct ProgramDriver {
+pub struct ProgramDriver {
     name: String,
     folder: std::path::PathBuf,
     groups: BTreeMap<String, Group>,
@@ -52,13 +53,9 @@ impl Group {
     }
 }
 
-fn programs<'a>(world: &'a mut World) -> Result<&'a mut dyn Programs> {
-    world.network.fabric.programs().ok_or_else(|| Error::failed("programs run only in the testbed"))
-}
-
 impl ProgramDriver {
     /// A placer knows flows, so it is shown the copies as a ring in which each sends to the next.
-    fn place(&mut self, world: &mut World) -> Result<()> {
+    fn place(&mut self, world: &mut impl Placing) -> Result<()> {
         const SIZE: Bytes = Bytes::new(1_000_000);
         let Some(placer) = &mut self.placer else { return Ok(()) };
         let wanted: usize =
@@ -87,7 +84,7 @@ impl ProgramDriver {
         self.groups.values().filter(|group| !group.entry.daemon).map(Group::is_passed).reduce(|a, b| a && b)
     }
 
-    fn start_those_due(&mut self, world: &mut World) -> Result<()> {
+    fn start_those_due(&mut self, world: &mut impl Launching) -> Result<()> {
         let is_due = |(_, group): &(&String, &Group)| {
             let is_free = || group.entry.after.iter().all(|other| self.groups[other].is_passed());
             !group.copies[0].is_launched() && group.entry.start <= world.now() && is_free()
@@ -97,12 +94,12 @@ impl ProgramDriver {
             let launches: Vec<Launch> =
                 (0..self.groups[&name].copies.len()).map(|index| self.launch(&name, index, world)).collect();
             let copies = self.groups.get_mut(&name).into_iter().flat_map(|group| &mut group.copies);
-            copies.zip(launches).try_for_each(|(copy, launch)| copy.launch(programs(world)?, launch))?;
+            copies.zip(launches).try_for_each(|(copy, launch)| copy.launch(world.programs()?, launch))?;
         }
         Ok(())
     }
 
-    fn launch(&self, name: &str, index: usize, world: &World) -> Launch {
+    fn launch(&self, name: &str, index: usize, world: &impl Launching) -> Launch {
         let Group { entry, copies } = &self.groups[name];
         let name_of = |copy: &Copy| world.topology().name(copy.host.node());
         let list = |copies: &[Copy]| copies.iter().map(name_of).collect::<Vec<_>>().join(",");
@@ -120,17 +117,17 @@ impl ProgramDriver {
             command: entry.command.iter().map(|word| fill(word, meaning)).collect(),
             env: entry.env.iter().map(|(name, value)| (name.clone(), fill(value, meaning))).collect(),
             folder: self.folder.clone(),
-            log: world.logs.join(log),
+            log: world.logs().join(log),
             ready_port: entry.ready_port,
         }
     }
 
     /// Takes the news of every copy. The first that has gone wrong fails the run.
-    fn follow(&mut self, world: &mut World) -> Result<()> {
+    fn follow(&mut self, world: &mut (impl Launching + Halting)) -> Result<()> {
         for (name, Group { entry, copies }) in &mut self.groups {
             for copy in copies {
                 let host = world.topology().name(copy.host.node()).to_owned();
-                if let Some(error) = copy.follow(programs(world)?, entry, &host) {
+                if let Some(error) = copy.follow(world.programs()?, entry, &host) {
                     world.fail(error.at_key(name).at_key("run").at_key(&self.name).at_key("workload"));
                 }
             }
@@ -153,18 +150,26 @@ impl Driver for ProgramDriver {
         true
     }
 
-    fn wake(&mut self, world: &mut World, _: &[u64]) -> Result<Time> {
+    /// Daemons that are alone serve the rest of the scenario, for as long as that lasts.
+    fn is_done(&self) -> bool {
+        let are_ready = || !self.has_duration && self.groups.values().all(Group::is_passed);
+        self.is_placed && self.has_work_ended().unwrap_or_else(are_ready)
+    }
+}
+
+impl<W: Launching + Placing + Halting + Reporting> Acts<W> for ProgramDriver {
+    fn wake(&mut self, world: &mut W, _: &[u64]) -> Result<Time> {
         if !std::mem::replace(&mut self.is_placed, true) {
             self.place(world)?;
-            programs(world)?.expect(&self.copies().map(|copy| copy.host).collect::<Vec<_>>())?;
+            world.programs()?.expect(&self.copies().map(|copy| copy.host).collect::<Vec<_>>())?;
             // The clock starts with the fabric's first step.
             return Ok(world.now() + Time::from_picos(1));
         }
-        let pause = programs(world)?.look()?;
+        let pause = world.programs()?.look()?;
         self.follow(world)?;
         if self.has_work_ended() == Some(true) {
             let mut copies = self.groups.values_mut().flat_map(|group| &mut group.copies);
-            copies.try_for_each(|copy| copy.stop(programs(world)?))?;
+            copies.try_for_each(|copy| copy.stop(world.programs()?))?;
             return Ok(Time::NEVER);
         }
         if !world.was_halted() {
@@ -173,14 +178,8 @@ impl Driver for ProgramDriver {
         Ok(world.now() + pause)
     }
 
-    /// Daemons that are alone serve the rest of the scenario, for as long as that lasts.
-    fn is_done(&self) -> bool {
-        let are_ready = || !self.has_duration && self.groups.values().all(Group::is_passed);
-        self.is_placed && self.has_work_ended().unwrap_or_else(are_ready)
-    }
-
-    fn finish(&mut self, world: &mut World) -> Result<()> {
-        let flows = programs(world)?.finish()?;
+    fn finish(&mut self, world: &mut W) -> Result<()> {
+        let flows = world.programs()?.finish()?;
         self.groups.values_mut().flat_map(|group| &mut group.copies).for_each(Copy::excuse);
         self.follow(world)?;
         self.report(world)?;

@@ -3,7 +3,8 @@
 use serde_json::json;
 
 use super::{Group, ProgramDriver};
-use crate::engine::{Cell, Table, World};
+use crate::engine::access::Reporting;
+use crate::engine::{Cell, Table};
 use crate::fabric::ProgramFlow;
 use crate::model::{Bytes, Result};
 
@@ -21,8 +22,8 @@ pub fn in_file_name(name: &str) -> String {
 }
 
 impl ProgramDriver {
-    pub(super) fn report(&self, world: &mut World) -> Result<()> {
-        let topology = world.network.topology.clone();
+    pub(super) fn report(&self, world: &mut impl Reporting) -> Result<()> {
+        let topology = world.topology().clone();
         for (name, Group { entry, copies }) in &self.groups {
             for copy in copies {
                 let log = copy.log().and_then(|log| Some(format!("logs/{}", log.file_name()?.display())));
@@ -47,8 +48,8 @@ impl ProgramDriver {
 }
 
 /// What the programs of all workloads sent.
-pub fn flows(flows: &[ProgramFlow], world: &mut World) -> Result<()> {
-    let topology = world.network.topology.clone();
+pub fn flows(flows: &[ProgramFlow], world: &mut impl Reporting) -> Result<()> {
+    let topology = world.topology().clone();
     world.record_row(&FLOWS, &[])?;
     for flow in flows {
         let [src, dst] = [flow.src, flow.dst].map(|host| Cell::Text(topology.name(host.node())));

@@ -7,7 +7,8 @@ use std::iter::Peekable;
 
 use self::balancer::Balancer;
 use self::report::PairTally;
-use super::{Driver, Opening, World};
+use super::{Acts, Driver, Opening};
+use crate::engine::access::{Reporting, Sending};
 use crate::model::random::Stream;
 use crate::model::slab::Slab;
 use crate::model::{Bytes, HostId, Result, Time};
@@ -16,7 +17,7 @@ use crate::workload::cluster::{Cluster, Level, Placement};
 use crate::workload::services::{Call, Calls, Settings};
 use crate::workload::{Extent, Transfer};
 
-pub fn open(settings: &Settings, opening: &mut Opening) -> Result<Box<dyn Driver>> {
+pub fn open(settings: &Settings, opening: &mut Opening) -> Result<Services> {
     let (experiment, mut placer) = (opening.experiment, opening.placer::<dyn ContainerPlacer>()?);
     let (placer_name, random) = (opening.placer_choice().0.to_owned(), opening.random("replicas"));
     let mut context = opening.context("arrivals");
@@ -30,7 +31,7 @@ pub fn open(settings: &Settings, opening: &mut Opening) -> Result<Box<dyn Driver
     let shares = containers::shares(&cluster, &placement, Level::Machine);
     let ends = cluster.pairs.iter().map(|pair| [shares[pair.from].clone(), shares[pair.to].clone()]);
     let bytes = calls.bytes * (1.0 - scores.on_machine.unwrap_or(0.0));
-    Ok(Box::new(Services {
+    Ok(Services {
         name: opening.workload.name.clone(),
         placer: placer_name,
         balancers: ends.map(|ends| Balancer::new(&cluster, ends)).collect(),
@@ -43,10 +44,10 @@ pub fn open(settings: &Settings, opening: &mut Opening) -> Result<Box<dyn Driver
         placement,
         scores,
         random,
-    }))
+    })
 }
 
-struct Services {
+pub struct Services {
     name: String,
     placer: String,
     cluster: Cluster,
@@ -75,7 +76,7 @@ impl Services {
         self.cluster.machines[machine].host.expect("the cluster was built on the scenario's topology")
     }
 
-    fn begin(&mut self, call: Call, world: &mut World) -> Result<()> {
+    fn begin(&mut self, call: Call, world: &mut impl Sending) -> Result<()> {
         let [caller, callee] = self.balancers[call.pair].draw(&mut self.random).map(|machine| self.host(machine));
         self.tallies[call.pair].calls += 1;
         self.tallies[call.pair].local += u64::from(caller == callee);
@@ -83,7 +84,14 @@ impl Services {
         self.send(slot, [caller, callee], call.request, call.arrival, world)
     }
 
-    fn send(&self, slot: usize, [src, dst]: [HostId; 2], size: Bytes, start: Time, world: &mut World) -> Result<()> {
+    fn send(
+        &self,
+        slot: usize,
+        [src, dst]: [HostId; 2],
+        size: Bytes,
+        start: Time,
+        world: &mut impl Sending,
+    ) -> Result<()> {
         let pair = self.cluster.pairs[self.open_calls[slot].call.pair];
         let label = format!("{}>{}", self.cluster.services[pair.from].name, self.cluster.services[pair.to].name);
         let coflow = world.open_coflow(label, 1.0);
@@ -91,7 +99,7 @@ impl Services {
         world.close_coflow(coflow)
     }
 
-    fn transfer_ended(&mut self, slot: usize, world: &mut World) -> Result<()> {
+    fn transfer_ended(&mut self, slot: usize, world: &mut (impl Sending + Reporting)) -> Result<()> {
         let (OpenCall { call, caller, callee }, now) = (&mut self.open_calls[slot], world.now());
         if let Some(size) = call.response.take() {
             let back = [*callee, *caller];
@@ -108,7 +116,13 @@ impl Driver for Services {
         self.extent
     }
 
-    fn wake(&mut self, world: &mut World, ended: &[u64]) -> Result<Time> {
+    fn is_done(&self) -> bool {
+        self.exhausted && self.open_calls.iter().next().is_none()
+    }
+}
+
+impl<W: Sending + Reporting> Acts<W> for Services {
+    fn wake(&mut self, world: &mut W, ended: &[u64]) -> Result<Time> {
         ended.iter().try_for_each(|&slot| self.transfer_ended(slot as usize, world))?;
         let lead = world.lead_time();
         while let Some(call) = self.calls.next_if(|call| call.arrival <= world.now() + lead) {
@@ -119,11 +133,7 @@ impl Driver for Services {
         Ok(next.unwrap_or(Time::NEVER))
     }
 
-    fn is_done(&self) -> bool {
-        self.exhausted && self.open_calls.iter().next().is_none()
-    }
-
-    fn finish(&mut self, world: &mut World) -> Result<()> {
+    fn finish(&mut self, world: &mut W) -> Result<()> {
         self.open_calls.iter().try_for_each(|(_, open)| world.record_job(open.call.arrival, None))?;
         self.report(world)
     }

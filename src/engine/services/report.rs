@@ -3,7 +3,8 @@
 use serde_json::json;
 
 use super::Services;
-use crate::engine::{Table, World};
+use crate::engine::Table;
+use crate::engine::access::Reporting;
 use crate::model::statistics::{self, Sorted};
 use crate::model::{Rate, Result, Time};
 
@@ -36,7 +37,7 @@ pub struct PairTally {
 }
 
 impl Services {
-    pub(super) fn report(&mut self, world: &mut World) -> Result<()> {
+    pub(super) fn report(&mut self, world: &mut impl Reporting) -> Result<()> {
         self.record_containers(world)?;
         let slowest = self.record_pairs(world)?;
         let mut text = format!("placed by {}", self.placer);
@@ -57,7 +58,7 @@ impl Services {
         Ok(())
     }
 
-    fn record_containers(&self, world: &mut World) -> Result<()> {
+    fn record_containers(&self, world: &mut impl Reporting) -> Result<()> {
         for (index, container) in self.cluster.containers.iter().enumerate() {
             let node = &self.cluster.nodes[self.placement[index]];
             let host = world.topology().name(self.host(node.machine).node()).to_owned();
@@ -70,7 +71,7 @@ impl Services {
     }
 
     /// Returns the highest 99th percentile, and its pair.
-    fn record_pairs(&mut self, world: &mut World) -> Result<Option<(f64, usize)>> {
+    fn record_pairs(&mut self, world: &mut impl Reporting) -> Result<Option<(f64, usize)>> {
         let mut slowest: Option<(f64, usize)> = None;
         for (index, (pair, tally)) in self.cluster.pairs.iter().zip(std::mem::take(&mut self.tallies)).enumerate() {
             let times: Sorted = tally.times.into_iter().collect();

@@ -1,13 +1,12 @@
 //! From waiting to holding a slot: the dispatcher's decisions, and late binding.
 
-use super::cluster::Cluster;
-use crate::engine::World;
+use super::cluster::{Cluster, Reservation, Site};
+use crate::engine::access::Hosting;
 use crate::infer::severity::is_bottleneck;
 use crate::model::limits::SHORTEST_SLEEP;
 use crate::model::{HostId, Result, Time};
 use crate::policy::Round;
 use crate::policy::dispatch::LateBinding;
-use crate::workload::jobs::Shares;
 
 /// How long a host is watched before the task starts.
 const WATCH: Time = Time::from_secs(1);
@@ -17,16 +16,8 @@ const MEMORY: Time = Time::from_secs(10);
 const RISE: f64 = 0.2;
 const MOST_PUT_BACKS: u32 = 2;
 
-/// A slot that is held for a task while its host is watched.
-pub struct Reservation {
-    pub until: Time,
-    task: u64,
-    host: HostId,
-    load_before: Shares,
-}
-
 impl Cluster {
-    pub fn dispatch(&mut self, world: &mut World) -> Result<()> {
+    pub fn dispatch(&mut self, world: &mut impl Site) -> Result<()> {
         self.dispatcher_wake = Time::NEVER;
         if self.waiting.tasks.is_empty() {
             return Ok(());
@@ -58,17 +49,17 @@ impl Cluster {
     }
 
     /// Those that a waiting task could use. Other workloads and other tenants take slots too.
-    fn count_free_slots(&mut self, world: &World) -> u64 {
+    fn count_free_slots(&mut self, world: &impl Hosting) -> u64 {
         let (is_wanted, mut count) = (self.waiting.wanted_hosts(), 0);
         for worker in &mut self.workers {
-            worker.free_slots = world.slots.free(worker.id);
+            worker.free_slots = world.slots().free(worker.id);
             count += if is_wanted(worker.id) { u64::from(worker.free_slots) } else { 0 };
         }
         count
     }
 
-    fn bind(&mut self, world: &mut World, task: u64, host: HostId) -> Result<()> {
-        let taken = world.slots.take(host);
+    fn bind(&mut self, world: &mut impl Site, task: u64, host: HostId) -> Result<()> {
+        let taken = world.slots_mut().take(host);
         debug_assert!(taken, "a round counts the free slots");
         self.bound += 1;
         self.waiting.remove(task);
@@ -87,12 +78,7 @@ impl Cluster {
         Ok(())
     }
 
-    pub fn release(&mut self, world: &mut World, host: HostId) {
-        world.slots.release(host);
-        self.bound -= 1;
-    }
-
-    pub fn decide_reservations(&mut self, world: &mut World) -> Result<()> {
+    pub fn decide_reservations(&mut self, world: &mut impl Site) -> Result<()> {
         let now = world.now();
         while let Some(Reservation { task, host, load_before, .. }) =
             self.reservations.pop_front_if(|first| first.until <= now)

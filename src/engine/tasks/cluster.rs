@@ -1,27 +1,27 @@
-//! The state that a run's tasks share, and the order in which things happen to it.
+//! The state that a run's tasks share.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::iter::Peekable;
 use std::sync::Arc;
 
-use super::binding::Reservation;
-use super::fetching::Fetches;
-use super::jobs::Live;
+use super::fetches::Fetches;
+use super::live::{Live, State};
 use super::processors::Processors;
-use super::results::Totals;
+use super::totals::Totals;
 use super::waiting::Waiting;
 use super::watch::Watch;
+use crate::engine::access::{Hosting, Measuring, Pooling, Reporting, Sending, Tracking};
 use crate::engine::hosts::Loads;
-use crate::engine::{Experiment, Hosts, Opening, World};
-use crate::model::{Result, Time, random};
+use crate::engine::{Experiment, Hosts, Opening};
+use crate::model::{HostId, Result, Time, random};
 use crate::policy::dispatch::LateBinding;
 use crate::policy::{Dispatcher, Worker};
-use crate::workload::jobs::{Job, Jobs};
+use crate::workload::jobs::{Job, Jobs, Shares};
 
-/// How long tasks may wait with nothing happening before they are called stuck.
-const PATIENCE: Time = Time::from_secs(3);
-/// The same while other workloads hold slots, which they may yet give back.
-const LONG_PATIENCE: Time = Time::from_secs(3600);
+/// All that running tasks takes.
+pub trait Site: Sending + Tracking + Hosting + Measuring + Reporting + Pooling {}
+
+impl<W: Sending + Tracking + Hosting + Measuring + Reporting + Pooling> Site for W {}
 
 /// One workload.
 pub struct Source {
@@ -51,6 +51,14 @@ impl Source {
     }
 }
 
+/// A slot that is held for a task while its host is watched.
+pub struct Reservation {
+    pub until: Time,
+    pub task: u64,
+    pub host: HostId,
+    pub load_before: Shares,
+}
+
 pub struct Cluster {
     pub sources: Vec<Source>,
     pub hosts: Arc<Hosts>,
@@ -71,8 +79,8 @@ pub struct Cluster {
     pub watch: Watch,
     pub totals: Totals,
     pub has_duration: bool,
-    last_activity: Time,
-    next_wake: Time,
+    pub last_activity: Time,
+    pub next_wake: Time,
 }
 
 impl Cluster {
@@ -135,59 +143,24 @@ impl Cluster {
         self.sources.len() - 1
     }
 
-    /// The order of ties is: fetches, other work, ends of tasks, arrivals, monitors, reservations, the dispatcher.
-    pub fn wake(&mut self, world: &mut World, ended: &[u64]) -> Result<Time> {
-        let now = world.now();
-        // The monitors must not ask about a flow that has ended, so no workload's may wait for its own turn.
-        let others = self.sources.iter().flat_map(|source| std::mem::take(&mut world.ledgers[source.driver].ended));
-        for fetch in ended.iter().copied().chain(others).collect::<Vec<u64>>() {
-            self.fetched(world, fetch)?;
-        }
-        if now >= self.next_wake || ended.is_empty() {
-            while let Some(host) = self.loads.change(now) {
-                self.processors.reschedule(host, now, self.loads.of(host));
-            }
-            while let Some((host, task)) = self.processors.take_finished(now, &self.loads) {
-                self.computed(world, host, task)?;
-            }
-            self.admit_jobs(world)?;
-            self.sample(world)?;
-            self.decide_reservations(world)?;
-            self.dispatch(world)?;
-        }
-        self.next_wake = self.next_time(world);
-        Ok(self.next_wake)
+    /// The job of a task that has not ended, and the task's position in it.
+    pub fn find(&self, id: u64) -> (&Live, usize) {
+        let (first, live) = self.jobs.range(..=id).next_back().expect("a task's job lives as long as the task");
+        (live, (id - first) as usize)
     }
 
-    fn next_time(&mut self, world: &World) -> Time {
-        let arrivals = self.sources.iter().map(|source| source.next_arrival);
-        let reservation = self.reservations.front().map(|reservation| reservation.until);
-        let planned = arrivals.chain(reservation).fold(self.dispatcher_wake.min(self.processors.next_end()), Time::min);
-        let others_send = world.tally.unfinished > 0 && !world.traffic.all_paused();
-        if planned < Time::NEVER || others_send || self.has_duration {
-            self.last_activity = world.now();
-        }
-        let patience = if world.slots.meter.held() > self.bound as u64 { LONG_PATIENCE } else { PATIENCE };
-        let is_stuck = world.now() >= self.last_activity + patience && world.next_timer() == Time::NEVER;
-        if is_stuck || self.sources.iter().all(Source::is_done) {
-            return Time::NEVER;
-        }
-        planned.min(self.watch.next_sample).min(self.loads.next_change())
+    pub fn find_mut(&mut self, id: u64) -> (&mut Live, usize) {
+        let (first, live) = self.jobs.range_mut(..=id).next_back().expect("a task's job lives as long as the task");
+        (live, (id - first) as usize)
     }
 
-    pub fn stuck_on(&self, source: usize) -> String {
-        let mut tasks = self.waiting.tasks.keys().map(|&id| self.find(id)).filter(|(live, _)| live.source == source);
-        let Some((live, position)) = tasks.next() else {
-            return "its tasks have not ended after 100 days, the longest run".into();
-        };
-        let task = self.waiting.tasks.get(&(live.first_id + position as u64));
-        let has_room =
-            self.workers.iter().any(|host| host.free_slots > 0 && task.is_some_and(|task| task.may_run_on(host.id)));
-        let why = if has_room {
-            "the dispatcher gives it no slot"
-        } else {
-            "it fits nowhere: no host that may run it has a free slot"
-        };
-        format!("{} waits, and {why}", live.describe(position))
+    pub fn state(&mut self, id: u64) -> &mut State {
+        let (live, position) = self.find_mut(id);
+        &mut live.states[position]
+    }
+
+    pub fn release(&mut self, world: &mut impl Hosting, host: HostId) {
+        world.slots_mut().release(host);
+        self.bound -= 1;
     }
 }

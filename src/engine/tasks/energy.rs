@@ -7,54 +7,13 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::cluster::Cluster;
-use crate::engine::{Driver, Experiment, Hosts, Table, World};
-use crate::model::{HostId, Result, Time};
+use crate::engine::access::{Hosting, Reporting};
+use crate::engine::{Acts, Driver, Experiment, Hosts, Table};
+use crate::model::{Result, Time};
 use crate::policy::dispatch::frontier::Frontier;
 
 const ENERGY: Table = Table { name: "energy", columns: &["host", "slots", "busy_slot_s", "gflop", "joules"] };
 const FRONTIER: Table = Table { name: "frontier", columns: &["slack", "time_s", "joules"] };
-
-/// For how long the scenario's own tasks and VMs have held each host's slots.
-#[derive(Debug)]
-pub struct Meter {
-    now: Time,
-    hosts: Vec<Usage>,
-    held: u64,
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-struct Usage {
-    held: u32,
-    since: Time,
-    slot_seconds: f64,
-}
-
-impl Meter {
-    pub fn new(hosts: usize) -> Self {
-        Self { now: Time::ZERO, hosts: vec![Usage::default(); hosts], held: 0 }
-    }
-
-    pub fn advance_to(&mut self, now: Time) {
-        self.now = now;
-    }
-
-    /// `host` has this many more slots in use from now on.
-    pub fn add(&mut self, host: HostId, slots: i32) {
-        let held = self.hosts[host.index()].held.saturating_add_signed(slots);
-        self.hosts[host.index()] = Usage { held, since: self.now, slot_seconds: self.slot_seconds(host) };
-        self.held = self.held.saturating_add_signed(slots.into());
-    }
-
-    /// How many slots are in use on all hosts together.
-    pub fn held(&self) -> u64 {
-        self.held
-    }
-
-    fn slot_seconds(&self, host: HostId) -> f64 {
-        let Usage { held, since, slot_seconds } = self.hosts[host.index()];
-        slot_seconds + f64::from(held) * (self.now - since).secs()
-    }
-}
 
 pub struct Report {
     hosts: Arc<Hosts>,
@@ -62,16 +21,16 @@ pub struct Report {
 }
 
 impl Report {
-    pub fn driver(experiment: &Experiment, cluster: Option<Rc<RefCell<Cluster>>>) -> Option<Box<dyn Driver>> {
+    pub fn new(experiment: &Experiment, cluster: Option<Rc<RefCell<Cluster>>>) -> Option<Self> {
         let has_power = experiment.hosts.iter().any(|(_, host)| host.busy_watts.is_some() || host.idle_watts > 0.0);
-        has_power.then(|| Box::new(Self { hosts: experiment.hosts.clone(), cluster }) as Box<dyn Driver>)
+        has_power.then(|| Self { hosts: experiment.hosts.clone(), cluster })
     }
 
     /// Writes each host's row, and returns the joules and the GFLOP of them all.
-    fn write_hosts(&self, world: &mut World, cluster: Option<&Cluster>) -> Result<(f64, f64)> {
-        let (topology, mut sums) = (world.network.topology.clone(), (0.0, 0.0));
+    fn write_hosts(&self, world: &mut (impl Hosting + Reporting), cluster: Option<&Cluster>) -> Result<(f64, f64)> {
+        let (topology, mut sums) = (world.topology().clone(), (0.0, 0.0));
         for (id, host) in self.hosts.iter() {
-            let slot_seconds = world.slots.meter.slot_seconds(id);
+            let slot_seconds = world.slots().meter.slot_seconds(id);
             let watts_per_slot =
                 host.busy_watts.map_or(0.0, |busy| busy - host.idle_watts) / f64::from(host.slots.max(1));
             let joules = host.idle_watts * world.now().secs() + watts_per_slot * slot_seconds;
@@ -88,15 +47,17 @@ impl Report {
 }
 
 impl Driver for Report {
-    fn wake(&mut self, _: &mut World, _: &[u64]) -> Result<Time> {
-        Ok(Time::NEVER)
-    }
-
     fn is_done(&self) -> bool {
         true
     }
+}
 
-    fn finish(&mut self, world: &mut World) -> Result<()> {
+impl<W: Hosting + Reporting> Acts<W> for Report {
+    fn wake(&mut self, _: &mut W, _: &[u64]) -> Result<Time> {
+        Ok(Time::NEVER)
+    }
+
+    fn finish(&mut self, world: &mut W) -> Result<()> {
         let cluster = self.cluster.as_ref().map(|cluster| cluster.borrow());
         let (joules, gflop) = self.write_hosts(world, cluster.as_deref())?;
         let seconds = cluster.as_ref().and_then(|cluster| cluster.totals.last_end).unwrap_or(world.now()).secs();
@@ -123,7 +84,7 @@ fn compare(frontier: &Frontier, seconds: f64, values: &mut Value) -> String {
     format!(" in {:.2} times the shortest time; the least possible in that time is {bound:.0} J", seconds / fastest)
 }
 
-fn write_frontier(world: &mut World, frontier: &Frontier) -> Result<()> {
+fn write_frontier(world: &mut impl Reporting, frontier: &Frontier) -> Result<()> {
     /// With more hosts than this, the corners lie so close that some are enough.
     const MOST_POINTS: usize = 200;
     let corners: Vec<f64> = frontier.corners().collect();

@@ -2,81 +2,20 @@
 
 use std::collections::BTreeMap;
 
-use super::cluster::Cluster;
-use super::jobs::Live;
-use crate::engine::World;
-use crate::engine::traffic::CoflowKey;
-use crate::model::slab::Slab;
-use crate::model::{Bytes, FlowId, HostId, Result, Time};
+use super::cluster::{Cluster, Site};
+use super::live::Live;
+use crate::engine::access::{Measuring, Sending};
+use crate::model::{Bytes, HostId, Result, Time};
 use crate::policy::Locality;
-use crate::workload::Transfer;
 use crate::workload::jobs::Input;
-
-/// The transfers of tasks, by the index that each was given.
-pub struct Fetches {
-    running: Slab<Fetch>,
-    /// The wire bytes that each host has sent and received for tasks.
-    carried: Vec<[f64; 2]>,
-    efficiency: f64,
-}
-
-struct Fetch {
-    task: u64,
-    flow: FlowId,
-    src: HostId,
-    dst: HostId,
-    size: Bytes,
-    /// What is in `carried` already.
-    counted: Bytes,
-}
-
-impl Fetches {
-    pub fn new(hosts: usize, efficiency: f64) -> Self {
-        Self { running: Slab::default(), carried: vec![[0.0; 2]; hosts], efficiency }
-    }
-
-    /// The wire bytes that each host has sent and received for tasks so far.
-    pub fn carried(&mut self, world: &mut World) -> Result<&[[f64; 2]]> {
-        let (indices, flows): (Vec<usize>, Vec<FlowId>) =
-            self.running.iter().map(|(index, fetch)| (index, fetch.flow)).unzip();
-        indices.into_iter().zip(world.delivered(&flows)?).for_each(|(index, delivered)| self.count(index, delivered));
-        Ok(&self.carried)
-    }
-
-    fn count(&mut self, index: usize, delivered: Bytes) {
-        let fetch = &mut self.running[index];
-        let fresh = (delivered - std::mem::replace(&mut fetch.counted, delivered)).as_f64() / self.efficiency;
-        if fetch.src != fetch.dst {
-            self.carried[fetch.src.index()][0] += fresh;
-            self.carried[fetch.dst.index()][1] += fresh;
-        }
-    }
-
-    fn start(
-        &mut self,
-        world: &mut World,
-        coflow: CoflowKey,
-        task: u64,
-        dst: HostId,
-        parts: &[(HostId, Bytes)],
-    ) -> Result<()> {
-        for &(src, size) in parts {
-            let index =
-                self.running.insert(Fetch { task, flow: FlowId::default(), src, dst, size, counted: Bytes::ZERO });
-            self.running[index].flow =
-                world.add_transfer(coflow, Transfer::new(index as u64, src, dst, size, world.now()))?;
-        }
-        Ok(())
-    }
-}
 
 impl Cluster {
     /// Starts an attempt at a task that holds a slot of `host`.
-    pub fn fetch(&mut self, world: &mut World, id: u64, host: HostId) -> Result<()> {
+    pub fn fetch(&mut self, world: &mut impl Site, id: u64, host: HostId) -> Result<()> {
         let (live, position) = self.find(id);
         let (mut own, mut shuffled) = (stored_parts(world, live, position, host), shuffled_parts(live, position, host));
         let (label, is_retry) = (live.coflow_label(position), live.states[position].retries > 0);
-        world.driver = self.sources[live.source].driver;
+        world.act_for(self.sources[live.source].driver);
         if is_retry {
             own.append(&mut shuffled);
             self.watch.counts(host).retried += 1;
@@ -95,7 +34,13 @@ impl Cluster {
     }
 
     /// A shuffle's coflow opens with its first transfer, and closes when the last of its tasks has started.
-    fn join_shuffle(&mut self, world: &mut World, id: u64, host: HostId, parts: &[(HostId, Bytes)]) -> Result<()> {
+    fn join_shuffle(
+        &mut self,
+        world: &mut impl Sending,
+        id: u64,
+        host: HostId,
+        parts: &[(HostId, Bytes)],
+    ) -> Result<()> {
         let (live, position) = self.find_mut(id);
         let label = format!("{}/shuffle", live.coflow_label(position));
         let Some(shuffle) = live.shuffles.get_mut(&live.job.tasks[position].after) else { return Ok(()) };
@@ -108,10 +53,8 @@ impl Cluster {
         if is_last { world.close_coflow(coflow) } else { Ok(()) }
     }
 
-    pub fn fetched(&mut self, world: &mut World, index: u64) -> Result<()> {
-        let index = index as usize;
-        self.fetches.count(index, self.fetches.running[index].size);
-        let Fetch { task, dst, size, .. } = self.fetches.running.remove(index);
+    pub fn fetched(&mut self, world: &mut impl Site, index: u64) -> Result<()> {
+        let (task, dst, size) = self.fetches.end(index as usize);
         let state = self.state(task);
         state.fetched += size;
         state.fetches_left -= 1;
@@ -119,13 +62,7 @@ impl Cluster {
     }
 }
 
-impl Live {
-    pub fn coflow_label(&self, position: usize) -> String {
-        format!("{}/{}", self.job.label, self.job.tasks[position].name)
-    }
-}
-
-fn stored_parts(world: &mut World, live: &Live, position: usize, host: HostId) -> Vec<(HostId, Bytes)> {
+fn stored_parts(world: &mut impl Measuring, live: &Live, position: usize, host: HostId) -> Vec<(HostId, Bytes)> {
     match &live.job.tasks[position].input {
         Input::Coflow { mapper, sizes, .. } => sizes.iter().map(|&size| (*mapper, size)).collect(),
         Input::Stored { replicas, size } if *size == Bytes::ZERO || replicas.contains(&host) => Vec::new(),
@@ -137,8 +74,8 @@ fn stored_parts(world: &mut World, live: &Live, position: usize, host: HostId) -
 }
 
 /// Any working path is nearer than none, and one within the rack is nearer than one with less delay.
-fn distance(world: &mut World, from: HostId, to: HostId) -> (bool, Locality, Time) {
-    let route = world.network.router.route(from, to, 0);
+fn distance(world: &mut impl Measuring, from: HostId, to: HostId) -> (bool, Locality, Time) {
+    let route = world.path(from, to);
     let delay = route.as_ref().map_or(Time::NEVER, |route| world.topology().delay(route));
     (route.is_none(), Locality::of(to, &[from], world.topology()), delay)
 }

@@ -3,21 +3,24 @@
 mod binding;
 mod cluster;
 mod energy;
+mod fetches;
 mod fetching;
 mod jobs;
+mod live;
 mod monitors;
 mod processors;
 mod results;
+mod totals;
+mod turn;
 mod waiting;
 mod watch;
 
 use std::cell::RefCell;
 use std::rc::Rc;
 
-pub use energy::Meter;
-
 use self::cluster::Cluster;
-use super::{Driver, Experiment, Opening, World};
+use self::cluster::Site;
+use super::{Acts, Driver, Experiment, Opening};
 use crate::model::{Bytes, Error, Result, Time};
 use crate::workload::Extent;
 use crate::workload::jobs::{Capacity, JobSource};
@@ -28,12 +31,12 @@ pub struct Shared(Option<Rc<RefCell<Cluster>>>);
 
 impl Shared {
     /// What reports the run's energy, if any host has a power. It must come after the workloads' drivers.
-    pub fn energy_report(self, experiment: &Experiment) -> Option<Box<dyn Driver>> {
-        energy::Report::driver(experiment, self.0)
+    pub fn energy_report(self, experiment: &Experiment) -> Option<energy::Report> {
+        energy::Report::new(experiment, self.0)
     }
 }
 
-pub fn open(source: &impl JobSource, opening: &mut Opening) -> Result<Box<dyn Driver>> {
+pub fn open(source: &impl JobSource, opening: &mut Opening, shared: &mut Shared) -> Result<Handle> {
     let experiment = opening.experiment;
     let capacities = experiment.hosts.iter().map(|(_, host)| Capacity {
         slots: host.slots,
@@ -47,22 +50,22 @@ pub fn open(source: &impl JobSource, opening: &mut Opening) -> Result<Box<dyn Dr
         let error = Error::input("tasks are not placed by a placer").with_help("set `policy.dispatcher`");
         return Err(error.at_key("placer"));
     }
-    let cluster = match &opening.tasks.0 {
+    let cluster = match &shared.0 {
         Some(cluster) => cluster.clone(),
         None => {
             opening
                 .notes
                 .push("Computation and energy are modelled with timers; only the transfers use the network.".into());
-            opening.tasks.0.insert(Rc::new(RefCell::new(Cluster::new(experiment, opening.notes)?))).clone()
+            shared.0.insert(Rc::new(RefCell::new(Cluster::new(experiment, opening.notes)?))).clone()
         }
     };
     let extent = jobs.extent;
     let source = cluster.borrow_mut().add_source(jobs, opening);
-    Ok(Box::new(Handle { cluster, source, extent }))
+    Ok(Handle { cluster, source, extent })
 }
 
 /// One workload's driver. Whichever is woken moves the whole cluster on.
-struct Handle {
+pub struct Handle {
     cluster: Rc<RefCell<Cluster>>,
     source: usize,
     extent: Extent,
@@ -73,10 +76,6 @@ impl Driver for Handle {
         self.extent
     }
 
-    fn wake(&mut self, world: &mut World, ended: &[u64]) -> Result<Time> {
-        self.cluster.borrow_mut().wake(world, ended)
-    }
-
     fn is_done(&self) -> bool {
         self.cluster.borrow().sources[self.source].is_done()
     }
@@ -84,8 +83,14 @@ impl Driver for Handle {
     fn stuck_on(&self) -> String {
         self.cluster.borrow().stuck_on(self.source)
     }
+}
 
-    fn finish(&mut self, world: &mut World) -> Result<()> {
+impl<W: Site> Acts<W> for Handle {
+    fn wake(&mut self, world: &mut W, ended: &[u64]) -> Result<Time> {
+        self.cluster.borrow_mut().wake(world, ended)
+    }
+
+    fn finish(&mut self, world: &mut W) -> Result<()> {
         if self.source == 0 { self.cluster.borrow_mut().finish(world) } else { Ok(()) }
     }
 }

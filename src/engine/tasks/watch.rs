@@ -4,13 +4,15 @@ use std::sync::LazyLock;
 
 use serde_json::json;
 
-use super::cluster::Cluster;
 use super::monitors::{Counts, MONITORS, Observation};
-use crate::engine::{Cell, Experiment, Table, World};
+use super::processors::Processors;
+use crate::engine::access::{Clock, Measuring, Reporting};
+use crate::engine::hosts::Loads;
+use crate::engine::{Cell, Experiment, Table};
 use crate::infer::severity::digits;
 use crate::model::{Bytes, HostId, LinkId, Result, Time, limits};
 use crate::policy::Worker;
-use crate::policy::forecast::{self, Scored, Scores};
+use crate::policy::forecast::{self, Forecaster, Scored, Scores};
 use crate::workload::jobs::{Resource, Shares};
 
 const INTERVAL: Time = Time::from_secs(1);
@@ -26,6 +28,7 @@ pub struct Watch {
     pub next_sample: Time,
     last_sample: Time,
     forecaster: Option<String>,
+    learns: bool,
     horizon: usize,
     hosts: Vec<Watched>,
     link_bytes: Vec<Bytes>,
@@ -53,14 +56,16 @@ impl Watch {
     pub fn new(experiment: &Experiment, needs_forecasts: bool) -> Result<Self> {
         let (settings, context) = (&experiment.policies.settings, experiment.policy_context("forecaster".into()));
         let forecaster = settings.forecaster.clone().or(needs_forecasts.then(|| forecast::LAST.into()));
-        if forecaster.as_ref().is_some_and(|name| name != forecast::LAST) {
+        let build = |name: &str| experiment.policies.build::<dyn Forecaster>(name, "policy.forecaster", &context);
+        let learns = forecaster.as_deref().map(build).transpose()?.is_some_and(|built| built.learns());
+        if learns {
             let count = experiment.hosts.iter().filter(|(_, host)| host.slots > 0).count() as f64;
             limits::check(count, MOST_MODELLED_HOSTS, "hosts with a model")
                 .map_err(|error| error.at_root_key("policy.forecaster"))?;
         }
         let hosts = experiment.hosts.iter().map(|(_, host)| {
             let name = forecaster.as_deref().filter(|_| host.slots > 0);
-            let built = name.map(|name| experiment.policies.build(name, "policy.forecaster", &context)).transpose()?;
+            let built = name.map(build).transpose()?;
             Ok(Watched { forecaster: built.map(|built| Scored::new(built, settings.horizon)), ..Watched::default() })
         });
         let (hosts, horizon) = (hosts.collect::<Result<_>>()?, settings.horizon);
@@ -68,6 +73,7 @@ impl Watch {
             next_sample: Time::ZERO,
             last_sample: Time::ZERO,
             forecaster,
+            learns,
             horizon,
             hosts,
             link_bytes: Vec::new(),
@@ -85,7 +91,7 @@ impl Watch {
 
     /// The share of the busier direction of a host's links that was used since the last sample: by everything, and by
     /// everything but the run's tasks.
-    fn network_use(&mut self, world: &World, host: HostId, for_tasks: [f64; 2]) -> (f64, f64) {
+    fn network_use(&mut self, world: &impl Clock, host: HostId, for_tasks: [f64; 2]) -> (f64, f64) {
         let (topology, seconds) = (world.topology(), (world.now() - self.last_sample).secs());
         let (watched, mut shares) = (&mut self.hosts[host.index()], (0.0, 0.0));
         for (side, direction) in [|link: LinkId| link, LinkId::reverse].into_iter().enumerate() {
@@ -101,7 +107,34 @@ impl Watch {
         shares
     }
 
-    pub fn report(&self, world: &mut World) {
+    /// `for_tasks` is what each host has sent and received for tasks.
+    pub fn sample(
+        &mut self,
+        world: &mut (impl Measuring + Reporting),
+        workers: &mut [Worker],
+        for_tasks: &[[f64; 2]],
+        loads: &Loads,
+        processors: &Processors,
+    ) -> Result<()> {
+        let now = world.now();
+        world.link_bytes(&mut self.link_bytes)?;
+        for worker in workers.iter_mut().filter(|worker| worker.slots > 0) {
+            let host = worker.id;
+            let (all_traffic, other_traffic) = self.network_use(world, host, for_tasks[host.index()]);
+            let (background, demand) = (loads.of(host), processors.demand(host));
+            let mut used: Shares = std::array::from_fn(|resource| background[resource] + demand[resource]);
+            used[NETWORK] += all_traffic;
+            worker.load = background;
+            worker.load[NETWORK] = (background[NETWORK] + other_traffic).min(1.0);
+            let watched = &mut self.hosts[host.index()];
+            watched.forecast(worker, self.horizon, now);
+            watched.write(world, worker, used)?;
+        }
+        (self.last_sample, self.next_sample) = (now, now.next_multiple_of(INTERVAL));
+        Ok(())
+    }
+
+    pub fn report(&self, world: &mut impl Reporting) {
         let Some(name) = &self.forecaster else { return };
         let mut scores = Scores::default();
         self.hosts.iter().flat_map(|host| &host.forecaster).for_each(|forecaster| scores.add(&forecaster.scores));
@@ -111,7 +144,7 @@ impl Watch {
             format!("precision {precision}, recall {recall}, onsets {onsets}")
         };
         let mut text = format!("forecasts by {name}: {}", line(scores.model().percentages()));
-        if name != forecast::LAST {
+        if self.learns {
             text += &format!("\nforecasts by last: {}", line(scores.last().percentages()));
         }
         world.report_for_run("forecast", values, text);
@@ -135,7 +168,7 @@ impl Watched {
     }
 
     /// Writes a row, unless it would repeat the host's last.
-    fn write(&mut self, world: &mut World, worker: &Worker, used: Shares) -> Result<()> {
+    fn write(&mut self, world: &mut impl Reporting, worker: &Worker, used: Shares) -> Result<()> {
         let observation = Observation { slots: worker.slots, used, counts: self.counts };
         self.counts = Counts { pending: self.counts.pending, ..Counts::default() };
         let row = SeverityRow {
@@ -146,7 +179,7 @@ impl Watched {
         if self.last_row.as_ref() == Some(&row) {
             return Ok(());
         }
-        let (topology, row) = (world.network.topology.clone(), self.last_row.insert(row));
+        let (topology, row) = (world.topology().clone(), self.last_row.insert(row));
         let first = [
             world.now().into(),
             topology.name(worker.id.node()).into(),
@@ -155,31 +188,5 @@ impl Watched {
         ];
         let cells: Vec<Cell> = first.into_iter().chain(row.samples.map(Cell::Number)).collect();
         world.record_row(&Table { name: "severities", columns: &COLUMNS }, &cells)
-    }
-}
-
-impl Cluster {
-    pub fn sample(&mut self, world: &mut World) -> Result<()> {
-        let (now, watch) = (world.now(), &mut self.watch);
-        if now < watch.next_sample {
-            return Ok(());
-        }
-        world.link_bytes(&mut watch.link_bytes)?;
-        let for_tasks = self.fetches.carried(world)?;
-        for worker in self.workers.iter_mut().filter(|worker| worker.slots > 0) {
-            let (host, horizon) = (worker.id, watch.horizon);
-            let (all_traffic, other_traffic) = watch.network_use(world, host, for_tasks[host.index()]);
-            let (background, demand) = (self.loads.of(host), self.processors.demand(host));
-            let mut used: Shares = std::array::from_fn(|resource| background[resource] + demand[resource]);
-            used[NETWORK] += all_traffic;
-            worker.load = background;
-            worker.load[NETWORK] = (background[NETWORK] + other_traffic).min(1.0);
-            let watched = &mut watch.hosts[host.index()];
-            watched.forecast(worker, horizon, now);
-            watched.write(world, worker, used)?;
-        }
-        watch.last_sample = now;
-        watch.next_sample = now.next_multiple_of(INTERVAL);
-        Ok(())
     }
 }

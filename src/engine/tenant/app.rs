@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use super::meter::Meter;
 use super::tables::{LOCATIONS, whereabouts};
-use crate::engine::World;
-use crate::model::{Bytes, FlowId, HostId, Result, Time};
+use crate::engine::access::{Hosting, Moving, Reporting, Sending};
+use crate::engine::keys::TransferKey;
+use crate::model::{Bytes, HostId, Result, Time};
 use crate::workload::vms::{Matrix, Pair};
 use crate::workload::{Coflow, Transfer};
 
@@ -32,7 +33,7 @@ impl Vm {
 pub struct Exchange {
     pub pair: Pair,
     /// While it is sending.
-    pub flow: Option<FlowId>,
+    pub flow: Option<TransferKey>,
     pub done: bool,
     /// When it last started or went on after a pause; `NEVER` while it is not free to send.
     pub running_since: Time,
@@ -108,7 +109,7 @@ impl App {
     }
 
     /// Starts the next stage, as a coflow, if the last has ended.
-    pub fn start_stage(&mut self, world: &mut World) -> Result<()> {
+    pub fn start_stage(&mut self, world: &mut impl Moving) -> Result<()> {
         if self.sending > 0 {
             return Ok(());
         }
@@ -130,12 +131,12 @@ impl App {
         Transfer { top_rate: pair.top_rate, ..Transfer::new(index as u64, src, dst, pair.size, start) }
     }
 
-    pub fn set_paused(&mut self, world: &mut World, vm: usize, paused: bool) -> Result<()> {
+    pub fn set_paused(&mut self, world: &mut impl Moving, vm: usize, paused: bool) -> Result<()> {
         self.vms[vm].paused = paused;
         self.vms[vm].pairs.clone().into_iter().try_for_each(|index| self.hold_if_paused(world, index))
     }
 
-    fn hold_if_paused(&mut self, world: &mut World, index: usize) -> Result<()> {
+    fn hold_if_paused(&mut self, world: &mut impl Moving, index: usize) -> Result<()> {
         let exchange = &mut self.exchanges[index];
         let Some(flow) = exchange.flow else { return Ok(()) };
         let held = self.vms[exchange.pair.src].paused || self.vms[exchange.pair.dst].paused;
@@ -144,7 +145,11 @@ impl App {
     }
 
     /// Puts VMs on other hosts, and sends what they have not delivered from there. The slots are the caller's.
-    pub fn relocate(&mut self, world: &mut World, moves: impl Iterator<Item = (usize, HostId)>) -> Result<()> {
+    pub fn relocate(
+        &mut self,
+        world: &mut (impl Moving + Reporting),
+        moves: impl Iterator<Item = (usize, HostId)>,
+    ) -> Result<()> {
         let mut affected = Vec::new();
         for (vm, host) in moves {
             self.leave_host(world, vm)?;
@@ -161,17 +166,17 @@ impl App {
     }
 
     /// Shuts down the VMs that have nothing left to send or receive, and no probe or move under way.
-    pub fn retire_idle(&mut self, world: &mut World) -> Result<()> {
+    pub fn retire_idle(&mut self, world: &mut (impl Hosting + Reporting)) -> Result<()> {
         for vm in 0..self.vms.len() {
             if self.vms[vm].is_running() && self.vms[vm].unfinished == 0 && !self.vms[vm].paused {
                 self.leave_host(world, vm)?;
-                world.slots().release(self.vms[vm].host);
+                world.slots_mut().release(self.vms[vm].host);
             }
         }
         Ok(())
     }
 
-    fn leave_host(&mut self, world: &mut World, vm: usize) -> Result<()> {
+    fn leave_host(&mut self, world: &mut impl Reporting, vm: usize) -> Result<()> {
         let Some(since) = self.vms[vm].since.take() else { return Ok(()) };
         self.worker_seconds += (world.now() - since).secs();
         let (host, rack) = whereabouts(world.topology(), self.vms[vm].host);
@@ -181,7 +186,7 @@ impl App {
     }
 
     /// Writes the rows that the end of the run leaves open.
-    pub fn finish(&mut self, world: &mut World) -> Result<()> {
+    pub fn finish(&mut self, world: &mut (impl Sending + Reporting)) -> Result<()> {
         (0..self.vms.len()).try_for_each(|vm| self.leave_host(world, vm))?;
         if !self.has_booted {
             self.vms.iter_mut().for_each(|vm| vm.host = HostId::NOWHERE);

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::engine::World;
+use crate::engine::access::Reporting;
 use crate::model::{Bytes, Error, Result};
 
 #[derive(Debug, Default, Serialize)]
@@ -24,7 +24,7 @@ pub struct Bill {
 }
 
 impl Bill {
-    pub fn report(mut self, world: &mut World) -> Result<()> {
+    pub fn report(mut self, world: &mut impl Reporting) -> Result<()> {
         self.total_vm_s = self.worker_vm_s + self.probe_vm_s + self.master_vm_s;
         self.probe_share = (self.worker_vm_s > 0.0).then(|| self.probe_vm_s / self.worker_vm_s);
         let Self { count, moves, moved_vms, failed_moves, probes, .. } = self;

@@ -4,13 +4,13 @@ use rand::RngExt;
 
 use super::migration::Migration;
 use super::{Phase, Tenant};
-use crate::engine::World;
+use crate::engine::access::{Hosting, Measuring, Moving, Reporting, Tracking};
 use crate::model::{Error, Result, Time};
 use crate::policy::anneal::deal;
 use crate::policy::probe::{Capacities, Capacity};
 
 impl Tenant {
-    pub(super) fn act(&mut self, world: &mut World) -> Result<()> {
+    pub(super) fn act(&mut self, world: &mut (impl Moving + Hosting + Reporting + Measuring)) -> Result<()> {
         let has_news = self.measure(world)?;
         self.phase = match std::mem::replace(&mut self.phase, Phase::Running) {
             Phase::Arriving(at) if at <= world.now() => self.place(world)?,
@@ -56,7 +56,7 @@ impl Tenant {
     }
 
     /// Reads what is due. Returns whether there is reason to plan again.
-    fn measure(&mut self, world: &mut World) -> Result<bool> {
+    fn measure(&mut self, world: &mut (impl Moving + Hosting + Reporting + Measuring)) -> Result<bool> {
         let now = world.now();
         let is_sample_due = self.next_sample() <= now;
         let sightings =
@@ -79,17 +79,17 @@ impl Tenant {
         Ok(is_new && self.sampler.has_sampled())
     }
 
-    fn send_probe(&mut self, world: &mut World) -> Result<()> {
+    fn send_probe(&mut self, world: &mut (impl Moving + Hosting + Reporting)) -> Result<()> {
         let is_paid_for = |vm: &&super::app::Vm| vm.is_running() || matches!(self.phase, Phase::Arriving(_));
         let (vms, allowed) = (self.app.vms.iter().filter(is_paid_for).count(), !self.is_moving());
         self.survey.as_mut().map_or(Ok(()), |survey| survey.probe(world, &mut self.app, vms, allowed))
     }
 
-    fn cancel_probes(&mut self, world: &mut World) -> Result<()> {
+    fn cancel_probes(&mut self, world: &mut (impl Moving + Hosting + Reporting)) -> Result<()> {
         self.survey.as_mut().map_or(Ok(()), |survey| survey.probes.cancel(world, &mut self.app))
     }
 
-    pub(super) fn end_survey(&mut self, world: &mut World) -> Result<()> {
+    pub(super) fn end_survey(&mut self, world: &mut (impl Moving + Hosting + Reporting)) -> Result<()> {
         self.cancel_probes(world)?;
         if let Some(survey) = self.survey.take() {
             let (bill, probes) = (&mut self.bill, survey.probes);
@@ -99,7 +99,7 @@ impl Tenant {
         Ok(())
     }
 
-    fn capacities(&self, world: &World) -> Capacities {
+    fn capacities(&self, world: &impl Measuring) -> Capacities {
         let map = &self.planner.map;
         match (&self.survey, self.capacity) {
             (Some(survey), _) => survey.estimator.expected(),
@@ -108,7 +108,7 @@ impl Tenant {
         }
     }
 
-    fn place(&mut self, world: &mut World) -> Result<Phase> {
+    fn place(&mut self, world: &mut (impl Moving + Hosting + Reporting + Measuring)) -> Result<Phase> {
         self.cancel_probes(world)?;
         let free = self.room.free_now(world).map_err(|error| error.at_key(&self.app.name).at_key("workload"))?;
         let Some(free) = free else { return Ok(Phase::Arriving(world.now() + self.probe.length * 0.1)) };
@@ -116,7 +116,7 @@ impl Tenant {
             Some(_) => deal(world.topology(), &free, self.app.vms.len()),
             None => self.planner.place(&self.app, &self.capacities(world), &free),
         };
-        if hosts.len() != self.app.vms.len() || !hosts.iter().all(|&host| world.slots().take(host)) {
+        if hosts.len() != self.app.vms.len() || !hosts.iter().all(|&host| world.slots_mut().take(host)) {
             return Err(Error::failed("the placer did not give each VM a free slot"));
         }
         self.app.boot(&hosts, world.now());
@@ -128,9 +128,9 @@ impl Tenant {
         Ok(Phase::Running)
     }
 
-    fn plan(&mut self, world: &mut World) -> Result<Phase> {
+    fn plan(&mut self, world: &mut (impl Tracking + Hosting + Measuring)) -> Result<Phase> {
         self.app.meter.read(world)?;
-        let mut free: Vec<u32> = world.topology().hosts().map(|host| world.slots.free(host)).collect();
+        let mut free: Vec<u32> = world.topology().hosts().map(|host| world.slots().free(host)).collect();
         // Its own probes give way to a move.
         self.survey.iter().flat_map(|survey| survey.probes.borrowed()).for_each(|host| free[host.index()] += 1);
         let sending = self.app.exchanges.iter().filter(|exchange| exchange.flow.is_some());
@@ -143,7 +143,7 @@ impl Tenant {
         Ok(migration.map_or(Phase::Running, |migration| Phase::Claiming(migration, claim_at)))
     }
 
-    fn claim(&mut self, world: &mut World, mut migration: Migration) -> Result<Phase> {
+    fn claim(&mut self, world: &mut (impl Moving + Hosting + Reporting), mut migration: Migration) -> Result<Phase> {
         migration.steps.retain(|step| self.app.vms[step.vm].is_running());
         if migration.steps.is_empty() || self.app.is_done() {
             return Ok(Phase::Running);

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 
 use smallvec::SmallVec;
 
-use crate::engine::World;
-use crate::model::{Bytes, FlowId, LinkId, Result, Route, Time};
+use crate::engine::access::Tracking;
+use crate::engine::keys::TransferKey;
+use crate::model::{Bytes, LinkId, Result, Route, Time};
 
 /// A link on which another flow is this many times as fast is not what holds a flow back, however full it is.
 /// In a fair network any factor above 1 would do; TCP is only roughly fair.
@@ -20,7 +21,7 @@ struct Gauge {
 }
 
 pub struct Meter {
-    gauges: BTreeMap<FlowId, Gauge>,
+    gauges: BTreeMap<TransferKey, Gauge>,
     /// Flows that have ended, in that order. They still count in a window in which they ran.
     closed: Vec<Gauge>,
     /// The payload that has crossed each link.
@@ -49,13 +50,13 @@ impl Meter {
         Self { gauges: BTreeMap::new(), closed: Vec::new(), carried: vec![0.0; links] }
     }
 
-    pub fn watch(&mut self, world: &World, flow: FlowId) {
+    pub fn watch(&mut self, world: &impl Tracking, flow: TransferKey) {
         let serial = self.gauges.len() + self.closed.len();
         self.gauges.insert(flow, Gauge { route: world.route(flow).into(), delivered: Bytes::ZERO, serial });
     }
 
     /// The flow has ended, having delivered `total`.
-    pub fn close(&mut self, flow: FlowId, total: Bytes) {
+    pub fn close(&mut self, flow: TransferKey, total: Bytes) {
         if let Some(gauge) = self.gauges.remove(&flow) {
             gauge.route.iter().for_each(|link| self.carried[link.index()] += (total - gauge.delivered).as_f64());
             self.closed.push(Gauge { delivered: total, ..gauge });
@@ -63,8 +64,8 @@ impl Meter {
     }
 
     /// Brings every count up to now, and then learns of paths that have changed.
-    pub fn read(&mut self, world: &mut World) -> Result<()> {
-        let flows: Vec<FlowId> = self.gauges.keys().copied().collect();
+    pub fn read(&mut self, world: &mut impl Tracking) -> Result<()> {
+        let flows: Vec<TransferKey> = self.gauges.keys().copied().collect();
         for ((&flow, gauge), total) in self.gauges.iter_mut().zip(world.delivered(&flows)?) {
             gauge.route.iter().for_each(|link| self.carried[link.index()] += (total - gauge.delivered).as_f64());
             (gauge.route, gauge.delivered) = (world.route(flow).into(), total);
@@ -72,7 +73,7 @@ impl Meter {
         Ok(())
     }
 
-    pub fn delivered(&self, flow: FlowId) -> Bytes {
+    pub fn delivered(&self, flow: TransferKey) -> Bytes {
         self.gauges.get(&flow).map_or(Bytes::ZERO, |gauge| gauge.delivered)
     }
 
@@ -99,13 +100,13 @@ impl Mark {
 }
 
 impl Window<'_> {
-    pub fn delivered(&self, flow: FlowId) -> f64 {
+    pub fn delivered(&self, flow: TransferKey) -> f64 {
         self.meter.gauges.get(&flow).map_or(0.0, |gauge| self.mark.gained(gauge))
     }
 
     /// The links that may have held `flow` back, each with the tenant's whole load on it over `seconds`: an empty
     /// list if it has no path, and `None` if no link of its path explains its rate.
-    pub fn suspects(&self, flow: FlowId, seconds: f64) -> Option<SmallVec<[(LinkId, f64); 6]>> {
+    pub fn suspects(&self, flow: TransferKey, seconds: f64) -> Option<SmallVec<[(LinkId, f64); 6]>> {
         let (route, own) = (&self.meter.gauges.get(&flow)?.route, self.delivered(flow));
         let links = route.iter().filter(|link| self.most[link.index()] <= FAR_FASTER * own);
         let load = |link: LinkId| (self.meter.carried[link.index()] - self.mark.carried[link.index()]) / seconds;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::app::App;
 use super::tables::MOVES;
-use crate::engine::World;
+use crate::engine::access::{Hosting, Moving, Reporting};
 use crate::model::{HostId, Result, Time};
 use crate::policy::anneal::Proposal;
 use crate::policy::probe::MigrationSettings;
@@ -38,11 +38,11 @@ impl Migration {
     }
 
     /// Takes all the slots that it needs, or else none, and names a host that is short of them.
-    pub fn claim(&self, world: &mut World) -> Result<(), HostId> {
+    pub fn claim(&self, world: &mut impl Hosting) -> Result<(), HostId> {
         let mut taken = Vec::new();
         for host in self.balance().into_iter().flat_map(|(host, more)| (0..more).map(move |_| host)) {
-            if !world.slots().take(host) {
-                taken.into_iter().for_each(|host| world.slots().release(host));
+            if !world.slots_mut().take(host) {
+                taken.into_iter().for_each(|host| world.slots_mut().release(host));
                 return Err(host);
             }
             taken.push(host);
@@ -51,7 +51,13 @@ impl Migration {
     }
 
     /// Stops the VMs and sends their state. Returns how many copies are under way.
-    pub fn begin(&self, world: &mut World, app: &mut App, settings: &MigrationSettings, number: u64) -> Result<usize> {
+    pub fn begin(
+        &self,
+        world: &mut impl Moving,
+        app: &mut App,
+        settings: &MigrationSettings,
+        number: u64,
+    ) -> Result<usize> {
         self.steps.iter().try_for_each(|step| app.set_paused(world, step.vm, true))?;
         if settings.state.count() == 0 {
             return Ok(0);
@@ -67,28 +73,28 @@ impl Migration {
     }
 
     /// Lets the VMs go on from their new hosts, and frees the slots that they left.
-    pub fn complete(&self, world: &mut World, app: &mut App) -> Result<()> {
+    pub fn complete(&self, world: &mut (impl Moving + Hosting + Reporting), app: &mut App) -> Result<()> {
         app.relocate(world, self.steps.iter().map(|step| (step.vm, step.to)))?;
         for (host, more) in self.balance() {
-            (more..0).for_each(|_| world.slots().release(host));
+            (more..0).for_each(|_| world.slots_mut().release(host));
         }
         self.steps.iter().try_for_each(|step| app.set_paused(world, step.vm, false))
     }
 
     /// `full` is the host on which it failed, if it did.
-    pub fn record(&self, world: &mut World, name: &str, number: u64, full: Option<HostId>) -> Result<()> {
-        let host_name = |world: &World, host: HostId| world.topology().name(host.node()).to_owned();
+    pub fn record(&self, world: &mut impl Reporting, name: &str, number: u64, full: Option<HostId>) -> Result<()> {
+        let topology = world.topology().clone();
+        let host_name = |host: HostId| topology.name(host.node());
         let (outcome, reason) = match full {
             None => ("moved", self.reason.clone()),
             Some(host) => {
-                ("failed", format!("{}; but another tenant took the slot on {}", self.reason, host_name(world, host)))
+                ("failed", format!("{}; but another tenant took the slot on {}", self.reason, host_name(host)))
             }
         };
         let (now, proposal): (Time, _) = (world.now(), &self.proposal);
         for step in &self.steps {
-            let (from, to) = (host_name(world, step.from), host_name(world, step.to));
+            let hosts = [host_name(step.from), host_name(step.to), outcome].map(Into::into);
             let what = [now.into(), name.into(), number.into(), step.vm.into()];
-            let hosts = [&*from, &*to, outcome].map(Into::into);
             let costs = [proposal.cost_before, proposal.cost_after, proposal.gain()].map(Into::into);
             let why = [self.bottleneck.as_deref().into(), (&*reason).into()];
             world.record_row(&MOVES, &[&what[..], &hosts, &costs, &why].concat())?;

@@ -14,7 +14,8 @@ mod tables;
 
 use std::sync::Arc;
 
-use super::{Driver, Opening, World};
+use super::{Acts, Driver, Opening};
+use crate::engine::access::{Hosting, Measuring, Moving, Reporting};
 use crate::model::random::Stream;
 use crate::model::{Bytes, Result, Time};
 use crate::policy::anneal::VmPlacer;
@@ -44,7 +45,7 @@ enum Phase {
     Done(Time),
 }
 
-struct Tenant {
+pub struct Tenant {
     app: App,
     phase: Phase,
     start: Time,
@@ -63,7 +64,7 @@ struct Tenant {
     bill: Bill,
 }
 
-pub fn open(settings: &vms::Settings, opening: &mut Opening) -> Result<Box<dyn Driver>> {
+pub fn open(settings: &vms::Settings, opening: &mut Opening) -> Result<Tenant> {
     let experiment = opening.experiment;
     let (topology, policy) = (&experiment.topology, &experiment.policies.settings);
     let matrix = settings.matrix(&mut opening.context("matrix"))?;
@@ -78,7 +79,7 @@ pub fn open(settings: &vms::Settings, opening: &mut Opening) -> Result<Box<dyn D
     let placed_at = if infers { settings.start + settings.explore_first } else { settings.start };
     let map = Arc::new(Map::new(topology.clone(), experiment.transport.efficiency())?);
     let changes = experiment.events.iter().rev().filter(|_| policy.capacity == Capacity::Oracle);
-    Ok(Box::new(Tenant {
+    Ok(Tenant {
         room: Room::new(settings, matrix.vms, placed_at, experiment)?,
         app: App::new(opening.workload.name.clone(), matrix, topology.links().len()),
         phase: Phase::Arriving(placed_at),
@@ -92,7 +93,7 @@ pub fn open(settings: &vms::Settings, opening: &mut Opening) -> Result<Box<dyn D
         changes: changes.map(|event| event.at).collect(),
         backoffs: opening.random("backoff"),
         bill: Bill::default(),
-    }))
+    })
 }
 
 impl Driver for Tenant {
@@ -107,7 +108,13 @@ impl Driver for Tenant {
         }
     }
 
-    fn wake(&mut self, world: &mut World, ended: &[u64]) -> Result<Time> {
+    fn is_done(&self) -> bool {
+        matches!(self.phase, Phase::Done(_))
+    }
+}
+
+impl<W: Moving + Hosting + Measuring + Reporting> Acts<W> for Tenant {
+    fn wake(&mut self, world: &mut W, ended: &[u64]) -> Result<Time> {
         if world.now() < self.start {
             return Ok(self.start);
         }
@@ -123,11 +130,7 @@ impl Driver for Tenant {
         Ok(self.next_wake())
     }
 
-    fn is_done(&self) -> bool {
-        matches!(self.phase, Phase::Done(_))
-    }
-
-    fn finish(&mut self, world: &mut World) -> Result<()> {
+    fn finish(&mut self, world: &mut W) -> Result<()> {
         let end = if let Phase::Done(end) = self.phase { Some(end) } else { None };
         self.end_survey(world)?;
         if self.rebalances {

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::app::App;
 use super::meter::Mark;
 use super::tables::{PROBES, whereabouts};
-use crate::engine::World;
+use crate::engine::access::{Hosting, Moving, Reporting};
 use crate::engine::flood::Flood;
 use crate::model::{Bytes, HostId, Rate, Result, Time};
 use crate::policy::probe::{Purpose, Sighting};
@@ -18,9 +18,9 @@ pub struct End {
 }
 
 /// Up to two hosts of each rack on which a probe could end now. Free slots come first, since workers have work to do.
-pub fn open_ends(world: &mut World, app: &App) -> Vec<SmallVec<[End; 2]>> {
+pub fn open_ends(world: &impl Hosting, app: &App) -> Vec<SmallVec<[End; 2]>> {
     let mut ends = vec![SmallVec::<[End; 2]>::new(); world.topology().racks().len()];
-    let free: Vec<HostId> = world.topology().hosts().filter(|&host| world.slots.free(host) > 0).collect();
+    let free: Vec<HostId> = world.topology().hosts().filter(|&host| world.slots().free(host) > 0).collect();
     let workers = app.vms.iter().enumerate().filter(|(_, vm)| vm.is_running() && !vm.paused);
     let workers = workers.map(|(index, vm)| End { host: vm.host, worker: Some(index) });
     for end in free.into_iter().map(|host| End { host, worker: None }).chain(workers) {
@@ -63,7 +63,7 @@ impl Probes {
     /// `ends` are from what [`open_ends`] gives now.
     pub fn start(
         &mut self,
-        world: &mut World,
+        world: &mut (impl Moving + Hosting),
         app: &mut App,
         purpose: Purpose,
         ends: [End; 2],
@@ -72,7 +72,7 @@ impl Probes {
         for end in ends {
             match end.worker {
                 Some(vm) => app.set_paused(world, vm, true)?,
-                None => assert!(world.slots().borrow(end.host), "an open end has a free slot"),
+                None => assert!(world.slots_mut().borrow(end.host), "an open end has a free slot"),
             }
         }
         let (flood, start) = (Flood::start(world, ends[0].host, ends[1].host, length)?, world.now());
@@ -82,7 +82,11 @@ impl Probes {
     }
 
     /// Ends a probe that has run its time, if there is one, and returns what it saw.
-    pub fn finish_due(&mut self, world: &mut World, app: &mut App) -> Result<Option<(Purpose, Sighting)>> {
+    pub fn finish_due(
+        &mut self,
+        world: &mut (impl Moving + Hosting + Reporting),
+        app: &mut App,
+    ) -> Result<Option<(Purpose, Sighting)>> {
         while let Some(due) = self.running.iter().position(|probe| probe.flood.due() <= world.now()) {
             app.meter.read(world)?;
             let probe = &mut self.running[due];
@@ -103,7 +107,7 @@ impl Probes {
     }
 
     /// Ends every probe without a reading.
-    pub fn cancel(&mut self, world: &mut World, app: &mut App) -> Result<()> {
+    pub fn cancel(&mut self, world: &mut (impl Moving + Hosting + Reporting), app: &mut App) -> Result<()> {
         for probe in std::mem::take(&mut self.running) {
             let bytes = world.stop_transfer(probe.flood.flow())?;
             self.settle(world, app, &probe, bytes, None)?;
@@ -114,7 +118,7 @@ impl Probes {
     /// Frees the ends of a probe whose flow has stopped, and charges for it.
     fn settle(
         &mut self,
-        world: &mut World,
+        world: &mut (impl Moving + Hosting + Reporting),
         app: &mut App,
         probe: &Probe,
         bytes: Bytes,
@@ -124,7 +128,7 @@ impl Probes {
         for end in probe.ends {
             match end.worker {
                 Some(vm) => app.set_paused(world, vm, false)?,
-                None => world.slots().give_back(end.host),
+                None => world.slots_mut().give_back(end.host),
             }
         }
         self.count += 1;

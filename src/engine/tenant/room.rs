@@ -1,7 +1,8 @@
 //! Whether a tenant's VMs fit where they may start.
 
+use crate::engine::Experiment;
+use crate::engine::access::Hosting;
 use crate::engine::slots::Slots;
-use crate::engine::{Experiment, World};
 use crate::model::{Error, HostId, Result, Time, random};
 use crate::workload::vms::Settings;
 
@@ -30,8 +31,8 @@ impl Room {
     }
 
     /// Each host's slots that the VMs may start in; `None` if there will be enough only when some probes have ended.
-    pub fn free_now(&self, world: &World) -> Result<Option<Vec<u32>>> {
-        let (hosts, slots) = (world.topology().hosts(), &world.slots);
+    pub fn free_now(&self, world: &impl Hosting) -> Result<Option<Vec<u32>>> {
+        let (hosts, slots) = (world.topology().hosts(), world.slots());
         self.require(self.count(hosts.clone(), |host| slots.free(host) + slots.borrowed(host)), world.now())?;
         let mut free = vec![0; hosts.len()];
         self.hosts(hosts.clone()).into_iter().for_each(|host| free[host.index()] = slots.free(host));

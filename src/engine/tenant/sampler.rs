@@ -3,7 +3,7 @@
 use super::app::App;
 use super::meter::Mark;
 use super::tables::PAIRS;
-use crate::engine::World;
+use crate::engine::access::{Reporting, Tracking};
 use crate::model::{Rate, Result, Time};
 use crate::policy::probe::Sighting;
 
@@ -20,7 +20,7 @@ pub struct Sampler {
 
 impl Sampler {
     /// Forgets the past, for VMs that have just come to their hosts.
-    pub fn restart(&mut self, world: &mut World, app: &mut App) -> Result<()> {
+    pub fn restart(&mut self, world: &mut impl Tracking, app: &mut App) -> Result<()> {
         app.meter.read(world)?;
         self.throughputs.clear();
         self.mark = app.meter.mark(world.now());
@@ -41,7 +41,12 @@ impl Sampler {
     }
 
     /// Ends a sample and begins the next. Returns what the pairs that crossed the network say of it.
-    pub fn sample(&mut self, world: &mut World, app: &mut App, smoothing: f64) -> Result<Vec<Sighting>> {
+    pub fn sample(
+        &mut self,
+        world: &mut (impl Tracking + Reporting),
+        app: &mut App,
+        smoothing: f64,
+    ) -> Result<Vec<Sighting>> {
         app.meter.read(world)?;
         let (span, window) = ((world.now() - self.mark.at).secs(), app.meter.since(&self.mark));
         let mut sightings = Vec::new();

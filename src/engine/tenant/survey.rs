@@ -7,7 +7,8 @@ use rand::RngExt;
 use super::app::App;
 use super::probes::{self, Probes};
 use super::tables::ESTIMATES;
-use crate::engine::{Opening, World};
+use crate::engine::Opening;
+use crate::engine::access::{Hosting, Measuring, Moving, Reporting};
 use crate::model::random::Stream;
 use crate::model::{Rate, Result, Time};
 use crate::policy::probe::{Estimator, Explorer, Map, ProbeSettings, Purpose, Sighting};
@@ -34,7 +35,7 @@ impl Survey {
             map: map.clone(),
             settings: policy.probe.clone(),
             round: policy.infer.round,
-            is_scheduled: policy.scheduler != "fair",
+            is_scheduled: opening.is_scheduled,
             all_slots: map.topology.hosts().map(|host| f64::from(hosts.get(host).slots)).sum(),
             probes: Probes::default(),
             estimator: Estimator::new(map.clone(), &policy.infer, opening.random("inference")),
@@ -50,7 +51,7 @@ impl Survey {
     }
 
     /// Reads the probes that have run their time.
-    pub fn collect(&mut self, world: &mut World, app: &mut App) -> Result<()> {
+    pub fn collect(&mut self, world: &mut (impl Moving + Hosting + Reporting), app: &mut App) -> Result<()> {
         while let Some((purpose, sighting)) = self.probes.finish_due(world, app)? {
             let [from, to] = [sighting.src, sighting.dst].map(|host| self.map.topology.rack_of(host));
             // A probe inside a rack says nothing of the way out of it.
@@ -87,7 +88,13 @@ impl Survey {
     }
 
     /// Starts a probe if one is due and `allowed`. The rate follows the number of `vms` that the tenant pays for.
-    pub fn probe(&mut self, world: &mut World, app: &mut App, vms: usize, allowed: bool) -> Result<()> {
+    pub fn probe(
+        &mut self,
+        world: &mut (impl Moving + Hosting + Reporting),
+        app: &mut App,
+        vms: usize,
+        allowed: bool,
+    ) -> Result<()> {
         if world.now() < self.next_probe {
             return Ok(());
         }
@@ -106,7 +113,7 @@ impl Survey {
     }
 
     /// Writes what is believed of each link beside the truth, which only the results see.
-    pub fn record(&self, world: &mut World, name: &str) -> Result<()> {
+    pub fn record(&self, world: &mut (impl Measuring + Reporting), name: &str) -> Result<()> {
         for (index, link) in self.map.links.iter().enumerate().filter(|(_, link)| !link.cables.is_empty()) {
             let cables = || link.cables.iter().copied();
             let count = link.cables.len() as f64;

@@ -10,16 +10,13 @@ use rustc_hash::FxHashSet;
 use shape::Shape;
 
 use super::CoflowRecord;
+use super::keys::CoflowKey;
 use super::network::Network;
 use crate::model::slab::Slab;
 use crate::model::{Bytes, FlowId, LinkId, Result, Time, Treatment, random};
 use crate::policy::schedule::Order;
-use crate::policy::view::NewFlow;
+use crate::policy::view::{FlowTable, NewFlow};
 use crate::policy::{Coflow, View};
-
-/// A coflow that has been opened and has not ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct CoflowKey(u32);
 
 #[derive(Debug, Default)]
 pub struct Group {
@@ -79,8 +76,8 @@ pub struct Traffic {
     groups: Slab<Group>,
     opened: u64,
     arrived: u64,
-    /// By flow id: its position in its coflow.
-    places: Vec<u32>,
+    /// By flow id: its coflow, and its position there.
+    places: Vec<(CoflowKey, u32)>,
     attached: usize,
     moving: usize,
     /// Some flow's application may send more slowly than the scheduler allows.
@@ -154,8 +151,8 @@ impl Traffic {
         let Group { shape, progress, .. } = &mut self.groups[key.0 as usize];
         shape.enter(flow.route, network);
         let Some(progress) = progress else { return };
-        self.places.resize(self.places.len().max(flow.id.index() + 1), 0);
-        self.places[flow.id.index()] = progress.attach(flow) as u32;
+        self.places.resize(self.places.len().max(flow.id.index() + 1), Default::default());
+        self.places[flow.id.index()] = (key, progress.attach(flow) as u32);
         self.attached += 1;
         self.moving += usize::from(flow.treatment != Treatment::PAUSED);
     }
@@ -165,7 +162,7 @@ impl Traffic {
         let Group { shape, progress, .. } = &mut self.groups[key.0 as usize];
         shape.leave(route, network);
         let Some(progress) = progress else { return };
-        let position = self.places[id.index()] as usize;
+        let position = self.places[id.index()].1 as usize;
         let was_moving = progress.seen.table.limits()[position] > 0.0;
         progress.detach(position, delivered);
         self.attached -= 1;
@@ -184,13 +181,25 @@ impl Traffic {
         let Group { shape, progress, .. } = &mut self.groups[key.0 as usize];
         shape.enter(new, network);
         shape.leave(old, network);
-        progress.iter_mut().for_each(|progress| progress.reroute(self.places[id.index()] as usize, new));
+        progress.iter_mut().for_each(|progress| progress.reroute(self.places[id.index()].1 as usize, new));
     }
 
     /// What the scheduler allows an attached flow.
     pub fn treatment(&self, key: CoflowKey, id: FlowId) -> Treatment {
         let progress = self.groups[key.0 as usize].progress.as_ref();
-        progress.map_or(Treatment::UNLIMITED, |it| it.seen.table.treatment(self.places[id.index()] as usize))
+        progress.map_or(Treatment::UNLIMITED, |it| it.seen.table.treatment(self.places[id.index()].1 as usize))
+    }
+
+    /// Notes how the scheduler treats an attached flow, and returns whether that is a change.
+    pub fn treat(&mut self, id: FlowId, treatment: Treatment) -> bool {
+        let (key, position) = self.places[id.index()];
+        self.group(key).progress.as_mut().is_some_and(|it| it.seen.table.treat(position as usize, treatment))
+    }
+
+    /// The flows of each coflow, with its serial.
+    pub fn tables_mut(&mut self) -> impl Iterator<Item = (u64, &mut FlowTable)> {
+        let seen = self.groups.values_mut().filter_map(|group| Some(&mut group.progress.as_mut()?.seen));
+        seen.filter(|seen| seen.flows().len() > 0).map(|seen| (seen.serial, &mut seen.table))
     }
 
     /// Takes stock after the scheduler has run.
@@ -222,26 +231,31 @@ impl Traffic {
     }
 
     /// The coflows that had flows on the network at the last view, in no order.
-    pub fn coflows(&self) -> impl Iterator<Item = &Coflow> {
+    fn coflows(&self) -> impl Iterator<Item = &Coflow> {
         self.groups
             .iter()
             .filter_map(|(_, group)| Some(&group.progress.as_ref()?.seen))
             .filter(|seen| seen.flows().len() > 0)
     }
 
-    /// Brings every coflow up to date with the fabric, and shows them.
-    pub fn view<'a>(&'a mut self, network: &'a mut Network, now: Time) -> Result<View<'a>> {
+    /// Brings every coflow up to date with the fabric.
+    pub fn refresh(&mut self, network: &mut Network) -> Result<()> {
         debug_assert!(self.is_viewed, "a driver that views the traffic must say so");
         self.left_on.resize(network.capacities().len(), 0.0);
         for key in self.keys() {
             let Some(progress) = &mut self.groups[key.0 as usize].progress else { continue };
-            progress.compact(|id, position| self.places[id.index()] = position as u32);
+            progress.compact(|id, position| self.places[id.index()].1 = position as u32);
             progress.refresh(network.fabric.as_mut(), &mut self.left_on)?;
             let times = progress.seen.loads.iter().map(|load| load.left / network.capacities()[load.link.index()]);
             progress.seen.bottleneck = times.fold(0.0, f64::max);
         }
+        Ok(())
+    }
+
+    /// The coflows as they were last refreshed.
+    pub fn view<'a>(&'a self, network: &'a Network, now: Time) -> View<'a> {
         let mut coflows: Vec<&Coflow> = self.coflows().collect();
         coflows.sort_by_key(|coflow| coflow.serial);
-        Ok(View { now, topology: &network.topology, capacities: network.capacities(), coflows, order: self.order })
+        View { now, topology: &network.topology, capacities: network.capacities(), coflows, order: self.order }
     }
 }

@@ -2,6 +2,7 @@
 
 use super::{Carrier, Transfer};
 use crate::engine::World;
+use crate::engine::keys::TransferKey;
 use crate::fabric::Load;
 use crate::model::{Bytes, Error, FlowId, Result, Time, Treatment};
 use crate::policy::view::NewFlow;
@@ -22,8 +23,8 @@ impl Transfer {
 
 impl World<'_> {
     /// Finds a path and readies a flow on it.
-    pub(super) fn connect(&mut self, flow: FlowId) -> Result<()> {
-        let transfer = &mut self.transfers[flow.index()];
+    pub(super) fn connect(&mut self, key: TransferKey) -> Result<()> {
+        let transfer = &mut self.transfers[key.slot()];
         let load = transfer.load();
         transfer.route.clear();
         if transfer.spec.src == transfer.spec.dst || load == Load::Sized(Bytes::ZERO) {
@@ -32,32 +33,33 @@ impl World<'_> {
         }
         let Some(route) = self.network.router.route(transfer.spec.src, transfer.spec.dst, transfer.path_key) else {
             transfer.carrier = Carrier::Cut;
-            return if self.network.has_failures() { Ok(()) } else { Err(self.cut_off(flow)) };
+            return if self.network.has_failures() { Ok(()) } else { Err(self.cut_off(key)) };
         };
-        transfer.carrier = Carrier::Fabric;
+        let flow = FlowId::new(self.flows.insert(key));
+        transfer.carrier = Carrier::Fabric(flow);
         transfer.route = route;
         self.network.fabric.prepare(flow, &transfer.route, load, transfer.transport)
     }
 
-    pub(super) fn start(&mut self, flow: FlowId) -> Result<()> {
-        let transfer = &mut self.transfers[flow.index()];
+    pub(super) fn start(&mut self, key: TransferKey) -> Result<()> {
+        let transfer = &mut self.transfers[key.slot()];
         (transfer.started, transfer.spec.start, transfer.due) = (true, self.now, Time::NEVER);
         self.traffic.arrive(transfer.coflow, self.now);
         if let Payload::Datagrams { stop: Some(stop), .. } = transfer.spec.payload {
-            self.set_timer(flow, stop);
+            self.set_timer(key, stop);
         }
-        self.send(flow)
+        self.send(key)
     }
 
-    pub(super) fn reconnect(&mut self, flow: FlowId) -> Result<()> {
-        self.connect(flow)?;
-        if self.transfers[flow.index()].started { self.send(flow) } else { Ok(()) }
+    pub(super) fn reconnect(&mut self, key: TransferKey) -> Result<()> {
+        self.connect(key)?;
+        if self.transfers[key.slot()].started { self.send(key) } else { Ok(()) }
     }
 
-    fn send(&mut self, flow: FlowId) -> Result<()> {
-        let transfer = &mut self.transfers[flow.index()];
+    fn send(&mut self, key: TransferKey) -> Result<()> {
+        let transfer = &mut self.transfers[key.slot()];
         match (transfer.carrier, transfer.load()) {
-            (Carrier::Fabric, Load::Sized(left)) => {
+            (Carrier::Fabric(flow), Load::Sized(left)) => {
                 let (spec, treatment) = (transfer.spec, self.first_treatment);
                 let driver = self.traffic.group(transfer.coflow).driver;
                 let seen = NewFlow {
@@ -73,12 +75,12 @@ impl World<'_> {
                 self.changes.major = true;
                 self.network.fabric.start(flow, transfer.restrict(treatment))?;
             }
-            (Carrier::Fabric, _) => self.network.fabric.start(flow, transfer.restrict(Treatment::UNLIMITED))?,
+            (Carrier::Fabric(flow), _) => self.network.fabric.start(flow, transfer.restrict(Treatment::UNLIMITED))?,
             (Carrier::Idle, load) if !transfer.held => {
                 transfer.carrier = Carrier::Local(self.now);
                 if let Load::Sized(left) = load {
                     let takes = transfer.spec.top_rate.map_or(Time::ZERO, |rate| rate.time_for(left));
-                    self.set_timer(flow, self.now + takes);
+                    self.set_timer(key, self.now + takes);
                 }
             }
             _ => {}
@@ -87,15 +89,18 @@ impl World<'_> {
     }
 
     /// Ends the transfer's present flow, and banks what that delivered.
-    pub(super) fn disconnect(&mut self, flow: FlowId) -> Result<()> {
-        let transfer = &mut self.transfers[flow.index()];
+    pub(super) fn disconnect(&mut self, key: TransferKey) -> Result<()> {
+        let transfer = &mut self.transfers[key.slot()];
         let delivered = match transfer.carrier {
-            Carrier::Fabric => self.network.fabric.stop(flow)?,
+            Carrier::Fabric(flow) => {
+                self.flows.remove(flow.index());
+                self.network.fabric.stop(flow)?
+            }
             _ => transfer.local_progress(self.now),
         };
         if transfer.is_sized() && transfer.started {
             transfer.due = Time::NEVER;
-            if transfer.carrier == Carrier::Fabric {
+            if let Carrier::Fabric(flow) = transfer.carrier {
                 self.traffic.detach(transfer.coflow, flow, &transfer.route, delivered, &mut self.network);
                 self.changes.major = true;
             } else {
@@ -108,28 +113,28 @@ impl World<'_> {
     }
 
     /// Transfers that have no working path, in the order of their ids.
-    pub(in crate::engine) fn stranded(&self) -> Vec<FlowId> {
+    pub(in crate::engine) fn stranded(&self) -> Vec<TransferKey> {
         let is_stranded = |transfer: &Transfer| {
             transfer.carrier == Carrier::Cut || transfer.route.iter().any(|&link| self.network.is_failed(link))
         };
-        let mut flows: Vec<FlowId> = self
+        let mut keys: Vec<TransferKey> = self
             .transfers
             .iter()
             .filter(|(_, transfer)| is_stranded(transfer))
-            .map(|(slot, _)| FlowId::new(slot))
+            .map(|(slot, _)| TransferKey::new(slot))
             .collect();
-        flows.sort_by_key(|flow| self.transfers[flow.index()].id);
-        flows
+        keys.sort_by_key(|key| self.transfers[key.slot()].id);
+        keys
     }
 
     /// Moves stranded transfers to working paths. One that has none stays where it is, and its TCP keeps trying.
     pub(in crate::engine) fn find_new_paths(&mut self) -> Result<()> {
-        for flow in self.stranded() {
-            let transfer = &mut self.transfers[flow.index()];
+        for key in self.stranded() {
+            let transfer = &mut self.transfers[key.slot()];
             if transfer.carrier == Carrier::Cut {
-                self.reconnect(flow)?;
-            } else if let Some(route) =
-                self.network.router.route(transfer.spec.src, transfer.spec.dst, transfer.path_key)
+                self.reconnect(key)?;
+            } else if let Carrier::Fabric(flow) = transfer.carrier
+                && let Some(route) = self.network.router.route(transfer.spec.src, transfer.spec.dst, transfer.path_key)
             {
                 self.network.fabric.reroute(flow, &route)?;
                 if transfer.started && transfer.is_sized() {
@@ -142,9 +147,9 @@ impl World<'_> {
     }
 
     /// The error for a transfer that has no path and never will.
-    pub(in crate::engine) fn cut_off(&self, flow: FlowId) -> Error {
-        let transfer = &self.transfers[flow.index()];
-        let topology = self.topology();
+    pub(in crate::engine) fn cut_off(&self, key: TransferKey) -> Error {
+        let transfer = &self.transfers[key.slot()];
+        let topology = &self.network.topology;
         let (src, dst) = (topology.name(transfer.spec.src.node()), topology.name(transfer.spec.dst.node()));
         let what =
             if transfer.spec.payload == Payload::Endless { "a probe".into() } else { format!("flow {}", transfer.id) };

@@ -6,10 +6,11 @@ mod settle;
 use std::cmp::Reverse;
 
 use super::World;
-use super::traffic::CoflowKey;
+use super::access::{Moving, Sending, Tracking};
+use super::keys::{CoflowKey, TransferKey};
 use super::world::Ledger;
 use crate::fabric::Load;
-use crate::model::{Bytes, FlowId, HostId, Limit, Result, Route, Time, Treatment, limits, random};
+use crate::model::{Bytes, FlowId, HostId, Limit, LinkId, Result, Route, Time, Treatment, limits, random};
 use crate::workload::{self, Payload};
 
 /// Probes take their ids from here up, so that the transfers in the results are numbered without gaps.
@@ -26,7 +27,7 @@ pub struct Transfer {
     /// The application has stopped sending for now.
     held: bool,
     /// What earlier flows delivered.
-    banked: Bytes,
+    pub banked: Bytes,
     pub route: Route,
     /// What chooses among equal paths.
     path_key: u64,
@@ -45,8 +46,8 @@ pub enum Carrier {
     Local(Time),
     /// No working path joins its hosts.
     Cut,
-    /// The fabric knows it, and has started it if the transfer has started.
-    Fabric,
+    /// The fabric has this flow, and has started it if the transfer has started.
+    Fabric(FlowId),
 }
 
 impl Transfer {
@@ -65,9 +66,9 @@ impl Transfer {
         matches!(self.spec.payload, Payload::Sized(_))
     }
 
-    /// Whether the fabric is carrying it.
-    pub fn is_on_the_wire(&self) -> bool {
-        self.started && self.carrier == Carrier::Fabric
+    /// The flow in which the fabric is carrying it.
+    pub fn on_the_wire(&self) -> Option<FlowId> {
+        if let (true, Carrier::Fabric(flow)) = (self.started, self.carrier) { Some(flow) } else { None }
     }
 
     /// What a new flow must carry.
@@ -80,99 +81,110 @@ impl Transfer {
     }
 }
 
-/// A transfer is known by its [`FlowId`] from when it is added until it ends or is stopped.
-impl World<'_> {
-    pub fn open_coflow(&mut self, label: String, weight: f64) -> CoflowKey {
+impl Sending for World<'_> {
+    fn lead_time(&self) -> Time {
+        self.network.fabric.lead_time()
+    }
+
+    fn open_coflow(&mut self, label: String, weight: f64) -> CoflowKey {
         self.traffic.open(label.into(), weight, self.driver)
     }
 
-    /// Makes a coflow count as a job as well.
-    pub fn count_as_job(&mut self, coflow: CoflowKey) {
+    fn count_as_job(&mut self, coflow: CoflowKey) {
         self.traffic.group(coflow).is_job = true;
     }
 
-    /// Says that no more transfers will join `coflow`, which ends with its last.
-    pub fn close_coflow(&mut self, coflow: CoflowKey) -> Result<()> {
+    fn close_coflow(&mut self, coflow: CoflowKey) -> Result<()> {
         self.traffic.group(coflow).open = false;
         self.settle_coflow_if_over(coflow)
     }
 
-    /// Adds a transfer, which starts at its own time or now, whichever is later.
-    pub fn add_transfer(&mut self, coflow: CoflowKey, spec: workload::Transfer) -> Result<FlowId> {
-        let flow = self.admit(coflow, spec)?;
-        self.connect(flow)?;
-        self.count_into_coflow(flow);
+    fn add_transfer(&mut self, coflow: CoflowKey, spec: workload::Transfer) -> Result<TransferKey> {
+        let key = self.admit(coflow, spec)?;
+        self.connect(key)?;
+        self.count_into_coflow(key);
         if spec.start <= self.now {
-            self.start(flow)?;
+            self.start(key)?;
         } else {
-            self.set_timer(flow, spec.start);
+            self.set_timer(key, spec.start);
         }
-        Ok(flow)
+        Ok(key)
     }
 
-    /// Starts an endless flow that no scheduler sees and no result lists. It runs until it is stopped.
-    pub fn start_probe(&mut self, src: HostId, dst: HostId) -> Result<FlowId> {
-        let coflow = self.open_coflow(String::new(), 1.0);
-        let spec =
-            workload::Transfer { index: 0, src, dst, payload: Payload::Endless, start: self.now, top_rate: None };
-        let flow = self.add_transfer(coflow, spec)?;
-        self.close_coflow(coflow)?;
-        Ok(flow)
-    }
-
-    /// Gives up a transfer, and returns all that it delivered. Its driver is not told that it ended.
-    pub fn stop_transfer(&mut self, flow: FlowId) -> Result<Bytes> {
-        self.disconnect(flow)?;
-        let delivered = self.transfers[flow.index()].banked;
-        self.settle(flow, None, None)?;
-        Ok(delivered)
-    }
-
-    /// Sends what is undelivered between other hosts.
-    pub fn move_transfer(&mut self, flow: FlowId, src: HostId, dst: HostId) -> Result<()> {
-        self.disconnect(flow)?;
-        let transfer = &mut self.transfers[flow.index()];
-        (transfer.spec.src, transfer.spec.dst) = (src, dst);
-        self.reconnect(flow)
-    }
-
-    /// Stops a transfer's application from sending, or lets it send again.
-    pub fn hold_transfer(&mut self, flow: FlowId, held: bool) -> Result<()> {
-        let transfer = &mut self.transfers[flow.index()];
-        if std::mem::replace(&mut transfer.held, held) == held || !transfer.started {
-            return Ok(());
+    fn record_unstarted(&mut self, coflow: workload::Coflow, is_job: bool) -> Result<()> {
+        let group = self.open_coflow(coflow.label, coflow.weight);
+        self.traffic.group(group).is_job = is_job;
+        for spec in coflow.transfers {
+            let key = self.admit(group, spec)?;
+            let transfer = &mut self.transfers[key.slot()];
+            transfer.route = self.network.router.route(spec.src, spec.dst, transfer.path_key).unwrap_or_default();
+            self.count_into_coflow(key);
+            self.settle(key, None, None)?;
         }
-        if transfer.carrier != Carrier::Fabric {
-            self.disconnect(flow)?;
-            return self.reconnect(flow);
-        }
-        self.traffic.any_restricted = true;
-        let wanted =
-            if transfer.is_sized() { self.traffic.treatment(transfer.coflow, flow) } else { Treatment::UNLIMITED };
-        self.network.fabric.steer(&[(flow, transfer.restrict(wanted))])
+        self.close_coflow(group)
     }
+}
 
-    /// What each of `flows` has delivered so far, over all its moves.
-    pub fn delivered(&mut self, flows: &[FlowId]) -> Result<Vec<Bytes>> {
-        let on_the_wire = |flow: &FlowId| self.transfers[flow.index()].is_on_the_wire();
-        let carried: Vec<FlowId> = flows.iter().copied().filter(on_the_wire).collect();
-        let mut by_fabric = vec![Bytes::ZERO; carried.len()];
-        self.network.fabric.delivered(&carried, &mut by_fabric)?;
+impl Tracking for World<'_> {
+    fn delivered(&mut self, keys: &[TransferKey]) -> Result<Vec<Bytes>> {
+        let transfers = || keys.iter().map(|key| &self.transfers[key.slot()]);
+        let flows: Vec<FlowId> = transfers().filter_map(Transfer::on_the_wire).collect();
+        let mut by_fabric = vec![Bytes::ZERO; flows.len()];
+        self.network.fabric.delivered(&flows, &mut by_fabric)?;
         let mut by_fabric = by_fabric.into_iter();
-        let totals = flows.iter().map(|flow| {
-            let transfer = &self.transfers[flow.index()];
-            let fresh = if transfer.is_on_the_wire() { by_fabric.next() } else { None };
+        let totals = transfers().map(|transfer| {
+            let fresh = transfer.on_the_wire().and_then(|_| by_fabric.next());
             transfer.banked + fresh.unwrap_or_else(|| transfer.local_progress(self.now))
         });
         Ok(totals.collect())
     }
 
-    /// The links that a transfer crosses now.
-    pub fn route(&self, flow: FlowId) -> &[crate::model::LinkId] {
-        &self.transfers[flow.index()].route
+    fn route(&self, key: TransferKey) -> &[LinkId] {
+        &self.transfers[key.slot()].route
+    }
+}
+
+impl Moving for World<'_> {
+    fn start_probe(&mut self, src: HostId, dst: HostId) -> Result<TransferKey> {
+        let coflow = self.open_coflow(String::new(), 1.0);
+        let plain = workload::Transfer::new(0, src, dst, Bytes::ZERO, self.now);
+        let key = self.add_transfer(coflow, workload::Transfer { payload: Payload::Endless, ..plain })?;
+        self.close_coflow(coflow)?;
+        Ok(key)
     }
 
-    fn admit(&mut self, coflow: CoflowKey, spec: workload::Transfer) -> Result<FlowId> {
+    fn stop_transfer(&mut self, key: TransferKey) -> Result<Bytes> {
+        self.disconnect(key)?;
+        let delivered = self.transfers[key.slot()].banked;
+        self.settle(key, None, None)?;
+        Ok(delivered)
+    }
+
+    fn move_transfer(&mut self, key: TransferKey, src: HostId, dst: HostId) -> Result<()> {
+        self.disconnect(key)?;
+        let transfer = &mut self.transfers[key.slot()];
+        (transfer.spec.src, transfer.spec.dst) = (src, dst);
+        self.reconnect(key)
+    }
+
+    fn hold_transfer(&mut self, key: TransferKey, held: bool) -> Result<()> {
+        let transfer = &mut self.transfers[key.slot()];
+        if std::mem::replace(&mut transfer.held, held) == held || !transfer.started {
+            return Ok(());
+        }
+        let Carrier::Fabric(flow) = transfer.carrier else {
+            self.disconnect(key)?;
+            return self.reconnect(key);
+        };
+        self.traffic.any_restricted = true;
+        let wanted =
+            if transfer.is_sized() { self.traffic.treatment(transfer.coflow, flow) } else { Treatment::UNLIMITED };
+        self.network.fabric.steer(&[(flow, transfer.restrict(wanted))])
+    }
+}
+
+impl World<'_> {
+    fn admit(&mut self, coflow: CoflowKey, spec: workload::Transfer) -> Result<TransferKey> {
         let id = match (spec.payload, self.ledgers[self.driver].first_id) {
             (Payload::Endless, _) => FIRST_PROBE_ID + post_increment(&mut self.tally.probes),
             (_, Some(first)) => first + spec.index,
@@ -191,7 +203,7 @@ impl World<'_> {
         let Ledger { transport, reuses_connections, .. } = self.ledgers[self.driver];
         // A connection keeps its path, so flows that may share one all go the same way, in every mode.
         let pair = random::mix(spec.src.index() as u64, spec.dst.index() as u64);
-        Ok(FlowId::new(self.transfers.insert(Transfer {
+        Ok(TransferKey::new(self.transfers.insert(Transfer {
             id,
             spec,
             coflow,
@@ -207,8 +219,8 @@ impl World<'_> {
         })))
     }
 
-    fn count_into_coflow(&mut self, flow: FlowId) {
-        let transfer = &mut self.transfers[flow.index()];
+    fn count_into_coflow(&mut self, key: TransferKey) {
+        let transfer = &mut self.transfers[key.slot()];
         if let Payload::Sized(size) = transfer.spec.payload {
             let least = self.network.least_time(&transfer.route, size, transfer.spec.top_rate);
             transfer.ideal = self.alone.time(&self.network.topology, &transfer.route, size, transfer.transport, least);
@@ -216,10 +228,10 @@ impl World<'_> {
         }
     }
 
-    fn set_timer(&mut self, flow: FlowId, due: Time) {
-        let transfer = &mut self.transfers[flow.index()];
+    fn set_timer(&mut self, key: TransferKey, due: Time) {
+        let transfer = &mut self.transfers[key.slot()];
         transfer.due = due;
-        self.timers.push(Reverse((due, transfer.id, flow)));
+        self.timers.push(Reverse((due, transfer.id, key)));
     }
 
     pub(super) fn next_timer(&self) -> Time {
@@ -228,14 +240,14 @@ impl World<'_> {
 
     pub(super) fn fire_timers(&mut self) -> Result<()> {
         while self.next_timer() <= self.now
-            && let Some(Reverse((due, id, flow))) = self.timers.pop()
+            && let Some(Reverse((due, id, key))) = self.timers.pop()
         {
-            match self.transfers.get(flow.index()).filter(|transfer| transfer.id == id && transfer.due == due) {
+            match self.transfers.get(key.slot()).filter(|transfer| transfer.id == id && transfer.due == due) {
                 Some(transfer) if transfer.started => {
-                    self.disconnect(flow)?;
-                    self.settle(flow, Some(self.now), None)?;
+                    self.disconnect(key)?;
+                    self.settle(key, Some(self.now), None)?;
                 }
-                Some(_) => self.start(flow)?,
+                Some(_) => self.start(key)?,
                 None => {}
             }
         }

@@ -1,25 +1,27 @@
 //! The end of a transfer and of its coflow: results are written and slots freed.
 
-use crate::engine::traffic::CoflowKey;
+use crate::engine::access::{Moving, Sending};
+use crate::engine::keys::{CoflowKey, TransferKey};
 use crate::engine::{FlowRecord, JobRecord, World};
 use crate::fabric::{FlowEnd, Load, TcpFacts};
-use crate::model::{FlowId, Result, Time};
-use crate::workload::{self, Payload};
+use crate::model::{Result, Time};
+use crate::workload::Payload;
 
 impl World<'_> {
     pub(in crate::engine) fn flow_ended(&mut self, end: &FlowEnd) -> Result<()> {
-        let transfer = &mut self.transfers[end.flow.index()];
+        let key = self.flows.remove(end.flow.index());
+        let transfer = &mut self.transfers[key.slot()];
         if let Load::Sized(left) = transfer.load() {
             transfer.banked += left;
             self.traffic.detach(transfer.coflow, end.flow, &transfer.route, left, &mut self.network);
         }
         self.changes.flow_ended = true;
-        self.settle(end.flow, Some(end.at), end.tcp)
+        self.settle(key, Some(end.at), end.tcp)
     }
 
     /// Removes a transfer that no flow carries any more. `end` is `None` if it was given up.
-    pub(super) fn settle(&mut self, flow: FlowId, end: Option<Time>, tcp: Option<TcpFacts>) -> Result<()> {
-        let transfer = self.transfers.remove(flow.index());
+    pub(super) fn settle(&mut self, key: TransferKey, end: Option<Time>, tcp: Option<TcpFacts>) -> Result<()> {
+        let transfer = self.transfers.remove(key.slot());
         let (spec, group) = (transfer.spec, self.traffic.group(transfer.coflow));
         group.unfinished -= 1;
         let (size, end, datagrams) = match spec.payload {
@@ -71,20 +73,6 @@ impl World<'_> {
         self.recorder.coflow(&record)
     }
 
-    /// Writes the rows of a coflow that the run ended before.
-    pub fn record_unstarted(&mut self, coflow: workload::Coflow, is_job: bool) -> Result<()> {
-        let key = self.open_coflow(coflow.label, coflow.weight);
-        self.traffic.group(key).is_job = is_job;
-        for spec in coflow.transfers {
-            let flow = self.admit(key, spec)?;
-            let transfer = &mut self.transfers[flow.index()];
-            transfer.route = self.network.router.route(spec.src, spec.dst, transfer.path_key).unwrap_or_default();
-            self.count_into_coflow(flow);
-            self.settle(flow, None, None)?;
-        }
-        self.close_coflow(key)
-    }
-
     /// Gives up whatever is still in progress.
     pub(in crate::engine) fn abandon_all(&mut self) -> Result<()> {
         for key in self.traffic.keys() {
@@ -92,7 +80,7 @@ impl World<'_> {
             group.abandoned |= group.open;
             self.close_coflow(key)?;
         }
-        let flows: Vec<FlowId> = self.transfers.iter().map(|(slot, _)| FlowId::new(slot)).collect();
-        flows.into_iter().try_for_each(|flow| self.stop_transfer(flow).map(drop))
+        let keys: Vec<TransferKey> = self.transfers.iter().map(|(slot, _)| TransferKey::new(slot)).collect();
+        keys.into_iter().try_for_each(|key| self.stop_transfer(key).map(drop))
     }
 }

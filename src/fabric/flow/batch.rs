@@ -4,35 +4,32 @@
 //! reading and recapping them is several times as fast. Anything that concerns one of them alone breaks the batch up.
 
 use super::agenda::Agenda;
-use super::moment::{Moment, finish_time, left_at, moment};
-use super::network::Network;
+use super::moment::{Moment, finish_time, left_at};
 use super::port::PortId;
+use super::sender::Sender;
 use crate::model::rows::{Rows, Sums, keep, runs_between};
 use crate::model::slab::Slab;
 use crate::model::{FlowId, Time};
 
-/// Fewer flows are faster one by one.
-const FEWEST_FLOWS: usize = 16;
-
 #[derive(Default)]
-struct Batch {
-    flows: Vec<FlowId>,
-    crossed: Rows<PortId>,
+pub struct Batch {
+    pub flows: Vec<FlowId>,
+    pub crossed: Rows<PortId>,
     /// Each port in `crossed`, once.
-    ports: Vec<PortId>,
+    pub ports: Vec<PortId>,
     /// What each had left at `since`.
-    left: Vec<f64>,
-    since: Moment,
-    caps: Vec<f64>,
+    pub left: Vec<f64>,
+    pub since: Moment,
+    pub caps: Vec<f64>,
     /// By position, unless `has_shifted`.
-    ends: Agenda,
-    has_shifted: bool,
+    pub ends: Agenda,
+    pub has_shifted: bool,
     /// The positions of flows that have ended.
-    gaps: Vec<usize>,
+    pub gaps: Vec<usize>,
 }
 
 impl Batch {
-    fn close_gaps(&mut self) {
+    pub fn close_gaps(&mut self) {
         if !self.gaps.is_empty() {
             self.gaps.sort();
             let runs = runs_between(&self.gaps, self.flows.len());
@@ -46,7 +43,7 @@ impl Batch {
     }
 
     /// Adds each port's change of load to `rises`. There must be no gaps.
-    fn recap(&mut self, caps: &[f64], now: Moment, rises: &mut [f64]) {
+    pub fn recap(&mut self, caps: &[f64], now: Moment, rises: &mut [f64]) {
         let mut rises = Sums::new(rises);
         self.crossed.zip_each(
             caps.iter().zip(&self.caps),
@@ -72,104 +69,36 @@ impl Batch {
 
 #[derive(Default)]
 pub struct Batches {
-    all: Slab<Batch>,
+    pub all: Slab<Batch>,
     /// By batch, for the first of its flows.
     pub ends: Agenda,
     /// Space: each port's change of load, and what an agenda finds due.
-    rises: Vec<f64>,
+    pub rises: Vec<f64>,
     due: [Vec<usize>; 2],
 }
 
-impl Network {
-    /// Gives new caps to flows of `tier`, unless they cannot go as a batch. Every cap must be under `most`.
-    pub fn cap_batch(&mut self, flows: &[FlowId], caps: &[f64], tier: u8, most: f64) -> bool {
-        let most = most.min(self.highest_cap());
-        // With no early way out, the compiler does this in vectors.
-        if caps.iter().fold(false, |any, &cap| any | (cap >= most)) {
-            return false;
-        }
-        let Some(slot) = self.batch_of(flows).or_else(|| self.form_batch(flows, tier)) else { return false };
-        let Batches { all, ends, rises, .. } = &mut self.batches;
-        let batch = &mut all[slot];
-        rises.resize(self.ports.len(), 0.0);
-        batch.recap(caps, moment(self.now), rises);
-        ends.set(slot, batch.ends.earliest());
-        for &id in &batch.ports {
-            let port = self.unsettled.touch(&mut self.ports, id, self.now);
-            port.load += std::mem::take(&mut rises[id as usize]);
-            port.note_other(most);
-        }
-        true
-    }
-
-    /// Reads what each of `flows` has left, unless they are not a batch.
-    pub fn left_of_batch(&mut self, flows: &[FlowId], into: &mut [f64]) -> bool {
-        let Some(slot) = self.batch_of(flows) else { return false };
-        let (&Batch { ref left, ref caps, since, .. }, now) = (&self.batches.all[slot], moment(self.now));
-        into.iter_mut().zip(left).zip(caps).for_each(|((into, &left), &cap)| *into = left_at(now, since, left, cap));
-        true
-    }
-
-    /// The batch whose unfinished flows are exactly `flows`.
-    fn batch_of(&mut self, flows: &[FlowId]) -> Option<usize> {
-        let slot = self.senders[flows.first()?.index()].batch? as usize;
-        let batch = &mut self.batches.all[slot];
-        batch.close_gaps();
-        // As above.
-        let difference = batch.flows.iter().zip(flows).fold(0, |bits, (own, other)| bits | (own.0 ^ other.0));
-        (difference == 0 && batch.flows.len() == flows.len()).then_some(slot)
-    }
-
-    fn form_batch(&mut self, flows: &[FlowId], tier: u8) -> Option<usize> {
-        if flows.len() < FEWEST_FLOWS || !flows.iter().all(|flow| self.senders[flow.index()].runs_at_cap_in(tier)) {
-            return None;
-        }
-        flows.iter().for_each(|&flow| self.single_out(flow));
-        let since = moment(self.now);
-        let slot = self.batches.all.insert(Batch { flows: flows.into(), since, ..Batch::default() });
-        let batch = &mut self.batches.all[slot];
-        let mut is_listed = vec![false; self.ports.len()];
-        for (position, flow) in flows.iter().map(|flow| flow.index()).enumerate() {
-            let (sender, ports) = (&mut self.senders[flow], self.crossed.get(flow));
-            sender.batch = Some(slot as u32);
-            batch.left.push(sender.left_unheld(since));
-            batch.caps.push(sender.cap);
-            batch.crossed.renew(position, ports.len()).copy_from_slice(ports);
-            batch.ports.extend(ports.iter().filter(|&&id| !std::mem::replace(&mut is_listed[id as usize], true)));
-            self.unheld_ends.set(flow, Moment::INFINITY);
-        }
-        Some(slot)
-    }
-
-    /// Makes a flow's sender tell the truth again, by breaking up any batch that it is in.
-    #[inline]
-    pub fn single_out(&mut self, flow: FlowId) {
-        if let Some(slot) = self.senders[flow.index()].batch {
-            self.break_up(slot as usize);
+impl Batches {
+    pub fn break_up_all(&mut self, senders: &mut [Sender], unheld_ends: &mut Agenda) {
+        if !self.all.is_empty() {
+            let slots: Vec<usize> = self.all.iter().map(|(slot, _)| slot).collect();
+            slots.into_iter().for_each(|slot| self.break_up(slot, senders, unheld_ends));
         }
     }
 
-    pub fn break_up_batches(&mut self) {
-        if !self.batches.all.is_empty() {
-            let slots: Vec<usize> = self.batches.all.iter().map(|(slot, _)| slot).collect();
-            slots.into_iter().for_each(|slot| self.break_up(slot));
-        }
-    }
-
-    fn break_up(&mut self, slot: usize) {
-        let mut batch = self.batches.all.remove(slot);
-        self.batches.ends.set(slot, Moment::INFINITY);
+    pub fn break_up(&mut self, slot: usize, senders: &mut [Sender], unheld_ends: &mut Agenda) {
+        let mut batch = self.all.remove(slot);
+        self.ends.set(slot, Moment::INFINITY);
         batch.close_gaps();
         for ((flow, left), cap) in batch.flows.iter().map(|flow| flow.index()).zip(batch.left).zip(batch.caps) {
-            let sender = &mut self.senders[flow];
+            let sender = &mut senders[flow];
             (sender.left, sender.since, sender.cap, sender.batch) = (left, batch.since, cap, None);
-            self.unheld_ends.set(flow, finish_time(batch.since, left, cap));
+            unheld_ends.set(flow, finish_time(batch.since, left, cap));
         }
     }
 
     /// Takes out of their batches the flows that send their last byte by `time`. They are still on their ports.
-    pub fn take_batch_ends(&mut self, time: Time, finished: &mut Vec<usize>) {
-        let Batches { all, ends, due: [slots, positions], .. } = &mut self.batches;
+    pub fn take_ends(&mut self, time: Time, senders: &mut [Sender], finished: &mut Vec<usize>) {
+        let Self { all, ends, due: [slots, positions], .. } = self;
         ends.take_due(time, slots);
         for slot in slots.drain(..) {
             let batch = &mut all[slot];
@@ -179,7 +108,7 @@ impl Network {
             batch.ends.take_due(time, positions);
             for &position in positions.iter() {
                 let flow = batch.flows[position].index();
-                (self.senders[flow].cap, self.senders[flow].batch) = (batch.caps[position], None);
+                (senders[flow].cap, senders[flow].batch) = (batch.caps[position], None);
                 finished.push(flow);
             }
             batch.gaps.append(positions);

@@ -7,6 +7,7 @@ mod fluid;
 mod moment;
 mod network;
 mod port;
+mod recap;
 mod sender;
 mod sharing;
 mod solve;
@@ -14,6 +15,7 @@ mod sparse;
 mod tcp;
 #[cfg(test)]
 mod tests;
+mod unsettled;
 
 use super::{Fabric, Setup};
 use crate::model::{Error, Fluid, Result, Stack, Time, Transport};

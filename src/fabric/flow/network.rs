@@ -8,7 +8,7 @@ use super::bundles::Bundles;
 use super::moment::{Moment, finish_time, moment, rounded};
 use super::port::{Port, PortId, TIE, UNHELD};
 use super::sender::Sender;
-use super::solve::Unsettled;
+use super::unsettled::Unsettled;
 use crate::model::rows::Rows;
 use crate::model::{FlowId, LinkId, Time};
 
@@ -35,7 +35,7 @@ pub struct Network {
     /// By flow, for those that run at their caps outside any batch.
     pub unheld_ends: Agenda,
     /// By port, for the first of its held flows.
-    held_ends: Agenda,
+    pub held_ends: Agenda,
     due_ports: Vec<usize>,
 }
 
@@ -78,6 +78,14 @@ impl Network {
         match sender.holder {
             UNHELD => sender.left_unheld(moment(self.now)),
             holder => sender.left - self.ports[holder as usize].service(self.now),
+        }
+    }
+
+    /// Makes a flow's sender tell the truth again, by breaking up any batch that it is in.
+    #[inline]
+    pub fn single_out(&mut self, flow: FlowId) {
+        if let Some(slot) = self.senders[flow.index()].batch {
+            self.batches.break_up(slot as usize, &mut self.senders, &mut self.unheld_ends);
         }
     }
 
@@ -258,17 +266,11 @@ impl Network {
         self.held_ends.set(port as usize, due);
     }
 
-    /// When a flow will next send its last byte, if nothing changes.
-    pub fn next_end(&mut self) -> Time {
-        self.solve();
-        rounded(self.unheld_ends.earliest().min(self.batches.ends.earliest()).min(self.held_ends.earliest()))
-    }
-
     /// Takes off the network the flows that send their last byte by `time`.
     pub fn take_ends(&mut self, time: Time, finished: &mut Vec<usize>) {
         let first = finished.len();
         self.unheld_ends.take_due(time, finished);
-        self.take_batch_ends(time, finished);
+        self.batches.take_ends(time, &mut self.senders, finished);
         finished[first..].iter().for_each(|&flow| self.finish(FlowId::new(flow)));
         self.held_ends.take_due(time, &mut self.due_ports);
         while let Some(port) = self.due_ports.pop() {

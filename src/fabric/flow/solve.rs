@@ -7,77 +7,23 @@
 //! first most ports are settled once. Where caps fit the links no port holds anything, and there is nothing to do.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 
+use super::moment::rounded;
 use super::network::Network;
-use super::port::{Port, PortId, TIE, UNHELD};
+use super::port::{PortId, TIE, UNHELD};
+use super::unsettled::{Rival, RivalFlows};
 use crate::model::{FlowId, Time};
 
 /// A change of load below this share of a link is rounding, and is not passed on.
 pub const NOISE: f64 = 1e-13;
 
-#[derive(Default)]
-pub struct Unsettled {
-    /// Ports whose load has changed, not yet looked at.
-    touched: Vec<PortId>,
-    /// Ports to settle, by tier and then by the bits of their likely level.
-    queue: BinaryHeap<Reverse<(u8, u64, PortId)>>,
-    rivals: Vec<Rival>,
-    moving: Vec<FlowId>,
-}
-
-/// Flows through a port that it does not hold.
-struct Rival {
-    rate: f64,
-    count: usize,
-    flows: RivalFlows,
-}
-
-enum RivalFlows {
-    HeldBy(PortId),
-    AtCap(FlowId),
-}
-
-impl Unsettled {
-    /// Readies a port for a change.
-    #[inline]
-    pub fn touch<'a>(&mut self, ports: &'a mut [Port], id: PortId, now: Time) -> &'a mut Port {
-        let port = &mut ports[id as usize];
-        if !port.is_touched {
-            port.is_touched = true;
-            port.catch_up(now);
-            self.touched.push(id);
-        }
-        port
-    }
-
-    #[inline]
-    fn queue_if_affected(&mut self, port: &mut Port, id: PortId) {
-        if !port.is_queued && (port.held_count > 0 || port.is_overloaded()) {
-            port.is_queued = true;
-            let equal_share = port.room / f64::from(port.flow_count);
-            let level = if port.held_count > 0 { port.level.max(equal_share) } else { port.fastest_other };
-            self.queue.push(Reverse((port.tier, level.to_bits(), id)));
-        }
-    }
-
-    /// Gives the tiers under a port what it now leaves.
-    #[inline]
-    fn pass_down(&mut self, ports: &mut [Port], mut above: PortId) {
-        while let Some(id) = ports[above as usize].below {
-            let room = ports[above as usize].leftover();
-            let port = &mut ports[id as usize];
-            if port.room == room {
-                break;
-            }
-            port.room = room;
-            self.queue_if_affected(port, id);
-            above = id;
-        }
-    }
-}
-
 impl Network {
+    /// When a flow will next send its last byte, if nothing changes.
+    pub fn next_end(&mut self) -> Time {
+        self.solve();
+        rounded(self.unheld_ends.earliest().min(self.batches.ends.earliest()).min(self.held_ends.earliest()))
+    }
+
     pub fn solve(&mut self) {
         loop {
             while let Some(id) = self.unsettled.touched.pop() {
@@ -114,7 +60,7 @@ impl Network {
 
     /// The port's fair level. Leaves in `rivals` the flows that are faster than it.
     fn contest(&mut self, id: PortId) -> f64 {
-        self.break_up_batches();
+        self.batches.break_up_all(&mut self.senders, &mut self.unheld_ends);
         self.bundle_unheld();
         let rivals = &mut self.unsettled.rivals;
         for bundle in self.bundles.at(id).filter(|bundle| bundle.holder != id) {

@@ -59,7 +59,7 @@ pub fn adopt(scenario: &mut Table, folder: &Path, registry: &Arc<Registry>, allo
     for (name, value) in tables {
         let Some(table) = value.as_table_mut().filter(|table| table.contains_key("command")) else { continue };
         // A policy written in Rust may have a `command` of its own.
-        if registry.entries().iter().any(|entry| entry.name == *name && (entry.resolve)(table.clone()).is_ok()) {
+        if registry.named(name).any(|entry| entry.has_key("command")) {
             continue;
         }
         prepare(name, table, folder, registry, allowed).map_err(|error| error.at_key(name).at_key("policy"))?;

@@ -25,6 +25,9 @@ pub trait Forecaster {
     /// The metrics `steps` steps after the last that was observed, of which there must be one.
     fn forecast(&self, steps: usize, into: &mut [f64]);
 
+    /// Whether it fits a model, and so may do better than the last value.
+    fn learns(&self) -> bool;
+
     fn save(&self) -> Result<Value>;
 
     /// Carries on from what [`Forecaster::save`] returned, settings included.
@@ -38,6 +41,8 @@ impl Slot for dyn Forecaster {
 
 /// A model of one metric, or of several together.
 trait Model: Clone + Serialize + DeserializeOwned + 'static {
+    const LEARNS: bool = true;
+
     fn observe(&mut self, metrics: &[f64]);
     fn forecast(&self, steps: usize, into: &mut [f64]);
 }
@@ -72,6 +77,10 @@ impl<M: Model> Forecaster for Models<M> {
         self.models.iter().zip(groups).for_each(|(model, group)| model.forecast(steps, group));
     }
 
+    fn learns(&self) -> bool {
+        M::LEARNS
+    }
+
     fn save(&self) -> Result<Value> {
         serde_json::to_value(self).map_err(Error::failed)
     }
@@ -86,6 +95,8 @@ impl<M: Model> Forecaster for Models<M> {
 struct Last(f64);
 
 impl Model for Last {
+    const LEARNS: bool = false;
+
     fn observe(&mut self, metrics: &[f64]) {
         self.0 = metrics[0];
     }

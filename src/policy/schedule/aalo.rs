@@ -58,7 +58,7 @@ impl Scheduler for Aalo {
         self.free.reset(view);
         for coflow in coflows {
             let mut rates = self.max_min.share(coflow, &mut self.free).iter().copied();
-            plan.cap_all(coflow, |_, _| rates.next().unwrap_or_default());
+            plan.caps.add(coflow, |_, _| rates.next().unwrap_or_default());
             if self.demote == Demote::AtThreshold {
                 plan.wake_when_sent(coflow, ceiling(queue(coflow.sent())));
             }

@@ -1,6 +1,7 @@
 //! Schedulers decide each flow's treatment.
 
 mod aalo;
+mod caps;
 mod free;
 mod max_min;
 mod order;
@@ -10,7 +11,7 @@ mod sincronia;
 pub use order::{Order, Outline};
 
 use super::{Coflow, Flow, NoSettings, Registry, Slot, View};
-use crate::model::{FlowId, Limit, LinkId, Rate, Result, Time, Treatment};
+use crate::model::{FlowId, Limit, Rate, Result, Time, Treatment};
 
 /// Decides how fast each flow may go. It runs whenever a coflow arrives or ends, or the network changes.
 pub trait Scheduler {
@@ -41,9 +42,8 @@ impl Slot for dyn Scheduler {
 /// The decisions of one run of a scheduler.
 #[derive(Debug, Default)]
 pub struct Plan {
-    pub(crate) changes: Vec<(FlowId, Treatment)>,
-    /// Coflows by serial, whose flows all have new caps that `changes` does not list.
-    pub(crate) recapped: Vec<u64>,
+    pub(crate) treatments: Vec<(FlowId, Treatment)>,
+    pub(crate) caps: caps::Caps,
     pub(crate) uses_classes: bool,
     /// A cap that is no positive rate.
     pub(crate) bad_cap: Option<Rate>,
@@ -62,29 +62,7 @@ impl Plan {
         {
             self.bad_cap = Some(cap);
         }
-        if flow.table.treat(flow.position, treatment) {
-            self.changes.push((flow.id(), treatment));
-        }
-    }
-
-    /// Gives every flow of `coflow` in turn the first class, and the cap that `cap` gives for its route and the bytes
-    /// that it has left. On a wide coflow this is far faster than treating each.
-    #[inline(always)]
-    pub(crate) fn cap_all(&mut self, coflow: &Coflow, cap: impl FnMut(&[LinkId], f64) -> f64) {
-        let was_moving = coflow.table.moving() > 0;
-        coflow.table.cap_all(cap);
-        if was_moving || coflow.table.moving() > 0 {
-            self.recapped.push(coflow.serial);
-        }
-    }
-
-    /// Adds to a cap that [`Plan::cap_all`] gave.
-    pub(crate) fn raise_cap(&mut self, coflow: &Coflow, position: usize, by: f64) {
-        if coflow.table.moving() == 0 {
-            self.recapped.push(coflow.serial);
-        }
-        let cap = coflow.table.limits()[position] + by;
-        coflow.table.treat(position, Treatment::capped(Rate::from_bytes_per_sec(cap)));
+        self.treatments.push((flow.id(), treatment));
     }
 
     /// Asks to run again at `time`, unless something makes it run sooner.

@@ -45,14 +45,14 @@ impl Paced {
         self.free.reset(view);
         self.pace.resize(view.capacities().len(), 0.0);
         coflows.iter().for_each(|coflow| self.pace_flows(coflow, view.capacities(), plan));
-        coflows.iter().for_each(|coflow| self.hand_out_spare(coflow, plan));
+        coflows.iter().enumerate().for_each(|(turn, coflow)| self.hand_out_spare(turn, coflow, plan));
     }
 
     #[inline(never)]
     fn pace_flows(&mut self, coflow: &Coflow, capacities: &[f64], plan: &mut Plan) {
         self.set_paces(coflow, capacities);
         let (pace, mut free) = (&self.pace[..], Sums::new(self.free.amounts()));
-        plan.cap_all(
+        plan.caps.add(
             coflow,
             #[inline(always)]
             |route, left| {
@@ -66,12 +66,12 @@ impl Paced {
     }
 
     #[inline(never)]
-    fn hand_out_spare(&mut self, coflow: &Coflow, plan: &mut Plan) {
+    fn hand_out_spare(&mut self, turn: usize, coflow: &Coflow, plan: &mut Plan) {
         let (routes, mut next) = (&coflow.table.routes, 0);
         while let Some(position) = routes.find(next, |route| self.free.has_room_along(route)) {
             let spare = self.free.along(routes.get(position));
             routes.get(position).iter().for_each(|&link| self.free.take(link, spare));
-            plan.raise_cap(coflow, position, spare);
+            plan.caps.raise(turn, position, spare);
             next = position + 1;
         }
     }

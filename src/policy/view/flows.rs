@@ -1,14 +1,12 @@
 //! The flows of one coflow, column by column: a scheduler goes over them by the million, and reads few columns.
 
-use std::cell::{Ref, RefCell};
-
 use crate::model::rows::{Rows, keep, runs_between};
 use crate::model::{FlowId, HostId, LinkId, Rate, Treatment};
 
 /// A flow in progress.
 #[derive(Clone, Copy, Debug)]
 pub struct Flow<'a> {
-    pub(crate) table: &'a FlowTable,
+    table: &'a FlowTable,
     pub(crate) position: usize,
     id: FlowId,
     route: &'a [LinkId],
@@ -16,7 +14,7 @@ pub struct Flow<'a> {
 }
 
 impl<'a> Flow<'a> {
-    /// Its slot, which a later flow may use again.
+    /// A later flow may have the same.
     #[inline]
     pub fn id(self) -> FlowId {
         self.id
@@ -66,12 +64,6 @@ pub struct FlowTable {
     pub left: Vec<f64>,
     pub routes: Rows<LinkId>,
     hosts: Vec<(HostId, HostId)>,
-    /// A plan writes these as it is made, which saves a pass over them.
-    treatments: RefCell<Treatments>,
-}
-
-#[derive(Clone, Debug, Default)]
-struct Treatments {
     /// Zero is a pause and infinity no limit.
     limits: Vec<f64>,
     classes: Vec<u8>,
@@ -92,8 +84,8 @@ impl FlowTable {
         self.left.push(flow.size);
         self.set_route(position, flow.route);
         self.hosts.push(flow.hosts);
-        self.treatments.get_mut().limits.push(0.0);
-        self.treatments.get_mut().classes.push(0);
+        self.limits.push(0.0);
+        self.classes.push(0);
         self.treat(position, flow.treatment);
         position
     }
@@ -109,17 +101,17 @@ impl FlowTable {
     }
 
     pub fn moving(&self) -> usize {
-        self.treatments.borrow().moving
+        self.moving
     }
 
     /// In payload bytes a second.
     #[inline]
-    pub fn limits(&self) -> Ref<'_, [f64]> {
-        Ref::map(self.treatments.borrow(), |treatments| &treatments.limits[..])
+    pub fn limits(&self) -> &[f64] {
+        &self.limits
     }
 
     pub fn treatment(&self, position: usize) -> Treatment {
-        let Treatments { limits, classes, .. } = &*self.treatments.borrow();
+        let Self { limits, classes, .. } = self;
         let treatment = match limits[position] {
             f64::INFINITY => Treatment::UNLIMITED,
             limit => Treatment::capped(Rate::from_bytes_per_sec(limit)),
@@ -129,40 +121,30 @@ impl FlowTable {
 
     /// Returns whether that is a change.
     #[inline]
-    pub fn treat(&self, position: usize, treatment: Treatment) -> bool {
-        let Treatments { limits, classes, moving } = &mut *self.treatments.borrow_mut();
+    pub fn treat(&mut self, position: usize, treatment: Treatment) -> bool {
+        let Self { limits, classes, moving, .. } = self;
         let (old, new) = ((limits[position], classes[position]), (treatment.limit.bytes_per_sec(), treatment.class));
         (limits[position], classes[position]) = new;
         *moving = *moving + usize::from(new.0 > 0.0) - usize::from(old.0 > 0.0);
         new != old
     }
 
-    /// Puts every flow in the first class, at the cap that `cap` gives for its route and the bytes that it has left.
-    #[inline(always)]
-    pub fn cap_all(&self, mut cap: impl FnMut(&[LinkId], f64) -> f64) {
-        let Treatments { limits, classes, moving } = &mut *self.treatments.borrow_mut();
-        let mut capped = 0;
-        self.routes.zip_each(
-            limits.iter_mut().zip(&self.left),
-            #[inline(always)]
-            |route, (limit, &left)| {
-                *limit = cap(route, left);
-                capped += usize::from(*limit > 0.0);
-            },
-        );
-        classes.fill(0);
-        *moving = capped;
+    /// Puts every flow in the first class, at these caps, of which `moving` are above zero.
+    pub fn set_caps(&mut self, caps: &[f64], moving: usize) {
+        self.limits.copy_from_slice(caps);
+        self.classes.fill(0);
+        self.moving = moving;
     }
 
     /// Removes the paused flows at these rising positions, and keeps the others in order. `left` must be read again.
     pub fn remove(&mut self, gaps: &[usize]) {
         let runs = runs_between(gaps, self.ids.len());
-        let (kept, Treatments { limits, classes, .. }) = (|| runs.iter().cloned(), self.treatments.get_mut());
+        let kept = || runs.iter().cloned();
         keep(&mut self.ids, kept());
         keep(&mut self.sizes, kept());
         keep(&mut self.hosts, kept());
-        keep(limits, kept());
-        keep(classes, kept());
+        keep(&mut self.limits, kept());
+        keep(&mut self.classes, kept());
         keep(&mut self.left, std::iter::once(0..self.ids.len()));
         if !self.misjudged_by.is_empty() {
             keep(&mut self.misjudged_by, kept());

@@ -3,8 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::sweep::Finished;
-use super::{Sweep, Trial};
+use super::{Finished, Trial};
 use crate::model::statistics::{self, Sorted};
 use crate::model::{Error, Result};
 use crate::results::Summary;
@@ -65,16 +64,15 @@ pub struct Paired {
 }
 
 impl Comparison {
-    /// `trials` follows the sweep's runs. With no `metrics`, those that suit the workloads are shown.
-    pub fn new(sweep: &Sweep, trials: &[Trial], metrics: &[String]) -> Result<Self> {
-        let by_row: Vec<&[Trial]> = trials.chunks(sweep.seeds).collect();
+    /// Each row has a value for each of `keys`, and a trial for each seed.
+    pub fn new(keys: &[String], values: &[&[String]], by_row: &[&[Trial]], metrics: &[String]) -> Result<Self> {
         let runs = by_row.iter().map(|row| row.iter().map(|trial| repeatable(&trial.summary)).collect());
         let runs: Vec<Vec<Value>> = runs.collect::<Result<_>>()?;
-        let metrics = if metrics.is_empty() { usual_metrics(&trials[0].summary) } else { metrics.to_vec() };
+        let metrics = if metrics.is_empty() { usual_metrics(&by_row[0][0].summary) } else { metrics.to_vec() };
         let numbers: Vec<Vec<Numbers>> = runs.iter().map(|row| row.iter().map(numbers).collect()).collect();
         metrics.iter().try_for_each(|name| refuse_unknown(name, &numbers))?;
-        let rows = sweep.rows.iter().zip(&by_row).zip(runs).zip(&numbers).map(|(((row, trials), runs), own)| Row {
-            values: row.values.clone(),
+        let rows = values.iter().zip(by_row).zip(runs).zip(&numbers).map(|(((row, trials), runs), own)| Row {
+            values: row.to_vec(),
             metrics: metrics.iter().map(|name| metric(name, own, &numbers[0])).collect(),
             paired: pair(trials, by_row[0]),
             runs,
@@ -82,10 +80,10 @@ impl Comparison {
         Ok(Self {
             format: Summary::FORMAT,
             version: env!("CARGO_PKG_VERSION").into(),
-            keys: sweep.keys.clone(),
-            seeds: sweep.seeds,
+            keys: keys.to_vec(),
+            seeds: by_row[0].len(),
             rows: rows.collect(),
-            notes: notes(sweep, &by_row),
+            notes: notes(values, by_row),
         })
     }
 }
@@ -176,10 +174,9 @@ fn pair(trials: &[Trial], first_trials: &[Trial]) -> Vec<Paired> {
     groups.collect()
 }
 
-fn notes(sweep: &Sweep, by_row: &[&[Trial]]) -> Vec<String> {
+fn notes(values: &[&[String]], by_row: &[&[Trial]]) -> Vec<String> {
     let rows_where = |holds: &dyn Fn(&[Trial]) -> bool| {
-        let names =
-            sweep.rows.iter().zip(by_row).filter(|(_, trials)| holds(trials)).map(|(row, _)| row.values.join(" "));
+        let names = values.iter().zip(by_row).filter(|(_, trials)| holds(trials)).map(|(row, _)| row.join(" "));
         match names.collect::<Vec<_>>() {
             none if none.is_empty() => None,
             all if all.len() == by_row.len() => Some("every row".to_owned()),

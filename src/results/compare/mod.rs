@@ -1,10 +1,8 @@
-//! Sweeps: every combination of some settings over paired seeds, and the table that compares them.
+//! The table that compares every combination of some settings over paired seeds.
 
 mod comparison;
 mod render;
-mod store;
-mod sweep;
+mod trial;
 
 pub use comparison::{Comparison, Row};
-pub use store::Store;
-pub use sweep::{Axis, Sweep, Trial};
+pub use trial::{Finished, Trial};

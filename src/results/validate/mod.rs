@@ -1,17 +1,16 @@
 //! The same flows in several modes, and how far their times agree with a reference.
 
 mod agreement;
-mod errors;
+pub(crate) mod errors;
 mod files;
 mod fit;
 mod measured;
-mod parameter;
 mod render;
 mod takes;
 mod verdict;
 
 pub use agreement::{Reference, Validation};
 pub use files::time_column;
-pub use fit::{Fit, Fitting};
+pub use fit::{Fit, Fitted};
 pub use measured::{Measured, Reading, Timings};
 pub use takes::{Script, Take};

@@ -2,6 +2,7 @@
 
 mod draft;
 pub mod graph;
+mod precedence;
 pub mod queries;
 pub mod reductions;
 
@@ -10,6 +11,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use self::precedence::Precedence;
 use super::{Context, Extent};
 use crate::model::settings::require;
 use crate::model::{Bytes, HostId, Result, Time};

@@ -133,7 +133,7 @@ impl Sparse {
         let by_link = links.iter().map(|link| load(link.capacity, -link.capacity * TIE)).chain([load(0.0, NEVER)]);
         Self {
             loads: Loads { by_link: by_link.collect(), unsettled: vec![0; links.len() + 1], unsettled_count: 0 },
-            waiting: Waiting::new(links.iter().map(|link| link.capacity)),
+            waiting: Waiting::new(links.iter().map(|link| link.capacity), MOST_FLOWS),
             ends: Ends::new(links.len()),
             links,
             reached: Box::new([0; _]),

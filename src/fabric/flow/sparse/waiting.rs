@@ -1,7 +1,5 @@
 //! The links that wait to be settled, roughly in order of their levels. Any order gives the same rates in the end.
 
-use super::MOST_FLOWS;
-
 const BUCKETS: usize = u64::BITS as usize;
 const NONE: u32 = u32::MAX;
 
@@ -16,8 +14,9 @@ pub struct Waiting {
 }
 
 impl Waiting {
-    pub fn new(capacities: impl ExactSizeIterator<Item = f64> + Clone) -> Self {
-        let lowest_bits = (capacities.clone().fold(f64::MAX, f64::min) / MOST_FLOWS as f64).to_bits();
+    /// A link has at most `most_flows`.
+    pub fn new(capacities: impl ExactSizeIterator<Item = f64> + Clone, most_flows: usize) -> Self {
+        let lowest_bits = (capacities.clone().fold(f64::MAX, f64::min) / most_flows as f64).to_bits();
         let span = capacities.clone().fold(0.0, f64::max).to_bits().saturating_sub(lowest_bits);
         let shift = (span / BUCKETS as u64).next_power_of_two().trailing_zeros();
         Self { lowest_bits, shift, heads: [NONE; _], filled: 0, next: vec![NONE; capacities.len()] }

@@ -3,7 +3,7 @@
 //! A whole train counts as waiting from when its first segment comes.
 
 use super::constants::RIVAL_STAY;
-use super::port::Meter;
+use super::meter::Meter;
 use super::train::{Forecast, Train};
 use crate::fabric::flow::moment::Moment;
 use crate::model::numbers::{larger, smaller};

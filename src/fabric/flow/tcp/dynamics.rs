@@ -4,10 +4,9 @@ use rustc_hash::FxHashMap;
 
 use super::fifo::Interference;
 use super::flow::{Flow, State};
-use super::port::Port;
+use super::port::{Port, cross};
 use super::tournament::Tournament;
 use super::train::{Stage, Train};
-use super::travel::cross;
 use super::window::Window;
 use crate::fabric::flow::moment::{Moment, rounded};
 use crate::fabric::{Load, Setup};

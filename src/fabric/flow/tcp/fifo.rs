@@ -1,9 +1,8 @@
 //! A FIFO queue as a fluid: trains flow in at their own rates, and the link drains it.
 
-use super::port::Meter;
-use super::train::{Forecast, Train};
+use super::meter::Meter;
+use super::train::{Forecast, Owner, Train};
 use crate::fabric::flow::moment::Moment;
-use crate::model::FlowId;
 use crate::model::numbers::{larger, smaller};
 
 /// The rest of a train whose first segment has come.
@@ -14,15 +13,6 @@ pub struct Inflow {
     rate: f64,
     /// The backlog that its last segment will find, as far as is known; below zero if the link has time to spare.
     last_backlog: f64,
-}
-
-/// Tells a train from later ones in its slot.
-#[derive(Clone, Copy)]
-pub struct Owner {
-    pub slot: u32,
-    pub flow: FlowId,
-    pub serial: u64,
-    pub position: u64,
 }
 
 /// What a train that is coming in suffers from one that comes after it.

@@ -4,9 +4,8 @@ use rand::RngExt;
 use rand_distr::Binomial;
 
 use super::dynamics::Dynamics;
-use super::fifo::Owner;
 use super::flow::State;
-use super::train::Stage;
+use super::train::{Owner, Stage};
 use crate::fabric::flow::moment::Moment;
 
 impl Dynamics {

@@ -10,6 +10,7 @@ mod dynamics;
 mod fifo;
 mod flow;
 mod losses;
+mod meter;
 mod port;
 mod sending;
 mod steady;

@@ -3,39 +3,16 @@
 use super::classes::Classes;
 use super::constants::{LARGEST_OFFLOAD, OFFLOAD_TIME};
 use super::fifo::{Fifo, Interference};
+use super::meter::Meter;
 use super::train::{Forecast, Train};
 use crate::fabric::flow::moment::{Moment, moment};
 use crate::model::numbers::{larger, smaller};
+use crate::model::{LinkId, Transport};
 use crate::topology::{Link, Queue};
 
 /// The size of the packets that a host with a link of this rate leaves to its card to cut up.
 pub fn offload(rate: f64) -> f64 {
     smaller(rate * OFFLOAD_TIME, LARGEST_OFFLOAD)
-}
-
-/// The history of a queue.
-#[derive(Default)]
-pub struct Meter {
-    pub since: Moment,
-    /// The packet on the wire, which does not wait and takes no room.
-    on_the_wire: f64,
-    /// Of what has waited, over time.
-    pub integral: f64,
-    pub most: f64,
-}
-
-impl Meter {
-    /// Returns what a backlog that grows at `growth` is by `now`.
-    #[inline]
-    pub fn follow(&mut self, backlog: f64, growth: f64, now: Moment) -> f64 {
-        let span = now - std::mem::replace(&mut self.since, now);
-        let later = larger(backlog + growth * span, 0.0);
-        let (from, to) = (larger(backlog - self.on_the_wire, 0.0), larger(later - self.on_the_wire, 0.0));
-        // Something waits for all of the span, or else for as long as it takes to come or go.
-        self.integral += (from + to) / 2.0 * smaller(larger(from, to) / growth.abs(), span);
-        self.most = larger(self.most, larger(from, to));
-        later
-    }
 }
 
 pub struct Port {
@@ -148,4 +125,23 @@ impl Port {
         self.catch_up(now);
         self.admitted - self.classes.as_ref().map_or(self.fifo.unsent(), |classes| classes.backlog())
     }
+}
+
+/// How long the first of `count` bare headers takes across `links`, through the queues as they are `now`.
+#[inline]
+pub fn cross(
+    ports: &mut [Port],
+    links: impl Iterator<Item = LinkId>,
+    now: Moment,
+    count: f64,
+    transport: &Transport,
+) -> Moment {
+    let (size, mut time) = (transport.header.as_f64(), 0.0);
+    for link in links {
+        time += match &mut ports[link.index()] {
+            port if port.rate > 0.0 => (port.admit_acks(now, count * size) + size) * port.pace + port.delay,
+            _ => moment(transport.min_rto),
+        };
+    }
+    time
 }

@@ -1,6 +1,5 @@
 //! Segments of one flow that travel together, evenly spaced.
 
-use super::fifo::Owner;
 use crate::fabric::flow::moment::Moment;
 use crate::model::FlowId;
 use crate::model::numbers::{larger, smaller};
@@ -82,4 +81,13 @@ pub struct Forecast {
     pub before_last: f64,
     /// What the buffer holds when the first segment has come, and when the last has.
     pub queue: [f64; 2],
+}
+
+/// Tells a train from later ones in its slot.
+#[derive(Clone, Copy)]
+pub struct Owner {
+    pub slot: u32,
+    pub flow: FlowId,
+    pub serial: u64,
+    pub position: u64,
 }

@@ -3,11 +3,10 @@
 use super::dynamics::Dynamics;
 use super::fifo::Interference;
 use super::flow::State;
-use super::port::Port;
+use super::port::cross;
 use super::train::Stage;
-use crate::fabric::flow::moment::{Moment, moment};
+use crate::fabric::flow::moment::Moment;
 use crate::model::numbers::{larger, smaller};
-use crate::model::{LinkId, Transport};
 
 impl Dynamics {
     /// A train's first segment reaches a port. Returns when half the train will have left it.
@@ -150,23 +149,4 @@ impl Dynamics {
         flow.next_ack = larger(back_at, flow.next_ack.next_up());
         self.train_times.set(slot, flow.next_ack);
     }
-}
-
-/// How long the first of `count` bare headers takes across `links`, through the queues as they are `now`.
-#[inline]
-pub fn cross(
-    ports: &mut [Port],
-    links: impl Iterator<Item = LinkId>,
-    now: Moment,
-    count: f64,
-    transport: &Transport,
-) -> Moment {
-    let (size, mut time) = (transport.header.as_f64(), 0.0);
-    for link in links {
-        time += match &mut ports[link.index()] {
-            port if port.rate > 0.0 => (port.admit_acks(now, count * size) + size) * port.pace + port.delay,
-            _ => moment(transport.min_rto),
-        };
-    }
-    time
 }

@@ -2,13 +2,11 @@
 
 use std::str::FromStr;
 
-use serde::{Deserialize, Serialize};
-
-use crate::engine::{CoflowRecord, Progress};
-use crate::model::{Error, Result, limits, random};
-use crate::results::collector::Observer;
+use super::Run;
+use crate::engine::Progress;
+use crate::model::{Error, Result, limits};
+use crate::results::compare::{Comparison, Finished, Trial};
 use crate::results::estimate::Estimate;
-use crate::results::{Run, Summary};
 use crate::scenario::Scenario;
 
 const MOST_RUNS: u64 = 100_000;
@@ -54,25 +52,6 @@ pub struct Combination {
     pub values: Vec<String>,
     pub scenario: Scenario,
     pub estimate: Estimate,
-}
-
-/// What a comparison needs of one run.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Trial {
-    pub summary: Summary,
-    /// The finished coflows, in order of their keys.
-    pub coflows: Vec<Finished>,
-}
-
-/// A key that is the same in every run, a completion time, and the time alone.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Finished(pub u64, pub f64, pub f64);
-
-impl Observer for Vec<Finished> {
-    fn coflow(&mut self, coflow: &CoflowRecord) {
-        let key = random::derive(coflow.workload as u64, &coflow.label);
-        self.extend(coflow.completion_time().map(|time| Finished(key, time.secs(), coflow.bound.secs())));
-    }
 }
 
 impl Sweep {
@@ -129,6 +108,12 @@ impl Sweep {
         let unique = coflows.chunk_by(|a, b| a.0 == b.0).filter(|alike| alike.len() == 1);
         let coflows = unique.flatten().copied().collect();
         Ok(summary.complete.then_some(Trial { summary, coflows }))
+    }
+
+    /// `trials` follows the runs. With no `metrics`, those that suit the workloads are shown.
+    pub fn compare(&self, trials: &[Trial], metrics: &[String]) -> Result<Comparison> {
+        let values: Vec<&[String]> = self.rows.iter().map(|row| &row.values[..]).collect();
+        Comparison::new(&self.keys, &values, &trials.chunks(self.seeds).collect::<Vec<_>>(), metrics)
     }
 
     /// A run in words, for an error.

@@ -4,10 +4,11 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::{Run, terminal};
+use super::Run;
 use crate::engine::{Engine, Prober, Progress};
 use crate::fabric::Fidelity;
 use crate::model::{Error, HostId, Mode, Rate, Result, Time};
+use crate::results::terminal;
 use crate::scenario::Scenario;
 use crate::topology::Topology;
 

@@ -3,13 +3,14 @@
 use std::path::PathBuf;
 use std::time::Instant;
 
-use super::collector::{Collector, Observer};
-use super::files::Files;
-use super::folder::Folder;
+use super::dilation;
 use super::logs::Logs;
-use super::{Summary, dilation};
 use crate::engine::{Engine, Progress, Sampler};
 use crate::model::{Error, LinkId, Mode, Result, Time};
+use crate::results::Summary;
+use crate::results::collector::{Collector, Observer};
+use crate::results::files::Files;
+use crate::results::folder::Folder;
 use crate::scenario::Scenario;
 
 /// Runs a [`Scenario`].

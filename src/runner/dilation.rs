@@ -1,10 +1,10 @@
 //! Chooses `testbed.dilation` where it is `auto`.
 
 use super::Run;
-use super::collector::Observer;
 use crate::engine::{Engine, FlowRecord};
 use crate::fabric::{self, Dilation};
 use crate::model::{Mode, Rate, Result, Time};
+use crate::results::collector::Observer;
 use crate::scenario::Scenario;
 
 /// Gives `engine`, which was made from `scenario`, a factor if it lacks one. Returns the factor.

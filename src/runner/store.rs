@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 use sha2::{Digest, Sha256};
 use toml::{Table, Value};
 
-use super::{Comparison, Sweep, Trial};
+use super::sweep::Sweep;
 use crate::model::settings::FOLDER_KEY;
 use crate::model::{Error, Result};
+use crate::results::compare::{Comparison, Trial};
 use crate::results::folder::Folder;
 
 const RUNS: &str = "runs";

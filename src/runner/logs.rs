@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
-use super::folder::Folder;
 use crate::model::{Error, Result};
+use crate::results::folder::Folder;
 
 const NAME: &str = "logs";
 
