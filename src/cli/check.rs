@@ -77,7 +77,7 @@ impl Args {
             hosts: topology.host_count(),
             routers: topology.node_count() - topology.host_count(),
             cables: topology.links().len() / 2,
-            flows: Some(extent.flows).filter(|&flows| flows > 0),
+            flows: Some(extent.all_flows()).filter(|&flows| flows > 0),
             coflows: Some(extent.coflows).filter(|&coflows| coflows > 0),
             bytes: extent.bytes.round(),
             estimated_hops: estimate.hops.round(),

@@ -87,6 +87,15 @@ pub trait Placing: Clock {
     fn misjudgement(&self, index: u64) -> f64;
 }
 
+/// Knowing where jobs have ranks, so that they can keep out of each other's way.
+pub trait Residing {
+    fn jobs_on(&self, host: HostId) -> u32;
+
+    fn move_in(&mut self, hosts: &[HostId]);
+
+    fn move_out(&mut self, hosts: &[HostId]);
+}
+
 /// Holding the hosts' slots.
 pub trait Hosting: Clock {
     fn slots(&self) -> &Slots;

@@ -1,8 +1,8 @@
 //! How long a flow would take with the network to itself and its window wide open, which its slowdown is measured by.
 
+use super::network::Network;
 use crate::model::numbers::larger;
 use crate::model::{Bytes, LinkId, Time, Transport};
-use crate::topology::Topology;
 
 pub struct Alone {
     /// Whether a router has all of a segment before it sends any. An ideal fluid has no segments.
@@ -13,14 +13,15 @@ pub struct Alone {
 
 impl Alone {
     /// `at_least` is its time as a fluid.
-    pub fn time(&self, topology: &Topology, route: &[LinkId], size: Bytes, transport: usize, at_least: Time) -> Time {
+    pub fn time(&self, network: &Network, route: &[LinkId], size: Bytes, transport: usize, at_least: Time) -> Time {
         if route.is_empty() {
             return at_least;
         }
         let Transport { mss, header, max_window, handshake, .. } = self.transports[transport];
-        let paces = || route.iter().map(|&link| 1.0 / topology.link(link).rate.bytes_per_sec());
-        let (delay, pace) = (topology.delay(route).secs(), paces().sum::<f64>());
+        let paces = || route.iter().map(|&link| 1.0 / network.topology.link(link).rate.bytes_per_sec());
+        let delay = network.delay(route).secs();
         let (sending, round_trip, opening) = if self.stores_and_forwards {
+            let pace = paces().sum::<f64>();
             let full_segments = size.count().saturating_sub(1) / mss.count();
             let (full, last) =
                 ((mss + header).as_f64(), (size.count() - full_segments * mss.count() + header.count()) as f64);

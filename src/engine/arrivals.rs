@@ -7,7 +7,10 @@ use crate::policy::Placer;
 use crate::workload::{Arrivals, Extent, Source};
 
 pub fn open(source: &impl Source, opening: &mut Opening) -> Result<Stream> {
-    let arrivals = source.open(&mut opening.context("arrivals"))?;
+    stream(source.open(&mut opening.context("arrivals"))?, opening)
+}
+
+pub fn stream(arrivals: Box<dyn Arrivals>, opening: &Opening) -> Result<Stream> {
     let placer = Some(opening.placer::<dyn Placer>()?).filter(|placer| !placer.is_passive());
     Ok(Stream::new(arrivals, placer))
 }
@@ -16,15 +19,12 @@ pub struct Stream {
     arrivals: Box<dyn Arrivals>,
     /// `None` keeps the workload's hosts.
     placer: Option<Box<dyn Placer>>,
-    /// For transfers that wait for one another, and so make one job: its start, and how many have not ended.
-    job: Option<(Time, usize)>,
-    last_end: Time,
     exhausted: bool,
 }
 
 impl Stream {
     pub fn new(arrivals: Box<dyn Arrivals>, placer: Option<Box<dyn Placer>>) -> Self {
-        Self { arrivals, placer, job: None, last_end: Time::ZERO, exhausted: false }
+        Self { arrivals, placer, exhausted: false }
     }
 
     fn submit_next(&mut self, world: &mut (impl Sending + Placing)) -> Result<()> {
@@ -32,14 +32,8 @@ impl Stream {
         if let Some(placer) = &mut self.placer {
             placing::place(placer.as_mut(), &mut coflow, world)?;
         }
-        let dependent = self.arrivals.has_dependencies();
-        if dependent {
-            self.job.get_or_insert((coflow.arrival(), 0)).1 += coflow.transfers.len();
-        }
         let key = world.open_coflow(coflow.label, coflow.weight);
-        if !dependent {
-            world.count_as_job(key);
-        }
+        world.count_as_job(key);
         for transfer in coflow.transfers {
             world.add_transfer(key, transfer)?;
         }
@@ -62,17 +56,9 @@ impl Driver for Stream {
 }
 
 impl<W: Sending + Placing + Reporting> Acts<W> for Stream {
-    fn wake(&mut self, world: &mut W, ended: &[u64]) -> Result<Time> {
-        if let Some((_, unfinished)) = &mut self.job
-            && !ended.is_empty()
-        {
-            *unfinished -= ended.len();
-            self.last_end = world.now();
-            ended.iter().for_each(|&index| self.arrivals.transfer_ended(index, world.now()));
-        }
-        // Connections can be opened early only where the hosts and the order are known early.
-        let fixed = self.placer.is_none() && !self.arrivals.has_dependencies();
-        let lead = if fixed { world.lead_time() } else { Time::ZERO };
+    fn wake(&mut self, world: &mut W, _: &[u64]) -> Result<Time> {
+        // Connections can be opened early only where the hosts are known early.
+        let lead = if self.placer.is_none() { world.lead_time() } else { Time::ZERO };
         loop {
             let next = self.arrivals.next_arrival();
             self.exhausted = next.is_none();
@@ -85,14 +71,10 @@ impl<W: Sending + Placing + Reporting> Acts<W> for Stream {
     }
 
     fn finish(&mut self, world: &mut W) -> Result<()> {
-        if let Some((start, unfinished)) = self.job {
-            let end = (self.exhausted && unfinished == 0).then_some(self.last_end);
-            world.record_job(start, end)?;
-        }
         // A list that `duration` cut short still gets a row for each flow; an open-ended generator has no such list.
         if self.arrivals.extent().flows > 0 && !world.was_halted() {
             while let Some(coflow) = self.arrivals.next_arrival().and_then(|_| self.arrivals.take()) {
-                world.record_unstarted(coflow, !self.arrivals.has_dependencies())?;
+                world.record_unstarted(coflow, true)?;
             }
         }
         Ok(())

@@ -8,6 +8,7 @@ mod events;
 mod experiment;
 mod flood;
 mod hosts;
+mod job;
 mod keys;
 mod network;
 mod opening;

@@ -1,23 +1,16 @@
 //! Asks a placer where a coflow goes, checks the answer, and applies it.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::access::Placing;
-use crate::model::{Error, HostId, Result};
+use crate::model::{HostId, Result};
 use crate::policy::{Endpoint, Placer, Request, RequestFlow};
 use crate::workload::{Coflow, Payload};
 
 pub fn place(placer: &mut dyn Placer, coflow: &mut Coflow, world: &mut impl Placing) -> Result<()> {
     let Some(request) = request(coflow, world) else { return Ok(()) };
     let placement = placer.place(&world.view()?, &request)?;
-    let host_count = world.topology().host_count();
-    for (side, hosts, wanted) in [
-        ("senders", &placement.senders, request.senders.len()),
-        ("receivers", &placement.receivers, request.receivers.len()),
-    ] {
-        check(hosts, wanted, host_count)
-            .map_err(|fault| Error::failed(format!("the placer gave the {side} of coflow {} {fault}", coflow.label)))?;
-    }
+    placement.check(&request, world.topology().host_count(), format_args!("coflow {}", coflow.label))?;
     for (transfer, flow) in coflow.transfers.iter_mut().zip(&request.flows) {
         (transfer.src, transfer.dst) = (placement.senders[flow.sender], placement.receivers[flow.receiver]);
     }
@@ -50,16 +43,4 @@ fn endpoint(
     });
     endpoints[position].bytes += bytes;
     position
-}
-
-fn check(hosts: &[HostId], wanted: usize, host_count: usize) -> Result<(), String> {
-    if hosts.len() != wanted {
-        return Err(format!("{} hosts, not {wanted}", hosts.len()));
-    }
-    let mut used = FxHashSet::default();
-    hosts.iter().try_for_each(|host| match host.index() {
-        index if index >= host_count => Err(format!("host {index}, but there are only {host_count}")),
-        index if !used.insert(index) => Err(format!("host {index} twice")),
-        _ => Ok(()),
-    })
 }

@@ -7,7 +7,7 @@ use super::hosts::Surroundings;
 use super::steering::Steering;
 use super::{AnyDriver, Experiment, Opening, Workload, tasks};
 use crate::fabric::{self, Dilation, Setup};
-use crate::model::{Error, LinkId, Mode, Result, Time, limits};
+use crate::model::{Error, LinkId, Mode, Result, Time, Transport, limits};
 use crate::workload::Extent;
 
 /// An experiment whose inputs have all been read and checked. Nothing has been started.
@@ -57,8 +57,12 @@ impl<'a> Engine<'a> {
             drivers.push(Box::new(surroundings));
         }
         let plain = Setup::new(experiment.topology.clone(), experiment.transport.clone(), experiment.seed);
+        let as_run = |own: &Transport| Transport {
+            reuse: own.reuse || (own.keeps_connections && experiment.mode != Mode::Flow),
+            ..own.clone()
+        };
         let setup = Setup {
-            workload_transports: experiment.workload_transports.clone(),
+            workload_transports: experiment.workload_transports.iter().map(as_run).collect(),
             congestion: experiment.congestion.clone(),
             uses_classes: steering.uses_classes(),
             testbed: experiment.testbed,
@@ -75,7 +79,7 @@ impl<'a> Engine<'a> {
             logs: PathBuf::new(),
             notes,
         };
-        limits::check(engine.extent().flows as f64, limits::MAX_FLOWS, "flows")
+        limits::check(engine.extent().all_flows() as f64, limits::MAX_FLOWS, "flows")
             .map_err(|error| error.at_key("workload"))?;
         Ok(engine)
     }
@@ -129,6 +133,7 @@ impl<'a> Engine<'a> {
     pub fn extent(&self) -> Extent {
         self.drivers.iter().map(|driver| driver.extent()).fold(Extent::default(), |sum, extent| Extent {
             flows: sum.flows.saturating_add(extent.flows),
+            unnumbered_flows: sum.unnumbered_flows.saturating_add(extent.unnumbered_flows),
             coflows: sum.coflows.saturating_add(extent.coflows),
             bytes: sum.bytes + extent.bytes,
             last_arrival: sum.last_arrival.max(extent.last_arrival),

@@ -3,6 +3,7 @@
 use crate::fabric::TcpFacts;
 use crate::model::{Bytes, HostId, LinkId, Rate, Result, Time};
 use crate::topology::Topology;
+use crate::workload::Connection;
 
 pub trait Recorder {
     fn flow(&mut self, flow: &FlowRecord) -> Result<()>;
@@ -34,9 +35,15 @@ pub struct FlowRecord {
     pub start: Time,
     /// `None` if it did not finish.
     pub end: Option<Time>,
+    /// When it ended or was given up.
+    pub until: Time,
     /// Its time alone on its path.
     pub ideal: Time,
     pub top_rate: Option<Rate>,
+    pub stop: Option<Time>,
+    /// Its size only stands for more than it could deliver.
+    pub is_endless: bool,
+    pub connection: Connection,
     /// The rate of cross traffic, which counts in no statistic.
     pub datagrams: Option<Rate>,
     pub tcp: Option<TcpFacts>,
@@ -45,6 +52,11 @@ pub struct FlowRecord {
 impl FlowRecord {
     pub fn completion_time(&self) -> Option<Time> {
         self.end.filter(|_| self.datagrams.is_none()).map(|end| end - self.start)
+    }
+
+    /// Not a number if it never ran.
+    pub fn throughput(&self) -> Rate {
+        Rate::from_bytes_per_sec(self.delivered.as_f64() / (self.until - self.start).secs())
     }
 
     /// Its sender and receiver, unless it was never placed.

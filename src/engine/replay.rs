@@ -28,6 +28,9 @@ fn driver(flows: &[&FlowRecord]) -> AnyDriver {
             payload,
             start: flow.start,
             top_rate: flow.top_rate,
+            stop: flow.stop,
+            is_endless: flow.is_endless,
+            connection: flow.connection,
         };
         let fresh = || Coflow { label: flow.coflow.to_string(), weight: flow.weight, transfers: Vec::new() };
         coflows.entry(flow.coflow_serial).or_insert_with(fresh).transfers.push(transfer);
@@ -46,6 +49,7 @@ fn stream(coflows: Vec<Coflow>) -> AnyDriver {
     let transfers = || coflows.iter().flat_map(|coflow| &coflow.transfers);
     let extent = Extent {
         flows: transfers().count() as u64,
+        unnumbered_flows: 0,
         coflows: coflows.len() as u64,
         bytes: transfers().map(Transfer::bytes).sum(),
         last_arrival: coflows.last().map_or(Time::ZERO, Coflow::arrival),

@@ -83,6 +83,8 @@ impl Engine<'_> {
             transfers: Default::default(),
             flows: Default::default(),
             timers: Default::default(),
+            stops: Default::default(),
+            residents: vec![0; experiment.topology.host_count()],
             slots: Slots::new(&experiment.topology, &experiment.hosts, random::stream(experiment.seed, "slots")),
             recorder,
             changes: Default::default(),
@@ -207,7 +209,7 @@ impl Running<'_> {
         if world.now >= self.next_verdict {
             // Doubling keeps these looks cheap in a long run.
             self.next_verdict = world.now + world.now.max(GRACE);
-            if let Some(&key) = world.stranded().iter().find(|key| world.transfers[key.slot()].is_sized()) {
+            if let Some(&key) = world.stranded().iter().find(|key| world.transfers[key.slot()].must_finish()) {
                 return Err(world.cut_off(key));
             }
         }

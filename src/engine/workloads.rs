@@ -2,12 +2,15 @@
 
 use toml::Table;
 
-use super::{AnyDriver, Opening, arrivals, tasks, tenant};
-use crate::model::Result;
+use super::{AnyDriver, Opening, arrivals, job, tasks, tenant};
 use crate::model::settings::{self, kinds};
+use crate::model::{Result, Transport};
+use crate::transport::Catalog;
+use crate::workload::flows::Flows;
 use crate::workload::jobs::{graph, queries, reductions};
 use crate::workload::{
-    all_to_all, coflows, constant_rate, flows, incast, permutation, poisson, ring_allreduce, trace, vms,
+    all_to_all, coflows, collective, constant_rate, flows, goal, incast, permutation, poisson, ring_allreduce, trace,
+    training, vms,
 };
 
 kinds! {
@@ -25,6 +28,12 @@ kinds! {
         "all-to-all" => AllToAll(all_to_all::Settings),
         /// The steps of an all-reduce around a ring.
         "ring-allreduce" => RingAllreduce(ring_allreduce::Settings),
+        /// A collective operation, by one of several algorithms.
+        "collective" => Collective(collective::Settings),
+        /// A training job with data, tensor, pipeline and expert parallelism.
+        "training" => Training(training::Settings),
+        /// A schedule of LogGOPSim or ATLAHS.
+        "goal" => Goal(goal::Settings),
         /// Flows between random hosts, at a given load.
         "poisson" => Poisson(poisson::Settings),
         /// Random coflows, at a given load.
@@ -50,12 +59,19 @@ impl WorkloadKind {
     pub fn open(&self, opening: &mut Opening, shared: &mut tasks::Shared) -> Result<AnyDriver> {
         Ok(match self {
             Self::CoflowTrace(source) => Box::new(arrivals::open(source, opening)?),
-            Self::Flows(source) => Box::new(arrivals::open(source, opening)?),
+            Self::Flows(settings) => match settings.read(&mut opening.context("arrivals"))? {
+                Flows::Timed(arrivals) => Box::new(arrivals::stream(arrivals, opening)?),
+                Flows::Triggered(matrix) => Box::new(job::Job::new(matrix.layout(), matrix, opening)?),
+            },
             Self::Services(settings) => Box::new(super::services::open(settings, opening)?),
             Self::Incast(source) => Box::new(arrivals::open(source, opening)?),
             Self::Permutation(source) => Box::new(arrivals::open(source, opening)?),
             Self::AllToAll(source) => Box::new(arrivals::open(source, opening)?),
-            Self::RingAllreduce(source) => Box::new(arrivals::open(source, opening)?),
+            Self::RingAllreduce(source) => Box::new(job::open(source, opening)?),
+            Self::Collective(source) => Box::new(job::open(source, opening)?),
+            Self::Training(source) => Box::new(job::open(source, opening)?),
+            Self::Goal(source) => Box::new(job::open(source, opening)?),
+
             Self::Poisson(source) => Box::new(arrivals::open(source, opening)?),
             Self::Coflows(source) => Box::new(arrivals::open(source, opening)?),
             Self::ConstantRate(source) => Box::new(arrivals::open(source, opening)?),
@@ -84,6 +100,25 @@ impl Workload {
         let transport = table.remove("transport").map(settings::read).transpose();
         let transport = transport.map_err(|error| error.at_key("transport"))?;
         Ok(Self { name: name.into(), placer, transport, kind: settings::read_beside(table, &["placer", "transport"])? })
+    }
+
+    /// The transport that it has to itself, if any. `common` is the scenario's.
+    pub fn own_transport(&self, common: &Table, catalog: &Catalog) -> Result<Option<Transport>> {
+        let mut own = self.transport.clone().unwrap_or_default();
+        let keeps_connections = match self.kind {
+            _ if own.contains_key("reuse") => false,
+            WorkloadKind::Collective(_) | WorkloadKind::Training(_) | WorkloadKind::Goal(_) => {
+                own.insert("reuse".into(), true.into());
+                true
+            }
+            WorkloadKind::RingAllreduce(_) => true,
+            _ => false,
+        };
+        if self.transport.is_none() && !keeps_connections {
+            return Ok(None);
+        }
+        let read = catalog.read(settings::overlay(common.clone(), own)).map_err(|error| error.at_key("transport"))?;
+        Ok(Some(Transport { workload: Some(self.name.clone()), keeps_connections, ..read }))
     }
 
     /// The table with every default filled in.

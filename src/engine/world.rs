@@ -5,7 +5,9 @@ use std::collections::BinaryHeap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::access::{Clock, FlowSample, Halting, Hosting, Launching, Measuring, Placing, Pooling, Reporting, Shaping};
+use super::access::{
+    Clock, FlowSample, Halting, Hosting, Launching, Measuring, Placing, Pooling, Reporting, Residing, Shaping,
+};
 use super::alone::Alone;
 use super::keys::TransferKey;
 use super::network::Network;
@@ -19,6 +21,9 @@ use crate::model::{Bytes, Error, HostId, LinkId, Rate, Result, Route, Time, Trea
 use crate::policy::View;
 use crate::topology::Topology;
 
+/// Each with the id of its transfer, since a later one may have the same key.
+pub type Timers = BinaryHeap<Reverse<(Time, u64, TransferKey)>>;
+
 /// A driver of any kind.
 pub type AnyDriver = Box<dyn for<'a> Acts<World<'a>>>;
 
@@ -31,8 +36,12 @@ pub struct World<'a> {
     /// By flow id: the transfer that each flow in the fabric carries.
     pub(super) flows: Slab<TransferKey>,
     /// When a transfer starts, or ends without the fabric. Ties go to the transfer that was added first.
-    pub(super) timers: BinaryHeap<Reverse<(Time, u64, TransferKey)>>,
+    pub(super) timers: Timers,
+    /// When transfers are given up, likewise.
+    pub(super) stops: Timers,
     pub(super) slots: Slots,
+    /// By host: how many jobs have ranks there.
+    pub(super) residents: Vec<u32>,
     pub(super) recorder: &'a mut dyn Recorder,
     pub(super) changes: Changes,
     pub(super) first_treatment: Treatment,
@@ -122,6 +131,20 @@ impl Placing for World<'_> {
 
     fn misjudgement(&self, index: u64) -> f64 {
         self.traffic.misjudgement(self.driver, index).into()
+    }
+}
+
+impl Residing for World<'_> {
+    fn jobs_on(&self, host: HostId) -> u32 {
+        self.residents[host.index()]
+    }
+
+    fn move_in(&mut self, hosts: &[HostId]) {
+        hosts.iter().for_each(|host| self.residents[host.index()] += 1);
+    }
+
+    fn move_out(&mut self, hosts: &[HostId]) {
+        hosts.iter().for_each(|host| self.residents[host.index()] -= 1);
     }
 }
 

@@ -112,6 +112,9 @@ pub struct Transport {
     /// The workload that has these settings to itself.
     #[serde(skip)]
     pub workload: Option<String>,
+    /// Packet mode and the testbed keep its connections even without `reuse`, which also gives two hosts one path.
+    #[serde(skip)]
+    pub keeps_connections: bool,
 }
 
 impl Default for Transport {
@@ -139,6 +142,7 @@ impl Default for Transport {
             algorithms: Table::new(),
             overhead: Bytes::ZERO,
             workload: None,
+            keeps_connections: false,
         }
     }
 }

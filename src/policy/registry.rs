@@ -6,6 +6,7 @@ use std::sync::Arc;
 use schemars::{Schema, SchemaGenerator};
 use toml::Table;
 
+use super::place::{AsCoflow, RankPlacer};
 use super::{Dispatcher, Placer, PolicySettings, Scheduler, anneal, dispatch, forecast, place, schedule};
 use crate::model::random::{self, Stream};
 use crate::model::{Error, Result, settings};
@@ -117,13 +118,22 @@ impl Registry {
     }
 
     /// Makes `placer = "NAME"` call `build` with the `[policy.NAME]` table, to place coflows.
+    ///
+    /// For the ranks of a job it is asked once, about a coflow with all their traffic. A rank goes where its sender does.
     pub fn add_placer<S: PolicySettings, P: Placer + 'static>(
         &mut self,
         name: &str,
         summary: &str,
         build: impl Fn(S, &Context) -> Result<P> + Send + Sync + 'static,
     ) {
-        self.add::<dyn Placer, S>(name, summary, move |settings, context| Ok(Box::new(build(settings, context)?)));
+        let for_coflows = Arc::new(build);
+        let for_ranks = for_coflows.clone();
+        self.add::<dyn Placer, S>(name, summary, move |settings, context| {
+            Ok(Box::new(for_coflows(settings, context)?))
+        });
+        self.add::<dyn RankPlacer, S>(name, summary, move |settings, context| {
+            Ok(Box::new(AsCoflow(for_ranks(settings, context)?)))
+        });
     }
 
     /// Makes `dispatcher = "NAME"` call `build` with the `[policy.NAME]` table.

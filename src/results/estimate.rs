@@ -26,8 +26,11 @@ impl Estimate {
         let (experiment, topology) = (&scenario.experiment, scenario.topology());
         let host_links = topology.links().iter().filter(|link| topology.is_host(link.from));
         let mean_rate = host_links.map(|link| link.rate.bytes_per_sec()).sum::<f64>() / topology.host_count() as f64;
-        let senders =
-            if extent.flows == 0 { topology.host_count() } else { topology.host_count().min(extent.flows as usize) };
+        let senders = if extent.all_flows() == 0 {
+            topology.host_count()
+        } else {
+            topology.host_count().min(extent.all_flows() as usize)
+        };
         let capacity = (mean_rate * senders as f64).max(1.0);
         let unlimited = Time::from_secs_f64(extent.bytes / capacity).max(extent.last_arrival);
         let span = experiment
@@ -43,7 +46,7 @@ impl Estimate {
     /// The real time that a run will take, in seconds.
     pub fn seconds(&self, mode: Mode) -> f64 {
         match mode {
-            Mode::Flow => self.extent.flows as f64 / FLOWS_PER_SECOND,
+            Mode::Flow => self.extent.all_flows() as f64 / FLOWS_PER_SECOND,
             Mode::Packet => self.hops / HOPS_PER_SECOND,
             Mode::Testbed => (self.span.secs() * self.dilation).max(self.bytes / TESTBED_BYTES_PER_SECOND),
         }

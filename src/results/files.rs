@@ -7,7 +7,7 @@ use super::folder::Folder;
 use super::in_order::InOrder;
 use super::sheet::Sheet;
 use crate::engine::{Cell, CoflowRecord, Experiment, FlowRecord, Outcome, Table};
-use crate::model::{Rate, Result};
+use crate::model::Result;
 
 const FLOWS: &[&str] = &[
     "id",
@@ -106,21 +106,19 @@ impl<'a> Files<'a> {
         let Experiment { topology, workloads, .. } = self.experiment;
         while let Some(flow) = self.waiting_flows.pop(flushing) {
             let [src, dst] = flow.host_names(topology);
-            let throughput =
-                flow.end.map(|end| Rate::from_bytes_per_sec(flow.delivered.as_f64() / (end - flow.start).secs()));
             self.flows.row(&[
                 flow.id.into(),
                 Cell::Text(&workloads[flow.workload].name),
                 Cell::Text(&flow.coflow),
                 src.into(),
                 dst.into(),
-                flow.size.into(),
+                if flow.is_endless { flow.delivered } else { flow.size }.into(),
                 flow.delivered.into(),
                 flow.start.into(),
                 flow.end.into(),
                 flow.completion_time().into(),
                 flow.slowdown().into(),
-                throughput.map(|rate| rate.bits_per_sec().round()).into(),
+                flow.throughput().bits_per_sec().round().into(),
                 flow.tcp.map(|tcp| tcp.round_trip).into(),
                 flow.tcp.map(|tcp| tcp.retransmits).into(),
             ])?;

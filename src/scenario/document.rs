@@ -72,11 +72,7 @@ impl Document {
             if let Some(placer) = &workload.placer {
                 registry.check_name("placer", placer).map_err(|error| error.at_key("placer"))?;
             }
-            if let Some(own) = &workload.transport {
-                let read = registry.congestion.read(settings::overlay(document.transport.clone(), own.clone()));
-                let own = read.map_err(|error| error.at_key("transport"))?;
-                workload_transports.push(Transport { workload: Some(name.into()), ..own });
-            }
+            workload_transports.extend(workload.own_transport(&document.transport, &registry.congestion)?);
             *table = workload.resolved()?;
             Ok(workload)
         })?;

@@ -7,6 +7,7 @@ mod hpcc;
 mod link_keys;
 mod names;
 mod port;
+mod rail;
 mod regions;
 mod routing;
 mod selector;
@@ -34,6 +35,8 @@ kinds! {
         "three-tier" => ThreeTier(trees::ThreeTier),
         /// The k-ary fat-tree of Al-Fares, Loukissas and Vahdat.
         "fat-tree" => FatTree(trees::FatTree),
+        /// Hosts with several cards, the i-th of which leads to the i-th switch.
+        "rail" => Rail(rail::Rail),
         /// Any graph, link by link.
         "custom" => Custom(custom::Custom),
         /// A rack in each region and a full mesh between them, from a file of measurements.
@@ -51,6 +54,7 @@ impl Settings {
             Self::LeafSpine(settings) => settings.build(),
             Self::ThreeTier(settings) => settings.build(),
             Self::FatTree(settings) => settings.build(),
+            Self::Rail(settings) => settings.build(),
             Self::Custom(settings) => settings.build(),
             Self::Regions(settings) => settings.build(),
             Self::Hpcc(settings) => settings.build(),

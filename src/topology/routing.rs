@@ -51,11 +51,19 @@ impl Router {
 
     /// One of the shortest working paths, the same for the same `key`; `None` if the network is cut between the two.
     pub fn route(&mut self, src: HostId, dst: HostId, key: u64) -> Option<Route> {
+        self.route_by_card(src, dst, key, None)
+    }
+
+    /// As [`Router::route`]. If all the links of `src` lead there, it leaves by number `card`, counted round.
+    pub fn route_by_card(&mut self, src: HostId, dst: HostId, key: u64, card: Option<u16>) -> Option<Route> {
         let mut route = Route::new();
         if src == dst {
             return Some(route);
         }
         let hash = mix(mix(self.seed, key), u64::from(src.0) << 32 | u64::from(dst.0));
+        // The first link goes by the hash's remainder, and the later ones by all of it.
+        let cards = self.topology.links_from(src.node()).len() as u64;
+        let hash = card.filter(|_| cards > 1).map_or(hash, |card| (hash >> 32) * cards + u64::from(card));
         match *self.topology.links_from(dst.node()) {
             // The usual host has one link, so its whole rack shares the way there.
             [only] if !self.topology.is_host(self.topology.link(only).to) => {

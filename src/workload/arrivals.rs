@@ -27,11 +27,26 @@ pub struct Transfer {
     pub start: Time,
     /// The most that the application can send.
     pub top_rate: Option<Rate>,
+    /// When a sized transfer is given up, unless it has ended.
+    pub stop: Option<Time>,
+    /// Its size only stands for more than it can ever deliver.
+    pub is_endless: bool,
+    pub connection: Connection,
+}
+
+/// Which of the connections between two hosts carries a transfer.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Connection {
+    /// Where connections are reused, each number has its own path.
+    pub number: u32,
+    /// Which link it leaves by, counted round, if its host has several that lead there.
+    pub card: Option<u16>,
 }
 
 impl Transfer {
     pub fn new(index: u64, src: HostId, dst: HostId, size: Bytes, start: Time) -> Self {
-        Self { index, src, dst, payload: Payload::Sized(size), start, top_rate: None }
+        let (top_rate, stop, is_endless, connection) = Default::default();
+        Self { index, src, dst, payload: Payload::Sized(size), start, top_rate, stop, is_endless, connection }
     }
 
     /// The size, or zero if it has none.
@@ -70,6 +85,8 @@ impl Coflow {
 pub struct Extent {
     /// Exactly how many transfers there are, or 0 if only the run can tell.
     pub flows: u64,
+    /// About how many more there are, which take their ids as they start.
+    pub unnumbered_flows: u64,
     pub coflows: u64,
     /// The payload in all, or an estimate of it.
     pub bytes: f64,
@@ -79,7 +96,11 @@ pub struct Extent {
 impl Extent {
     /// `flows` transfers of `size` each, in `coflows` coflows.
     pub fn uniform(flows: u64, coflows: u64, size: Bytes, last_arrival: Time) -> Self {
-        Self { flows, coflows, bytes: flows as f64 * size.as_f64(), last_arrival }
+        Self { flows, unnumbered_flows: 0, coflows, bytes: flows as f64 * size.as_f64(), last_arrival }
+    }
+
+    pub fn all_flows(&self) -> u64 {
+        self.flows.saturating_add(self.unnumbered_flows)
     }
 
     /// Counts a coflow of `flows` transfers and `bytes` in all.
@@ -95,22 +116,14 @@ impl Extent {
 pub trait Arrivals {
     fn extent(&self) -> Extent;
 
-    /// When the next coflow arrives; `None` if there is no more, or if all the rest wait for other transfers.
+    /// When the next coflow arrives; `None` if there is no more.
     fn next_arrival(&mut self) -> Option<Time>;
 
     /// Takes the coflow that `next_arrival` announced.
     fn take(&mut self) -> Option<Coflow>;
-
-    /// Lets transfers that waited for transfer `index` arrive, at `now` or later.
-    fn transfer_ended(&mut self, _index: u64, _now: Time) {}
-
-    /// Whether transfers wait for others. Such a workload counts as one job, and is never read ahead.
-    fn has_dependencies(&self) -> bool {
-        false
-    }
 }
 
-/// Coflows that wait for nothing, from an iterator that yields them in order of arrival.
+/// Coflows from an iterator that yields them in order of arrival.
 pub fn in_order(extent: Extent, coflows: impl Iterator<Item = Coflow> + 'static) -> Box<dyn Arrivals> {
     Box::new(InOrder { extent, coflows: coflows.map(|coflow| (coflow.arrival(), coflow)).peekable() })
 }

@@ -87,7 +87,12 @@ impl Source for Settings {
         let sizes = Sampler::of_sizes(self.size.as_ref(), self.path.as_deref())?.unwrap_or(DEFAULT_SIZES);
         let (skews, weights) = (sampler(&self.skew, 0.0, "skew")?, sampler(&self.weight, f64::MIN_POSITIVE, "weight")?);
         let mean_size = sizes.mean();
-        let times = Pace { load, start, count, duration }.process(&hosts, mean_size, widths.mean(), context)?;
+        let times = Pace { load, start, count, duration, burstiness: None }.process(
+            &hosts,
+            mean_size,
+            widths.mean(),
+            context,
+        )?;
         let [mut widths, sizes, skews, weights] = [widths, sizes, skews, weights].map(|of| Draws(of, context.fork()));
         let outlines = times.map(move |time| (time, (widths.next().round() as u64).max(1)));
 

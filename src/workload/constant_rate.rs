@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::arrivals::in_order;
 use super::{Arrivals, Coflow, Context, Extent, Payload, Source, Transfer};
 use crate::model::settings::require;
-use crate::model::{HostId, Rate, Result, Time};
+use crate::model::{Bytes, HostId, Rate, Result, Time};
 use crate::topology::{Selector, Topology};
 
 /// Streams of UDP datagrams.
@@ -42,12 +42,8 @@ impl Source for Settings {
             slowed |= rate != self.rate;
             extent.add(1, rate.bytes_in(span).as_f64(), start);
             streams.push(Transfer {
-                index,
-                src,
-                dst,
                 payload: Payload::Datagrams { rate, stop },
-                start,
-                top_rate: None,
+                ..Transfer::new(index, src, dst, Bytes::ZERO, start)
             });
         }
         if slowed {

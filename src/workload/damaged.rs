@@ -5,8 +5,10 @@ use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 use serde::de::DeserializeOwned;
 
-use super::testing::{Opened, open, open_file};
-use super::{Source, all_to_all, coflows, constant_rate, flows, incast, permutation, poisson, ring_allreduce, trace};
+use super::testing::{Opened, open, open_file, open_graph, with_file};
+use super::{
+    Source, all_to_all, coflows, constant_rate, flows, goal, incast, permutation, poisson, ring_allreduce, trace,
+};
 use crate::model::text::damage::damaged;
 use crate::model::{ErrorKind, Result};
 use crate::topology;
@@ -47,6 +49,9 @@ const MATRIX: &str = "Nodes 16\nConnections 3\nTriggers 2\n0->1 id 1 start 0 siz
     2->3 trigger 1 size 9 recv_done_trigger 2\n4->5 trigger 2 size 9 prio 1\n\
     trigger id 1 barrier count 1\ntrigger id 2 multishot\n";
 
+const GOAL: &str = "num_ranks 2\nrank 0 {\nl1: calc 5 cpu 1\nl2: send 8b to 1 tag 3 // x\nl2 requires l1\n}\n\
+    rank 1 {\nl1: recv 8b from -1 tag 3\nl2: calc 9 /* y */\nl2 irequires l1\n}\n";
+
 const SIZES: &[&str] = &["'1MB'", "'0B'", "'1B'", "'9000TB'"];
 const TIMES: &[&str] = &["'1ms'", "'0s'", "'1ps'", "'2400h'"];
 const COUNTS: &[&str] = &["3", "0", "1", "-1", "9223372036854775807"];
@@ -83,6 +88,11 @@ proptest! {
     }
 
     #[test]
+    fn a_goal_schedule(bytes in damaged(GOAL)) {
+        settle(with_file("s.goal", bytes, "", open_graph::<goal::Settings>));
+    }
+
+    #[test]
     fn an_hpcc_flow_file(bytes in damaged("2\n2 1 3 100 2000 2.5\n3 1 3 100 1000 2\n")) {
         read::<flows::Settings>("f.txt", &bytes, "format = 'hpcc'");
     }
@@ -112,7 +122,7 @@ proptest! {
     ) {
         settle(open::<permutation::Settings>(&format!("{common}{hosts}")));
         settle(open::<all_to_all::Settings>(&format!("{common}{hosts}")));
-        settle(open::<ring_allreduce::Settings>(&format!("{common}{hosts}{rounds}")));
+        settle(open_graph::<ring_allreduce::Settings>(&format!("{common}{hosts}{rounds}")));
         settle(open::<incast::Settings>(&format!("{common}{senders}")));
         settle(open::<constant_rate::Settings>(&streams));
     }

@@ -1,24 +1,26 @@
 //! The `incast` workload: many senders, one receiver.
 
 use rand::RngExt;
+use rand::seq::SliceRandom;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::arrivals::in_order;
-use super::source::check_size;
+use super::source::{check_flows, check_size};
 use super::{Arrivals, Coflow, Context, Extent, Source, Transfer};
+use crate::model::limits::MAX_TIME;
 use crate::model::settings::require;
-use crate::model::{Bytes, HostId, Result, Time};
+use crate::model::{Bytes, Error, HostId, Result, Time};
 use crate::topology::{Name, Selector, Topology};
 
-/// One coflow in which every sender sends the same amount to one receiver.
+/// Bursts in which every sender sends the same amount to one receiver. Each is a coflow.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Incast")]
 pub struct Settings {
-    /// The host that receives; the first host if left out.
+    /// The host that receives, or `random` for a new one in each burst; the first host if left out.
     receiver: Option<Name>,
-    /// How many hosts send (the first ones other than the receiver), or which; all the others if left out.
+    /// How many hosts send (the first ones other than the receiver, or random ones if that is), or which; all the others if left out.
     senders: Option<Senders>,
     /// What each sender sends.
     size: Bytes,
@@ -28,6 +30,10 @@ pub struct Settings {
     /// Each sender starts later by a uniformly random time up to this.
     #[serde(default)]
     jitter: Time,
+    /// The time from the start of one burst to that of the next.
+    period: Option<Time>,
+    /// How many bursts there are; with a `period`, until the scenario's `duration` if left out.
+    count: Option<u64>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -39,34 +45,80 @@ enum Senders {
 
 impl Source for Settings {
     fn open(&self, context: &mut Context) -> Result<Box<dyn Arrivals>> {
-        check_size(self.size)?;
-        let receiver = self.receiver.as_ref().map_or(Ok(HostId::new(0)), |name| context.topology.find_host(name));
-        let receiver = receiver.map_err(|error| error.at_key("receiver"))?;
-        let transfers = self.senders(receiver, context.topology)?.into_iter().zip(0..).map(|(sender, index)| {
-            let start = self.start + self.jitter * context.random.random::<f64>();
-            Transfer::new(index, sender, receiver, self.size, start)
+        let Self { size, start, jitter, .. } = *self;
+        check_size(size)?;
+        let (receiver, hosts) = (self.receiver(context.topology)?, context.topology.host_count());
+        let (mut pool, width) = self.senders(receiver, context.topology)?;
+        let (count, period) = self.bursts(context.duration)?;
+        check_flows(count as f64 * width as f64)?;
+        let last = start + period * (count - 1) as f64;
+        require(last <= MAX_TIME, "period", "times `count` is beyond the limit of 100 days")?;
+        let (mut random, mut indices) = (context.random.clone(), 0..);
+        let bursts = (0..count).map(move |number| {
+            let dst = receiver.unwrap_or_else(|| HostId::new(random.random_range(0..hosts)));
+            if receiver.is_none() && width < pool.len() {
+                pool.shuffle(&mut random);
+            }
+            let senders = pool.iter().filter(|&&src| src != dst).take(width);
+            let burst_start = start + Time::from_picos(period.picos() * number);
+            let transfers = senders.zip(&mut indices).map(|(&src, index)| {
+                Transfer::new(index, src, dst, size, burst_start + jitter * random.random::<f64>())
+            });
+            Coflow::new(number, transfers)
         });
-        let coflow = Coflow::new(0, transfers);
-        let extent = Extent::uniform(coflow.transfers.len() as u64, 1, self.size, coflow.arrival());
-        Ok(in_order(extent, std::iter::once(coflow)))
+        // A lone sender may have been drawn as the receiver.
+        let bursts = bursts.filter(|burst| !burst.transfers.is_empty());
+        let mut extent = Extent::default();
+        for burst in bursts.clone() {
+            extent.add(
+                burst.transfers.len() as u64,
+                burst.transfers.iter().map(Transfer::bytes).sum(),
+                burst.arrival(),
+            );
+        }
+        Ok(in_order(extent, bursts))
     }
 }
 
 impl Settings {
-    fn senders(&self, receiver: HostId, topology: &Topology) -> Result<Vec<HostId>> {
-        let mut senders = match &self.senders {
+    /// `None` if it is random.
+    fn receiver(&self, topology: &Topology) -> Result<Option<HostId>> {
+        let Some(name) = &self.receiver else { return Ok(Some(HostId::new(0))) };
+        match topology.find_host(name) {
+            Err(_) if &**name == "random" => Ok(None),
+            found => found.map(Some).map_err(|error| error.at_key("receiver")),
+        }
+    }
+
+    /// The hosts that may send, and how many of them do at most.
+    fn senders(&self, receiver: Option<HostId>, topology: &Topology) -> Result<(Vec<HostId>, usize)> {
+        let mut pool = match &self.senders {
             Some(Senders::Named(selector)) => selector.hosts(topology).map_err(|error| error.at_key("senders"))?,
             _ => topology.hosts().collect(),
         };
-        senders.retain(|&host| host != receiver);
-        if let Some(Senders::Count(count)) = self.senders {
-            let others = senders.len();
-            let message = format_args!("is {count}, but the topology has {others} hosts besides the receiver");
-            require(count <= others, "senders", message)?;
-            senders.truncate(count);
-        }
-        require(!senders.is_empty(), "senders", "must be at least one host other than the receiver")?;
-        Ok(senders)
+        pool.retain(|&host| Some(host) != receiver);
+        let others = topology.host_count() - 1;
+        let width = if let Some(Senders::Count(count)) = self.senders { count } else { pool.len().min(others) };
+        let message = format_args!("is {width}, but the topology has {others} hosts besides the receiver");
+        require(width <= others, "senders", message)?;
+        require(width >= 1, "senders", "must be at least one host other than the receiver")?;
+        Ok((pool, width))
+    }
+
+    /// How many there are, and their period.
+    fn bursts(&self, duration: Option<Time>) -> Result<(u64, Time)> {
+        require(self.count != Some(0), "count", "must be at least 1")?;
+        let Some(period) = self.period else {
+            return require(self.count.is_none_or(|count| count == 1), "count", "needs a `period`")
+                .map(|()| (1, Time::ZERO));
+        };
+        require(period > Time::ZERO, "period", "must be above zero")?;
+        require(self.jitter <= period, "jitter", "must be at most the `period`")?;
+        let in_time = duration.map(|end| (end - self.start).picos().div_ceil(period.picos()).max(1));
+        let endless = || {
+            Error::input("this workload would never end").with_help("give it a `count`, or the scenario a `duration`")
+        };
+        Ok((self.count.or(in_time).ok_or_else(endless)?, period))
     }
 }
 
@@ -82,6 +134,20 @@ mod tests {
             assert_eq!(rows, [(0, 0, 1, 1e3, 0.0), (1, 2, 1, 1e3, 0.0), (2, 3, 1, 1e3, 0.0)]);
         }
         assert!(refusal(open::<Settings>("senders = 16\nsize = '1kB'")).contains("15 hosts besides"));
+    }
+
+    #[test]
+    fn bursts_keep_their_period_and_a_random_receiver_never_sends() {
+        let keys = "receiver = 'random'\nsenders = 5\nsize = '1kB'\nstart = '1s'\nperiod = '2s'";
+        let bursts = open::<Settings>(&format!("{keys}\ncount = 200")).unwrap().coflows();
+        for (number, burst) in (0..).zip(&bursts) {
+            assert_eq!((burst.arrival(), burst.transfers.len()), (Time::from_secs(1 + 2 * number), 5));
+            assert!(burst.transfers.iter().all(|flow| flow.dst == burst.transfers[0].dst && flow.src != flow.dst));
+        }
+        let ends = bursts.iter().flat_map(|burst| &burst.transfers).map(|flow| (flow.src, flow.dst));
+        assert!(bursts.len() == 200 && ends.collect::<std::collections::BTreeSet<_>>().len() > 200);
+        assert!(refusal(open::<Settings>(keys)).contains("would never end"));
+        assert!(refusal(open::<Settings>("size = '1kB'\ncount = 2")).contains("needs a `period`"));
     }
 
     #[test]

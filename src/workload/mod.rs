@@ -5,6 +5,7 @@ mod arrivals;
 pub(crate) mod capture;
 pub(crate) mod cluster;
 pub(crate) mod coflows;
+pub(crate) mod collective;
 pub(crate) mod constant_rate;
 #[cfg(test)]
 mod damaged;
@@ -12,9 +13,12 @@ mod distribution;
 mod empirical;
 mod exchange;
 pub(crate) mod flows;
+pub(crate) mod goal;
 pub(crate) mod graph;
 pub(crate) mod incast;
 pub(crate) mod jobs;
+mod layout;
+mod pattern;
 pub(crate) mod permutation;
 pub(crate) mod poisson;
 mod process;
@@ -26,7 +30,9 @@ mod source;
 #[cfg(test)]
 mod testing;
 pub(crate) mod trace;
+pub(crate) mod training;
 pub(crate) mod vms;
 
-pub use arrivals::{Arrivals, Coflow, Extent, Payload, Transfer};
-pub use source::{Context, Source};
+pub use arrivals::{Arrivals, Coflow, Connection, Extent, Payload, Transfer};
+pub use layout::Layout;
+pub use source::{Context, GraphSource, Source};

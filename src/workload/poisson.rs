@@ -2,18 +2,18 @@
 
 use std::path::PathBuf;
 
-use rand::RngExt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::arrivals::in_order;
 use super::distribution::{Distribution, Sampler, whole_bytes};
+use super::pattern::{Named, Pairs, Pattern};
 use super::process::Pace;
 use super::{Arrivals, Coflow, Context, Extent, Source, Transfer};
 use crate::model::{Bytes, Error, Result, Time};
 use crate::topology::Selector;
 
-/// Flows that arrive at random, each between two hosts drawn uniformly.
+/// Flows that arrive at random, each between two random hosts.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Poisson")]
@@ -27,6 +27,12 @@ pub struct Settings {
     size: Option<Distribution<Bytes>>,
     /// In place of `size`, a file of sizes and their cumulative percentages.
     path: Option<PathBuf>,
+    /// Between which hosts they go; `uniform` if left out.
+    pattern: Option<Pattern>,
+    /// In place of `pattern`, a table of `src`, `dst` and `weight`.
+    pattern_path: Option<PathBuf>,
+    /// Makes the gaps between arrivals lognormal, with this deviation of their logarithm. 2 is bursty.
+    burstiness: Option<f64>,
     /// The most flows that arrive.
     count: Option<u64>,
     /// For how long flows arrive; with no `count` either, until the scenario's `duration`.
@@ -38,19 +44,28 @@ pub struct Settings {
 
 impl Source for Settings {
     fn open(&self, context: &mut Context) -> Result<Box<dyn Arrivals>> {
-        let Self { load, start, count, duration, .. } = *self;
+        let Self { load, start, count, duration, burstiness, .. } = *self;
         let hosts = context.peers(&self.hosts)?;
         let sizes = Sampler::of_sizes(self.size.as_ref(), self.path.as_deref())?;
         let sizes = sizes.ok_or_else(|| Error::input("the key `size` or `path` is missing"))?;
+        let pairs = match (&self.pattern, &self.pattern_path) {
+            (Some(_), Some(_)) => {
+                Err(Error::input("give either `pattern` or `pattern_path`, not both").at_key("pattern"))
+            }
+            (None, Some(path)) => Pairs::read(path, context).map_err(|error| error.at_key("pattern_path")),
+            (pattern, None) => {
+                let pattern = pattern.as_ref().unwrap_or(&Pattern::Named(Named::Uniform));
+                Pairs::new(pattern, &hosts, context.topology).map_err(|error| error.at_key("pattern"))
+            }
+        }?;
         let mean_size = sizes.mean();
-        let times = Pace { load, start, count, duration }.process(&hosts, mean_size, 1.0, context)?;
+        let times = Pace { load, start, count, duration, burstiness }.process(&hosts, mean_size, 1.0, context)?;
         let mut extent = Extent::default();
         times.clone().for_each(|time| extent.add(1, mean_size, time));
         let (mut for_sizes, mut for_hosts) = (context.fork(), context.fork());
         let flows = times.zip(0..).map(move |(start, index)| {
-            let src = for_hosts.random_range(0..hosts.len());
-            let dst = (src + for_hosts.random_range(1..hosts.len())) % hosts.len();
-            Transfer::new(index, hosts[src], hosts[dst], whole_bytes(sizes.draw(&mut for_sizes)), start)
+            let [src, dst] = pairs.draw(&mut for_hosts);
+            Transfer::new(index, src, dst, whole_bytes(sizes.draw(&mut for_sizes)), start)
         });
         Ok(in_order(extent, flows.map(Coflow::single)))
     }
@@ -59,7 +74,7 @@ impl Source for Settings {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::workload::testing::{open, open_file, refusal};
+    use crate::workload::testing::{open, open_file, refusal, with_file};
 
     #[test]
     fn offers_the_load_with_exponential_gaps() {
@@ -85,6 +100,43 @@ mod tests {
         );
     }
 
+    const PLAIN: &str = "load = 0.5\ncount = 20000\nsize = '1kB'";
+
+    /// The share of flows from each rack to each.
+    fn between_racks(keys: &str) -> [[f64; 4]; 4] {
+        let mut shares = [[0.0; 4]; 4];
+        for (_, src, dst, ..) in open::<Settings>(&format!("{PLAIN}\n{keys}")).unwrap().rows() {
+            assert_ne!(src, dst);
+            shares[src / 4][dst / 4] += 1.0 / 20_000.0;
+        }
+        shares.map(|row| row.map(|share: f64| (share * 12.0).round()))
+    }
+
+    #[test]
+    fn a_pattern_weighs_the_pairs() {
+        let crossing: [[f64; 4]; 4] = std::array::from_fn(|from| std::array::from_fn(|to| f64::from(from != to)));
+        assert_eq!(between_racks("pattern = 'cross-rack'"), crossing);
+        let skewed = [[3.0, 0.0, 0.0, 0.0], [0.0; 4], [0.0, 9.0, 0.0, 0.0], [0.0; 4]];
+        assert_eq!(between_racks(&format!("pattern = {skewed:?}")), skewed);
+        assert_eq!(
+            between_racks("hosts = 'h0,h1,h4,h8'\npattern = [[7,1,0,0], [0,0,0,0], [0,0,0,0], [0,0,3,0]]"),
+            skewed
+        );
+        let from_file = |keys: &str| between_racks(&format!("pattern_{keys}"));
+        assert_eq!(with_file("p.csv", "src,dst,weight\nrack0,rack0,1\nh9,5,3\n", "", from_file), skewed);
+    }
+
+    #[test]
+    fn bursts_keep_the_load_and_spread_the_gaps() {
+        let gaps = |keys: &str| {
+            let rows = open::<Settings>(&format!("{PLAIN}\n{keys}")).unwrap().rows();
+            let mean = rows[19_999].4 / 2e4;
+            (mean, rows.windows(2).filter(|pair| pair[1].4 - pair[0].4 < mean / 10.0).count() as f64 / 2e4)
+        };
+        let (smooth, bursty) = (gaps(""), gaps("burstiness = 2"));
+        assert!((bursty.0 / smooth.0 - 1.0).abs() < 0.15 && smooth.1 < 0.11 && bursty.1 > 0.4, "{smooth:?} {bursty:?}");
+    }
+
     #[test]
     fn refuses_what_would_not_end_or_fit() {
         for (keys, message) in [
@@ -92,6 +144,10 @@ mod tests {
             ("load = 50\ncount = 1", "such as 0.5"),
             ("load = 0.5\nduration = '1000h'", "flows; the limit is"),
             ("load = 0.5\ncount = 1000000000000", "flows; the limit is"),
+            ("load = 1\ncount = 1\npattern = [[0, 1], [1, 0]]", "one for each of the 16 hosts or of their 4 racks"),
+            ("load = 1\ncount = 1\nhosts = 'h0,h1'\npattern = [[1, 0], [0, 1]]", "no two different hosts"),
+            ("load = 1\ncount = 1\nhosts = 'h0,h1'\npattern = [[1, -1], [0, 1]]", "pattern.0.1: must be a number"),
+            ("load = 1\ncount = 1\nhosts = 'rack1'\npattern = 'cross-rack'", "at least two racks"),
             ("load = 1e-300\ncount = 1", "100 days"),
         ] {
             assert!(refusal(open::<Settings>(&format!("size = '1kB'\n{keys}"))).contains(message), "{keys}");

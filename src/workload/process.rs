@@ -1,9 +1,7 @@
-//! The arrival times of a Poisson process at a given load.
-
-use rand::RngExt;
-use rand_distr::Exp1;
+//! The arrival times of a random process at a given load.
 
 use super::Context;
+use super::distribution::Sampler;
 use super::source::check_flows;
 use crate::model::limits::MAX_TIME;
 use crate::model::random::Stream;
@@ -16,13 +14,16 @@ pub struct Pace {
     pub start: Time,
     pub count: Option<u64>,
     pub duration: Option<Time>,
+    /// The deviation of the logarithm of lognormal gaps; `None` for a Poisson process.
+    pub burstiness: Option<f64>,
 }
 
 /// Yields times in order. A clone yields the same ones, so they can be counted beforehand.
 #[derive(Clone)]
 pub struct Process {
     random: Stream,
-    mean_gap: f64,
+    /// In seconds.
+    gaps: Sampler,
     start: Time,
     elapsed: f64,
     end: Time,
@@ -32,7 +33,8 @@ pub struct Process {
 impl Pace {
     /// Arrivals of `mean_size` bytes in `mean_width` flows that fill the share `load` of the links of `hosts`.
     pub fn process(&self, hosts: &[HostId], mean_size: f64, mean_width: f64, context: &mut Context) -> Result<Process> {
-        let Self { load, start, count, duration } = *self;
+        let Self { load, start, count, duration, burstiness } = *self;
+        require(burstiness.is_none_or(|sigma| (0.0..=4.0).contains(&sigma)), "burstiness", "must be from 0 to 4")?;
         require_positive(load, "load")?;
         require(
             load <= 10.0,
@@ -56,7 +58,9 @@ impl Pace {
         check_flows(expected * mean_width)?;
         let last = start + Time::from_secs_f64(expected * mean_gap);
         require(last <= MAX_TIME, "load", "is so low that the arrivals would pass the limit of 100 days")?;
-        Ok(Process { random: context.fork(), mean_gap, start, elapsed: 0.0, end, left: count.unwrap_or(u64::MAX) })
+        let gaps = burstiness
+            .map_or(Sampler::Exponential { mean: mean_gap }, |sigma| Sampler::Lognormal { mean: mean_gap, sigma });
+        Ok(Process { random: context.fork(), gaps, start, elapsed: 0.0, end, left: count.unwrap_or(u64::MAX) })
     }
 }
 
@@ -65,7 +69,7 @@ impl Iterator for Process {
 
     fn next(&mut self) -> Option<Time> {
         self.left = self.left.checked_sub(1)?;
-        self.elapsed += self.mean_gap * self.random.sample::<f64, _>(Exp1);
+        self.elapsed += self.gaps.draw(&mut self.random);
         let time = self.start + Time::from_secs_f64(self.elapsed);
         (time < self.end || self.end == Time::NEVER).then_some(time.min(MAX_TIME))
     }

@@ -3,11 +3,12 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::graph::{Event, Graph, JobGraph, Message, Rank, Traffic, Work};
 use super::source::check_flows;
-use super::{Arrivals, Coflow, Context, Extent, Source, Transfer};
+use super::{Context, Extent, GraphSource, Layout};
 use crate::model::limits::MAX_TIME;
 use crate::model::settings::require;
-use crate::model::{Bytes, HostId, Result, Time};
+use crate::model::{Bytes, Result, Time};
 use crate::topology::Selector;
 
 /// Steps in which every host sends a chunk to the next. Each is a coflow, and starts when the one before has ended.
@@ -31,99 +32,123 @@ pub struct Settings {
     start: Time,
 }
 
-struct Ring {
-    hosts: Vec<HostId>,
+pub struct Ring {
+    ranks: u64,
     settings: Settings,
-    /// The step that comes next, and its start once that is known.
-    step: u64,
-    due: Option<Time>,
-    /// How many flows of the current step have not ended.
-    running: usize,
 }
 
-impl Source for Settings {
-    fn open(&self, context: &mut Context) -> Result<Box<dyn Arrivals>> {
+/// Steps are counted on through all the all-reduces.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Node {
+    Step(u64),
+    Send(u64, Rank),
+    Barrier(u64),
+}
+
+impl GraphSource for Settings {
+    type Graph = Ring;
+
+    fn open(&self, context: &mut Context) -> Result<(Ring, Layout)> {
         let hosts = context.peers(&self.hosts)?;
         let ring_size = hosts.len() as f64;
         require(self.size.as_f64() >= ring_size, "size", "must be at least 1B for each host")?;
         require(self.count >= 1, "count", "must be at least 1")?;
         check_flows(self.count as f64 * 2.0 * (ring_size - 1.0) * ring_size)?;
-        let ring = Ring { hosts, settings: self.clone(), step: 0, due: Some(self.start), running: 0 };
+        let ring = Ring { ranks: hosts.len() as u64, settings: self.clone() };
         require(ring.extent().last_arrival <= MAX_TIME, "gap", "times `count` is beyond the limit of 100 days")?;
-        Ok(Box::new(ring))
+        Ok((ring, Layout::one_on_each(hosts, self.start)))
     }
 }
 
 impl Ring {
-    fn len(&self) -> u64 {
-        self.hosts.len() as u64
+    fn steps_each(&self) -> u64 {
+        2 * (self.ranks - 1)
     }
 
-    fn steps_each(&self) -> u64 {
-        2 * (self.len() - 1)
+    fn next(&self, rank: Rank) -> Rank {
+        (rank + 1) % self.ranks as Rank
     }
 
     /// Chunks differ by at most a byte, and each moves one host on with every step.
-    fn chunk(&self, position: u64) -> Bytes {
-        let (size, ring_size) = (self.settings.size.count(), self.len());
-        let chunk = (position + ring_size - self.step % self.steps_each() % ring_size) % ring_size;
-        Bytes::new(size / ring_size + u64::from(chunk < size % ring_size))
+    fn chunk(&self, step: u64, rank: Rank) -> Bytes {
+        let size = self.settings.size.count();
+        let chunk = (u64::from(rank) + self.ranks - step % self.steps_each() % self.ranks) % self.ranks;
+        Bytes::new(size / self.ranks + u64::from(chunk < size % self.ranks))
     }
 }
 
-impl Arrivals for Ring {
-    fn extent(&self) -> Extent {
-        let Settings { size, count, gap, start, .. } = self.settings;
-        let (steps, last_arrival) = (count * self.steps_each(), start + gap * (count - 1) as f64);
-        Extent { flows: steps * self.len(), coflows: steps, bytes: steps as f64 * size.as_f64(), last_arrival }
+impl Graph for Ring {
+    type Node = Node;
+
+    fn inputs(&self, node: Node) -> usize {
+        if let Node::Barrier(_) = node { self.ranks as usize } else { 1 }
     }
 
-    fn next_arrival(&mut self) -> Option<Time> {
-        self.due
+    fn followers(&mut self, node: Node, into: &mut Vec<Node>) {
+        match node {
+            Node::Step(step) => into.extend((0..self.ranks as Rank).map(|rank| Node::Send(step, rank))),
+            Node::Send(step, _) => into.push(Node::Barrier(step)),
+            Node::Barrier(step) => into.extend((step + 1 < self.extent().coflows).then_some(Node::Step(step + 1))),
+        }
+    }
+}
+
+impl JobGraph for Ring {
+    fn root(&self) -> Node {
+        Node::Step(0)
     }
 
-    fn take(&mut self) -> Option<Coflow> {
-        let start = self.due.take()?;
-        let neighbours = self.hosts.iter().zip(self.hosts.iter().cycle().skip(1)).zip(0..);
-        let transfers = neighbours.map(|((&src, &dst), position)| {
-            Transfer::new(self.step * self.len() + position, src, dst, self.chunk(position), start)
-        });
-        let coflow = Coflow::new(self.step, transfers);
-        (self.step, self.running) = (self.step + 1, self.hosts.len());
-        Some(coflow)
-    }
-
-    fn transfer_ended(&mut self, _index: u64, now: Time) {
-        self.running -= 1;
-        if self.running == 0 && self.step < self.extent().coflows {
-            self.due = Some(if self.step.is_multiple_of(self.steps_each()) { now + self.settings.gap } else { now });
+    fn begin(&mut self, node: Node, now: Time, _: &mut Vec<Event>) -> Work<Node> {
+        match node {
+            Node::Step(0) => Work::Timer(self.settings.start),
+            Node::Step(step) if step.is_multiple_of(self.steps_each()) => Work::Timer(now + self.settings.gap),
+            Node::Step(_) => Work::Nothing,
+            Node::Send(step, rank) => Work::Transfer(Message {
+                coflow: Some(Node::Barrier(step)),
+                index: Some(step * self.ranks + u64::from(rank)),
+                ..Message::new(rank, self.next(rank), self.chunk(step, rank))
+            }),
+            Node::Barrier(_) => Work::CloseCoflow,
         }
     }
 
-    fn has_dependencies(&self) -> bool {
-        true
+    fn label(&self, (Node::Step(step) | Node::Send(step, _) | Node::Barrier(step)): Node) -> String {
+        step.to_string()
+    }
+
+    fn extent(&self) -> Extent {
+        let Settings { size, count, gap, start, .. } = self.settings;
+        let (steps, last_arrival) = (count * self.steps_each(), start + gap * (count - 1) as f64);
+        let bytes = steps as f64 * size.as_f64();
+        Extent { flows: steps * self.ranks, unnumbered_flows: 0, coflows: steps, bytes, last_arrival }
+    }
+
+    fn traffic(&self) -> Traffic {
+        let bytes = self.settings.size.as_f64() / self.ranks as f64 * self.steps_each() as f64;
+        (0..self.ranks as Rank).map(|rank| ((rank, self.next(rank)), bytes)).collect()
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::workload::testing::open;
+    use crate::workload::graph::{Due, Walk};
+    use crate::workload::testing::{in_context, open_graph};
 
     #[test]
     fn a_step_waits_for_every_flow_of_the_one_before() {
-        let mut ring = open::<Settings>("hosts = 'h0..h2'\nsize = '3kB'").unwrap().arrivals;
-        ring.take().unwrap();
-        for (index, expected) in [(2, None), (0, None), (1, Some(Time::from_secs(1)))] {
-            ring.transfer_ended(index, Time::from_secs(index));
-            assert_eq!(ring.next_arrival(), expected);
+        let ((ring, _), _) = in_context("hosts = 'h0..h2'\nsize = '3kB'", <Settings as GraphSource>::open).unwrap();
+        let (mut walk, mut due) = (Walk::new(ring), Due::default());
+        for (ended, begun) in [(None, 3), (Some(2), 3), (Some(0), 3), (Some(1), 6)] {
+            walk.advance(Time::ZERO, ended.as_slice(), &mut due);
+            assert_eq!(due.transfers.len(), begun);
         }
     }
 
     #[test]
     fn every_step_moves_the_whole_buffer_and_a_gap_parts_the_rounds() {
         let keys = "hosts = ['h4', 'h0', 'h9']\nsize = '10B'\ncount = 2\ngap = '1s'";
-        let rows = open::<Settings>(keys).unwrap().rows();
+        let rows = open_graph::<Settings>(keys).unwrap().rows();
         assert_eq!(rows[..3], [(0, 4, 0, 4.0, 0.0), (1, 0, 9, 3.0, 0.0), (2, 9, 4, 3.0, 0.0)]);
         assert_eq!(rows[3..6], [(3, 4, 0, 3.0, 0.0), (4, 0, 9, 4.0, 0.0), (5, 9, 4, 3.0, 0.0)]);
         assert_eq!((rows.len(), rows.iter().map(|row| row.3).sum::<f64>()), (24, 80.0));

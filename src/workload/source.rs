@@ -4,7 +4,9 @@ use std::fmt::Display;
 
 use rand::SeedableRng;
 
-use super::Arrivals;
+use super::distribution::whole_bytes;
+use super::graph::JobGraph;
+use super::{Arrivals, Layout};
 use crate::model::limits::{self, MAX_FLOWS};
 use crate::model::random::Stream;
 use crate::model::settings::require;
@@ -19,6 +21,14 @@ pub(super) const MAX_WIDTH: u64 = 10_000_000;
 pub trait Source {
     /// Checks the whole input, and returns its coflows. An error's key is relative to the workload's table.
     fn open(&self, context: &mut Context) -> Result<Box<dyn Arrivals>>;
+}
+
+/// The settings of a kind of workload whose transfers wait for one another.
+pub trait GraphSource {
+    type Graph: JobGraph;
+
+    /// As [`Source::open`].
+    fn open(&self, context: &mut Context) -> Result<(Self::Graph, Layout)>;
 }
 
 /// What a workload may know of its scenario.
@@ -54,6 +64,12 @@ impl Context<'_> {
         let links = hosts.iter().flat_map(|host| self.topology.links_from(host.node()));
         let wire = links.map(|&link| self.topology.link(link).rate.bytes_per_sec()).sum();
         Rate::from_bytes_per_sec(wire) * self.transport.efficiency()
+    }
+
+    /// A size that a flow from `src` cannot reach from `start` until it stops, or else until the run does.
+    pub(super) fn endless_size(&self, src: HostId, start: Time, stop: Option<Time>) -> Option<Bytes> {
+        let span = stop.or(self.duration)? - start;
+        Some(whole_bytes(2.0 * self.capacity(&[src]).bytes_in(span).as_f64()))
     }
 
     /// The host that a file names, by its name or its index.

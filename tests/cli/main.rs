@@ -1,6 +1,7 @@
 //! Tests of the `rackem` command, in the two simulated modes.
 
 mod coflows;
+mod collectives;
 mod compare;
 mod containers;
 mod damaged;
@@ -19,6 +20,7 @@ mod report;
 mod run;
 mod support;
 mod tasks;
+mod training;
 mod transports;
 mod validate;
 mod vms;

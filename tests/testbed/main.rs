@@ -37,4 +37,18 @@ macro_rules! modules {
     };
 }
 
-modules![conformance, runs, cleanup, faults, fidelity, emulated, lab, lab_scenarios, programs, tasks, vms, containers];
+modules![
+    conformance,
+    runs,
+    collectives,
+    cleanup,
+    faults,
+    fidelity,
+    emulated,
+    lab,
+    lab_scenarios,
+    programs,
+    tasks,
+    vms,
+    containers
+];

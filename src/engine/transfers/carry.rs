@@ -1,5 +1,7 @@
 //! Putting a transfer on a path, and taking it off.
 
+use std::cmp::Reverse;
+
 use super::{Carrier, Transfer};
 use crate::engine::World;
 use crate::engine::keys::TransferKey;
@@ -31,7 +33,7 @@ impl World<'_> {
             transfer.carrier = Carrier::Idle;
             return Ok(());
         }
-        let Some(route) = self.network.router.route(transfer.spec.src, transfer.spec.dst, transfer.path_key) else {
+        let Some(route) = transfer.find_route(&mut self.network) else {
             transfer.carrier = Carrier::Cut;
             return if self.network.has_failures() { Ok(()) } else { Err(self.cut_off(key)) };
         };
@@ -45,6 +47,7 @@ impl World<'_> {
         let transfer = &mut self.transfers[key.slot()];
         (transfer.started, transfer.spec.start, transfer.due) = (true, self.now, Time::NEVER);
         self.traffic.arrive(transfer.coflow, self.now);
+        self.stops.extend(transfer.spec.stop.map(|stop| Reverse((stop, transfer.id, key))));
         if let Payload::Datagrams { stop: Some(stop), .. } = transfer.spec.payload {
             self.set_timer(key, stop);
         }
@@ -134,7 +137,7 @@ impl World<'_> {
             if transfer.carrier == Carrier::Cut {
                 self.reconnect(key)?;
             } else if let Carrier::Fabric(flow) = transfer.carrier
-                && let Some(route) = self.network.router.route(transfer.spec.src, transfer.spec.dst, transfer.path_key)
+                && let Some(route) = transfer.find_route(&mut self.network)
             {
                 self.network.fabric.reroute(flow, &route)?;
                 if transfer.started && transfer.is_sized() {

@@ -8,7 +8,8 @@ use std::cmp::Reverse;
 use super::World;
 use super::access::{Moving, Sending, Tracking};
 use super::keys::{CoflowKey, TransferKey};
-use super::world::Ledger;
+use super::network::{Network, Way};
+use super::world::{Ledger, Timers};
 use crate::fabric::Load;
 use crate::model::{Bytes, FlowId, HostId, Limit, LinkId, Result, Route, Time, Treatment, limits, random};
 use crate::workload::{self, Payload};
@@ -66,9 +67,20 @@ impl Transfer {
         matches!(self.spec.payload, Payload::Sized(_))
     }
 
+    /// Whether the run waits for its last byte.
+    pub fn must_finish(&self) -> bool {
+        self.is_sized() && self.spec.stop.is_none()
+    }
+
     /// The flow in which the fabric is carrying it.
     pub fn on_the_wire(&self) -> Option<FlowId> {
         if let (true, Carrier::Fabric(flow)) = (self.started, self.carrier) { Some(flow) } else { None }
+    }
+
+    fn find_route(&self, network: &mut Network) -> Option<Route> {
+        let workload::Transfer { src, dst, connection, .. } = self.spec;
+        // Any key but its own id is that of a connection.
+        network.route(Way { src, dst, key: self.path_key, card: connection.card }, self.path_key != self.id)
     }
 
     /// What a new flow must carry.
@@ -117,7 +129,7 @@ impl Sending for World<'_> {
         for spec in coflow.transfers {
             let key = self.admit(group, spec)?;
             let transfer = &mut self.transfers[key.slot()];
-            transfer.route = self.network.router.route(spec.src, spec.dst, transfer.path_key).unwrap_or_default();
+            transfer.route = transfer.find_route(&mut self.network).unwrap_or_default();
             self.count_into_coflow(key);
             self.settle(key, None, None)?;
         }
@@ -202,7 +214,8 @@ impl World<'_> {
         self.traffic.group(coflow).unfinished += 1;
         let Ledger { transport, reuses_connections, .. } = self.ledgers[self.driver];
         // A connection keeps its path, so flows that may share one all go the same way, in every mode.
-        let pair = random::mix(spec.src.index() as u64, spec.dst.index() as u64);
+        let connection =
+            random::mix(spec.src.index() as u64, spec.dst.index() as u64) ^ u64::from(spec.connection.number);
         Ok(TransferKey::new(self.transfers.insert(Transfer {
             id,
             spec,
@@ -212,7 +225,7 @@ impl World<'_> {
             held: false,
             banked: Bytes::ZERO,
             route: Route::new(),
-            path_key: if reuses_connections { pair } else { id },
+            path_key: if reuses_connections { connection } else { id },
             transport,
             ideal: Time::ZERO,
             due: Time::NEVER,
@@ -223,8 +236,10 @@ impl World<'_> {
         let transfer = &mut self.transfers[key.slot()];
         if let Payload::Sized(size) = transfer.spec.payload {
             let least = self.network.least_time(&transfer.route, size, transfer.spec.top_rate);
-            transfer.ideal = self.alone.time(&self.network.topology, &transfer.route, size, transfer.transport, least);
-            self.traffic.group(transfer.coflow).count(size, &transfer.route, least);
+            transfer.ideal = self.alone.time(&self.network, &transfer.route, size, transfer.transport, least);
+            if !transfer.spec.is_endless {
+                self.traffic.group(transfer.coflow).count(size, &transfer.route, least);
+            }
         }
     }
 
@@ -235,11 +250,11 @@ impl World<'_> {
     }
 
     pub(super) fn next_timer(&self) -> Time {
-        self.timers.peek().map_or(Time::NEVER, |Reverse((due, ..))| *due)
+        first(&self.timers).min(first(&self.stops))
     }
 
     pub(super) fn fire_timers(&mut self) -> Result<()> {
-        while self.next_timer() <= self.now
+        while first(&self.timers) <= self.now
             && let Some(Reverse((due, id, key))) = self.timers.pop()
         {
             match self.transfers.get(key.slot()).filter(|transfer| transfer.id == id && transfer.due == due) {
@@ -251,8 +266,19 @@ impl World<'_> {
                 None => {}
             }
         }
+        while first(&self.stops) <= self.now
+            && let Some(Reverse((_, id, key))) = self.stops.pop()
+        {
+            if self.transfers.get(key.slot()).is_some_and(|transfer| transfer.id == id) {
+                self.stop_transfer(key)?;
+            }
+        }
         Ok(())
     }
+}
+
+fn first(timers: &Timers) -> Time {
+    timers.peek().map_or(Time::NEVER, |Reverse((due, ..))| *due)
 }
 
 fn post_increment(counter: &mut u64) -> u64 {

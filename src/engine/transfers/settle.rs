@@ -33,6 +33,9 @@ impl World<'_> {
             Payload::Sized(size) => {
                 self.tally.unfinished -= 1;
                 self.tally.finished_bytes += size.as_f64();
+                if spec.is_endless {
+                    group.count(transfer.banked, &transfer.route, Time::ZERO);
+                }
                 group.abandoned |= end.is_none();
                 group.last_end = group.last_end.max(end.unwrap_or_default());
                 group.arrival = Some(group.arrival.map_or(spec.start, |arrival| arrival.min(spec.start)));
@@ -52,8 +55,12 @@ impl World<'_> {
             delivered: transfer.banked,
             start: spec.start,
             end,
+            until: end.unwrap_or(if transfer.started { self.now } else { spec.start }),
             ideal: transfer.ideal,
             top_rate: spec.top_rate,
+            stop: spec.stop,
+            is_endless: spec.is_endless,
+            connection: spec.connection,
             datagrams,
             tcp,
         })?;

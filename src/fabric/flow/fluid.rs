@@ -30,7 +30,17 @@ struct Flow {
     transport: usize,
 }
 
+/// What every flow reads of its links, which the topology holds too far apart to stay in the cache.
+#[derive(Clone, Copy)]
+struct Hop {
+    rate: Rate,
+    delay: Time,
+    round_trip: Time,
+}
+
 pub struct IdealFluid {
+    /// By link.
+    hops: Vec<Hop>,
     topology: Arc<Topology>,
     /// The share of a wire rate that is payload.
     efficiency: f64,
@@ -52,7 +62,12 @@ pub struct IdealFluid {
 impl IdealFluid {
     pub fn new(setup: &Setup) -> Self {
         let efficiency = setup.transport.efficiency();
+        let hop = |id: LinkId| {
+            let [there, back] = [id, id.reverse()].map(|link| setup.topology.link(link));
+            Hop { rate: there.rate, delay: there.delay, round_trip: there.delay + back.delay }
+        };
         Self {
+            hops: setup.topology.link_ids().map(hop).collect(),
             sharing: Sharing::new(setup.topology.links().iter().map(|link| link.rate.bytes_per_sec() * efficiency)),
             topology: Arc::clone(&setup.topology),
             efficiency,
@@ -72,7 +87,7 @@ impl IdealFluid {
     }
 
     fn round_trip(&self, route: &[LinkId]) -> Time {
-        route.iter().map(|&link| self.topology.link(link).delay + self.topology.link(link.reverse()).delay).sum()
+        route.iter().map(|link| self.hops[link.index()].round_trip).sum()
     }
 
     /// For a flow that is off the network.
@@ -81,7 +96,7 @@ impl IdealFluid {
         let (state, sender) = (&mut self.flows[flow.index()], &mut self.sharing.network.senders[flow.index()]);
         state.window_rate = if sender.tier == DATAGRAM_TIER { f64::INFINITY } else { window_rate };
         (state.route, state.limit, sender.cap) = (Route::from_slice(route), limit, limit.min(state.window_rate));
-        state.delay = self.topology.delay(route);
+        state.delay = route.iter().map(|link| self.hops[link.index()].delay).sum();
         self.least_window_rate = self.least_window_rate.min(state.window_rate);
     }
 
@@ -164,7 +179,7 @@ impl Fabric for IdealFluid {
         self.set_route(flow, route, limit);
         if let Some(size) = size {
             let round_trip = self.transports[transport].max_window.as_f64() / self.flows[flow.index()].window_rate;
-            let in_a_round_trip = self.topology.link(route[0]).rate.bytes_per_sec() * round_trip;
+            let in_a_round_trip = self.hops[route[0].index()].rate.bytes_per_sec() * round_trip;
             self.short_majority += if size < SHORT_FLOW.max(in_a_round_trip) { 1 } else { -1 };
         }
         Ok(())

@@ -1,6 +1,7 @@
 //! Kernel TCP between network namespaces, in real time: the adapter to the `rackem-testbed` crate.
 
 mod checkup;
+mod connections;
 mod dilation;
 mod fidelity;
 mod plan;
@@ -58,6 +59,7 @@ fn open_as(setup: &Setup, own: Plan) -> Result<Box<dyn Fabric>> {
         failed: vec![false; setup.topology.links().len()],
         setup: setup.clone(),
         flows: Vec::new(),
+        connections: Default::default(),
         epoch: None,
         waiting: Vec::new(),
         reached: Time::ZERO,
@@ -86,6 +88,8 @@ impl From<testbed::Error> for Error {
 
 #[derive(Clone, Default)]
 struct Flow {
+    /// What the worker knows it by.
+    connection: usize,
     route: Route,
     /// Started, and neither paused nor over.
     sending: bool,
@@ -103,6 +107,7 @@ struct Testbed {
     tcps: Vec<Option<Tcp>>,
     lead_time: Time,
     flows: Vec<Flow>,
+    connections: connections::Connections,
     failed: Vec<bool>,
     /// When the run's clock began, by the worker's.
     epoch: Option<Duration>,
@@ -132,7 +137,7 @@ impl Testbed {
         let state = &mut self.flows[flow.index()];
         state.sending = treatment.limit != Limit::Paused && !state.route.is_empty();
         let treatment = testbed::Treatment { class: treatment.class, limit };
-        let order = Order::Treat { flow: flow.index(), treatment };
+        let order = Order::Treat { flow: state.connection, treatment };
         if self.epoch.is_none() {
             self.waiting.push(order);
             return Ok(());
@@ -150,7 +155,9 @@ impl Testbed {
         let scale = self.scale;
         let at = |end: &testbed::Ended| scale.time(end.at.saturating_sub(epoch));
         for end in self.run.ended.extract_if(.., |end| at(end) <= time) {
-            let flow = std::mem::take(&mut self.flows[end.flow]);
+            let id = self.connections.flow_of(end.flow);
+            let flow = std::mem::take(&mut self.flows[id.index()]);
+            self.connections.release(end.flow, flow.route);
             let tcp = TcpFacts { round_trip: scale.time(end.round_trip), retransmits: end.retransmits };
             let at = match self.plan.is_emulated() {
                 // The order to start takes as long to reach the sender as a short flow takes in all.
@@ -158,8 +165,12 @@ impl Testbed {
                 // The news may have been on its way when the last call returned.
                 false => at(&end).max(self.reached),
             };
-            ended.push(FlowEnd { flow: FlowId::new(end.flow), at: at.min(time), tcp: Some(tcp) });
+            ended.push(FlowEnd { flow: id, at: at.min(time), tcp: Some(tcp) });
         }
+    }
+
+    fn connections_of(&self, flows: &[FlowId]) -> Vec<usize> {
+        flows.iter().map(|flow| self.flows[flow.index()].connection).collect()
     }
 
     fn read_links(&mut self, into: &mut [Bytes], counter: fn(&Counters) -> u64) -> Result<()> {
@@ -175,10 +186,6 @@ fn links(route: &[LinkId]) -> Vec<usize> {
     route.iter().map(|link| link.index()).collect()
 }
 
-fn slots(flows: &[FlowId]) -> Vec<usize> {
-    flows.iter().map(|flow| flow.index()).collect()
-}
-
 fn fill(into: &mut [Bytes], sizes: Vec<u64>) {
     into.iter_mut().zip(sizes).for_each(|(place, size)| *place = Bytes::new(size));
 }
@@ -192,18 +199,24 @@ impl Fabric for Testbed {
         if self.flows.len() <= flow.index() {
             self.flows.resize(flow.index() + 1, Flow::default());
         }
-        self.flows[flow.index()] = Flow { route: route.into(), ..Flow::default() };
+        let route = Route::from(route);
+        if let Load::Sized(size) = load
+            && let Some(connection) = self.connections.resume(flow, &route, transport)
+        {
+            self.flows[flow.index()] = Flow { connection, route, ..Flow::default() };
+            return Ok(self.run.order(Order::Resume { flow: connection, size: size.count() })?);
+        }
+        let should_last = self.setup.transports().nth(transport).is_some_and(|transport| transport.reuse);
+        let (connection, lasts) = self.connections.open(flow, transport, should_last && matches!(load, Load::Sized(_)));
         let load = match load {
             Load::Sized(size) => testbed::Load::Stream(size.count()),
             Load::Endless => testbed::Load::Stream(u64::MAX),
             Load::Datagrams(rate) => testbed::Load::Datagrams(self.scale.payload_rate(rate)),
         };
-        Ok(self.run.order(Order::Prepare {
-            flow: flow.index(),
-            route: links(route),
-            load,
-            tcp: self.tcps[transport].clone(),
-        })?)
+        let order =
+            Order::Prepare { flow: connection, route: links(&route), load, tcp: self.tcps[transport].clone(), lasts };
+        self.flows[flow.index()] = Flow { connection, route, ..Flow::default() };
+        Ok(self.run.order(order)?)
     }
 
     fn start(&mut self, flow: FlowId, treatment: Treatment) -> Result<()> {
@@ -216,9 +229,10 @@ impl Fabric for Testbed {
     }
 
     fn stop(&mut self, flow: FlowId) -> Result<Bytes> {
-        self.flows[flow.index()] = Flow::default();
-        self.waiting.retain(|order| !matches!(*order, Order::Treat { flow: other, .. } if other == flow.index()));
-        Ok(Bytes::new(self.run.stop(flow.index())?))
+        let connection = std::mem::take(&mut self.flows[flow.index()]).connection;
+        self.connections.close(connection);
+        self.waiting.retain(|order| !matches!(*order, Order::Treat { flow: other, .. } if other == connection));
+        Ok(Bytes::new(self.run.stop(connection)?))
     }
 
     fn halt(&mut self) -> Result<()> {
@@ -227,7 +241,7 @@ impl Fabric for Testbed {
 
     fn reroute(&mut self, flow: FlowId, route: &[LinkId]) -> Result<()> {
         self.flows[flow.index()].route = route.into();
-        Ok(self.run.order(Order::Reroute { flow: flow.index(), route: links(route) })?)
+        Ok(self.run.order(Order::Reroute { flow: self.flows[flow.index()].connection, route: links(route) })?)
     }
 
     fn set_capacity(&mut self, link: LinkId, rate: Rate) -> Result<()> {
@@ -252,7 +266,7 @@ impl Fabric for Testbed {
     }
 
     fn delivered(&mut self, flows: &[FlowId], into: &mut [Bytes]) -> Result<()> {
-        fill(into, self.run.delivered(slots(flows))?);
+        fill(into, self.run.delivered(self.connections_of(flows))?);
         Ok(())
     }
 
@@ -265,7 +279,7 @@ impl Fabric for Testbed {
     }
 
     fn windows(&mut self, flows: &[FlowId], into: &mut [Bytes]) -> Result<bool> {
-        fill(into, self.run.windows(slots(flows))?);
+        fill(into, self.run.windows(self.connections_of(flows))?);
         Ok(true)
     }
 

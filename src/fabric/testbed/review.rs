@@ -203,7 +203,6 @@ fn transport_notes(setup: &Setup, transport: &Transport) -> Notes {
             setup.congestion.is_tuned(transport),
             format!("`[transport.{}]` has no effect: the kernel's settings hold", transport.congestion),
         ),
-        (transport.reuse, "`reuse` has no effect but on paths: every flow has a new connection".into()),
         (
             transport.header.count() != u64::from(Tcp::HEADER),
             format!("headers are really {}B; link rates are scaled to carry the same payload", Tcp::HEADER),

@@ -2,6 +2,7 @@
 
 use super::{Endpoint, Placement, Request};
 use crate::model::HostId;
+use crate::policy::schedule::Outline;
 use crate::policy::{Coflow, View};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,6 +39,19 @@ impl Request {
         let mut ends: Vec<End> = ends.collect();
         ends.sort_by(|&a, &b| self.bytes(b).total_cmp(&self.bytes(a)));
         ends
+    }
+
+    /// As the scheduler will first see it, if only its hosts' links hold it back.
+    pub(super) fn outline(&self, view: &View) -> Outline {
+        let sizes = || self.flows.iter().map(|flow| flow.bytes);
+        Outline {
+            serial: u64::MAX,
+            bottleneck: self.least_bottleneck(view),
+            width: self.flows.len(),
+            largest_flow: sizes().fold(0.0, f64::max),
+            left: sizes().sum(),
+            sent: 0.0,
+        }
     }
 
     /// Its time in seconds with every endpoint alone on the fastest of the hosts' links.

@@ -1,13 +1,18 @@
-//! Placers choose the hosts of a coflow's senders and receivers when it arrives.
+//! Placers choose the hosts of a coflow's senders and receivers when it arrives, or of a job's ranks.
 
+mod affinity;
 mod draft;
 mod least_delay;
 mod neat;
 mod random;
+mod ranks;
 mod two_d;
 
+use rustc_hash::FxHashSet;
+
+pub(crate) use self::ranks::{AsCoflow, Job, RankPlacer};
 use super::{NoSettings, Registry, Slot, View};
-use crate::model::{HostId, Result};
+use crate::model::{Error, HostId, Result};
 
 /// Chooses a host for each sender and receiver of an arriving coflow.
 pub trait Placer {
@@ -73,6 +78,27 @@ impl Placement {
     pub fn new(senders: Vec<HostId>, receivers: Vec<HostId>) -> Self {
         Self { senders, receivers }
     }
+
+    /// Refuses it unless it answers `request`, which is for `what`, with distinct hosts that exist.
+    pub(crate) fn check(&self, request: &Request, host_count: usize, what: impl std::fmt::Display) -> Result<()> {
+        let sides = [("senders", &self.senders, &request.senders), ("receivers", &self.receivers, &request.receivers)];
+        sides.into_iter().try_for_each(|(side, hosts, endpoints)| {
+            check(hosts, endpoints.len(), host_count)
+                .map_err(|fault| Error::failed(format!("the placer gave the {side} of {what} {fault}")))
+        })
+    }
+}
+
+fn check(hosts: &[HostId], wanted: usize, host_count: usize) -> Result<(), String> {
+    if hosts.len() != wanted {
+        return Err(format!("{} hosts, not {wanted}", hosts.len()));
+    }
+    let mut used = FxHashSet::default();
+    hosts.iter().try_for_each(|host| match host.index() {
+        index if index >= host_count => Err(format!("host {index}, but there are only {host_count}")),
+        index if !used.insert(index) => Err(format!("host {index} twice")),
+        _ => Ok(()),
+    })
 }
 
 struct Given;
@@ -99,4 +125,20 @@ pub fn register(registry: &mut Registry) {
         Ok(least_delay::LeastDelay::new(context.topology()))
     });
     registry.add_placer("2d", "heaviest endpoints on the least loaded hosts", |_: NoSettings, _| Ok(two_d::TwoD));
+
+    // These know more of jobs than they would from a coflow.
+    registry.add::<dyn RankPlacer, NoSettings>("random", "any distinct hosts", |_, context| {
+        Ok(Box::new(random::Random(context.random("random"))))
+    });
+    registry.add::<dyn RankPlacer, NoSettings>(
+        "least-delay",
+        "where all traffic together is delayed least",
+        |_, context| Ok(Box::new(least_delay::LeastDelay::new(context.topology()))),
+    );
+    registry.add::<dyn RankPlacer, NoSettings>("2d", "heaviest ranks on the least loaded hosts", |_, _| {
+        Ok(Box::new(two_d::TwoD))
+    });
+    registry.add::<dyn RankPlacer, NoSettings>("affinity", "ranks that exchange most in the same racks", |_, _| {
+        Ok(Box::new(affinity::Affinity))
+    });
 }

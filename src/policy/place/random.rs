@@ -3,9 +3,9 @@
 use rand::seq::SliceRandom;
 
 use super::draft::{Draft, Side};
-use super::{Placement, Placer, Request};
-use crate::model::Result;
+use super::{Job, Placement, Placer, RankPlacer, Request};
 use crate::model::random::Stream;
+use crate::model::{HostId, Result};
 use crate::policy::View;
 
 pub struct Random(pub Stream);
@@ -19,5 +19,11 @@ impl Placer for Random {
             request.ends(side).zip(chosen).for_each(|(end, &mut host)| draft.put(end, host));
         }
         Ok(draft.finish())
+    }
+}
+
+impl RankPlacer for Random {
+    fn place_ranks(&mut self, _: &View, job: &Job) -> Result<Vec<HostId>> {
+        Ok(job.hosts.clone().partial_shuffle(&mut self.0, job.ranks).0.to_vec())
     }
 }

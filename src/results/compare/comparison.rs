@@ -95,6 +95,11 @@ fn repeatable(summary: &Summary) -> Result<Value> {
 }
 
 fn usual_metrics(summary: &Summary) -> Vec<String> {
+    let training = summary.workloads.iter().filter(|(_, workload)| workload.sections.contains_key("iteration_s"));
+    let iterations: Vec<String> = training.map(|(name, _)| format!("workloads.{name}.iteration_s")).collect();
+    if !iterations.is_empty() {
+        return iterations;
+    }
     let level = match (summary.jobs.count, summary.coflows.times.count) {
         (jobs, coflows) if jobs > 0 && (jobs != coflows || summary.jobs.max_s != summary.coflows.times.max_s) => "jobs",
         (_, coflows) if coflows != summary.flows.count => "coflows",

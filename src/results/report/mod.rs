@@ -8,6 +8,7 @@ mod placement;
 mod plot;
 mod severity;
 mod stored;
+mod timeline;
 mod topology;
 mod traces;
 mod validation;
@@ -57,6 +58,7 @@ fn run(stored: &Stored, page: &mut Page) -> Result<()> {
     page.print(&summary);
     topology::add(stored, page)?;
     completion::add(stored, &summary, page)?;
+    timeline::add(stored, page)?;
     traces::add(stored, page)?;
     vms::add(stored, page)?;
     severity::add(stored, &summary, page)?;

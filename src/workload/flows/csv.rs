@@ -6,7 +6,7 @@ use crate::model::{Result, Time};
 use crate::workload::{Arrivals, Context};
 
 const REQUIRED: [&str; 3] = ["src|source", "dst|dest|destination", "bytes|size_bytes"];
-const OPTIONAL: [&str; 3] = ["start_s|start_time_s", "coflow|coflow_id", "weight"];
+const OPTIONAL: [&str; 4] = ["start_s|start_time_s", "stop_s|stop_time_s", "coflow|coflow_id", "weight"];
 
 pub fn open(document: Document, context: &mut Context) -> Result<Box<dyn Arrivals>> {
     let is_other_format = document
@@ -20,15 +20,18 @@ pub fn open(document: Document, context: &mut Context) -> Result<Box<dyn Arrival
     let mut listing = Listing::default();
     for row in table.rows() {
         let row = row?;
+        let stop = row.optional("stop_s").map(Field::seconds).transpose()?;
+        let size = if stop.is_some() { row.optional("bytes") } else { Some(row.get("bytes")?) };
         let flow = Listed {
             src: context.host(row.get("src")?)?,
             dst: context.host(row.get("dst")?)?,
-            size: row.get("bytes")?.size()?,
+            size: size.map(Field::size).transpose()?,
+            stop,
             start: row.optional("start_s").map_or(Ok(Time::ZERO), Field::seconds)?,
             coflow: row.optional("coflow").map(Field::text),
             weight: row.optional("weight").map(Field::positive).transpose()?,
         };
-        listing.add(flow).map_err(|error| row.locate(error))?;
+        listing.add(flow, context).map_err(|error| row.locate(error))?;
     }
     context.notes.extend(table.unused_columns());
     listing.finish()

@@ -22,7 +22,7 @@ pub fn open(document: &Document, context: &mut Context) -> Result<Box<dyn Arriva
         line.word("port")?.whole()?;
         let (size, start) = (line.word("size")?.size()?, line.word("start")?.seconds()?);
         line.end(FLOW_FORM)?;
-        listing.add(Listed { src, dst, size, start, coflow: None, weight: None })?;
+        listing.add(Listed { src, dst, size: Some(size), start, stop: None, coflow: None, weight: None }, context)?;
     }
     context.note(document, "the priority and port of each flow are not used; the scheduler sets classes");
     context.notes.extend(document.surplus(lines, declared, "flows"));

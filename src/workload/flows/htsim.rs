@@ -7,9 +7,8 @@ use rustc_hash::FxHashMap;
 use super::triggers::{Connection, Firing, Matrix, Trigger};
 use crate::model::text::{Document, Field, Line};
 use crate::model::{Bytes, Error, HostId, Result, Time};
-use crate::workload::distribution::whole_bytes;
+use crate::workload::Context;
 use crate::workload::source::check_flows;
-use crate::workload::{Arrivals, Context, Transfer};
 
 const HEADERS: [&str; 4] = ["nodes", "connections", "triggers", "failures"];
 const FLOW_KEYWORDS: [&str; 7] = ["id", "start", "trigger", "size", "send_done_trigger", "recv_done_trigger", "prio"];
@@ -32,13 +31,13 @@ struct Mentioned<'a> {
     waiting: Vec<usize>,
 }
 
-pub fn open(document: &Document, context: &mut Context) -> Result<Box<dyn Arrivals>> {
+pub fn open(document: &Document, context: &mut Context) -> Result<Matrix> {
     let mut reader = Reader::default();
     for line in document.lines().skip_while(|&line| is_title(line)) {
         reader.read_line(line, context)?;
     }
     reader.remarks.iter().for_each(|remark| context.note(document, remark));
-    Ok(Box::new(reader.finish(document)?))
+    reader.finish(document)
 }
 
 fn is_title(mut line: Line) -> bool {
@@ -95,9 +94,8 @@ impl<'a> Reader<'a> {
             return Err(line.error("a flow needs either `start PICOSECONDS` or `trigger ID`"));
         }
         let size = size.ok_or_else(|| line.error("the flow has no `size`"))?;
-        let start = start.map_or(Ok(Time::NEVER), |start| start.time(Time::from_picos(1)))?;
+        let start = start.map(|start| start.time(Time::from_picos(1))).transpose()?;
         let size = self.size(size, src, context)?;
-        let transfer = Transfer::new(position as u64, src, dst, size, start);
         if let Some(trigger) = trigger {
             let trigger = self.mention(trigger)?;
             self.triggers[trigger].waiting.push(position);
@@ -110,17 +108,17 @@ impl<'a> Reader<'a> {
         }
         let fires = [send_done, recv_done].into_iter().flatten().map(|id| self.mention(id)).collect::<Result<_>>()?;
         let id = id.map(|id| self.claim_id(id, line.number())).transpose()?;
-        self.connections.push(Connection { transfer, id, fires, line: line.number() });
+        self.connections.push(Connection { hosts: [src, dst], size, start, id, fires, line: line.number() });
         Ok(())
     }
 
     /// To htsim a size of 0 is a flow that never ends.
     fn size(&mut self, field: Field, src: HostId, context: &Context) -> Result<Bytes> {
-        match (field.size()?, context.duration) {
+        match (field.size()?, context.endless_size(src, Time::ZERO, None)) {
             (Bytes::ZERO, None) => Err(field.error("is a flow with no end, so the scenario needs a `duration`")),
-            (Bytes::ZERO, Some(duration)) => {
+            (Bytes::ZERO, Some(size)) => {
                 self.remarks.insert("a flow of `size 0` gets twice what its sender can send in the whole run");
-                Ok(whole_bytes(2.0 * context.capacity(&[src]).bytes_in(duration).as_f64()))
+                Ok(size)
             }
             (size, _) => Ok(size),
         }
@@ -172,7 +170,7 @@ impl<'a> Reader<'a> {
             return Err(document.error("there are no flows, such as `0->1 start 0 size 1000`"));
         }
         let triggers = self.triggers.into_iter().map(|Mentioned { id, firing, waiting }| {
-            Ok(Trigger::new(firing.ok_or_else(|| id.error("is the id of no trigger"))?, waiting))
+            Ok(Trigger { firing: firing.ok_or_else(|| id.error("is the id of no trigger"))?, waiting: waiting.into() })
         });
         let matrix = Matrix::new(self.connections, triggers.collect::<Result<_>>()?);
         match matrix.first_stranded() {
@@ -197,8 +195,9 @@ fn check_count(document: &Document, found: usize, declared: Option<u64>, things:
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::workload::flows::Settings;
-    use crate::workload::testing::{open_file, refusal};
+    use crate::workload::flows::{Flows, Settings};
+    use crate::workload::graph::{Due, JobGraph, Walk};
+    use crate::workload::testing::{in_context, open_file, refusal, with_file};
 
     const MATRIX: &str = "Nodes 16\nConnections 5\nTriggers 2\n\
         0->1 id 11 start 0 size 10 recv_done_trigger 1 send_done_trigger 2\n\
@@ -209,21 +208,21 @@ mod tests {
         trigger id 1 barrier count 2\n\
         trigger id 2 multishot\n";
 
-    /// The ids and start times, in microseconds, of the flows that can start.
-    fn drain(arrivals: &mut dyn Arrivals) -> Vec<String> {
-        let coflows = std::iter::from_fn(|| arrivals.take());
-        coflows.map(|coflow| format!("{}@{}", coflow.label, coflow.arrival().picos() / 1_000_000)).collect()
-    }
-
     #[test]
     fn a_barrier_waits_for_its_count_and_a_multishot_starts_one_flow_each_time() {
         let opened = open_file::<Settings>("m.cm", MATRIX, "").unwrap();
         assert!(opened.notes[0].contains("`prio`") && opened.notes[1].contains("`send_done_trigger`"));
-        let mut arrivals = opened.arrivals;
-        assert_eq!(drain(&mut *arrivals), ["11@0", "12@1"]);
-        for (ended, at, started) in [(0, 5, "14@5"), (1, 7, "13@7"), (2, 9, "15@9")] {
-            arrivals.transfer_ended(ended, Time::from_micros(at));
-            assert_eq!(drain(&mut *arrivals), [started]);
+        let read = |keys: &str| in_context(keys, Settings::read);
+        let Flows::Triggered(matrix) = with_file("m.cm", MATRIX, "", read).unwrap().0 else {
+            panic!("it has triggers")
+        };
+        let mut walk = Walk::new(matrix);
+        for (ended, at, started) in
+            [(None, 0, "11"), (None, 1, "12"), (Some(0), 5, "14"), (Some(1), 7, "13"), (Some(2), 9, "15")]
+        {
+            let mut due = Due::default();
+            walk.advance(Time::from_micros(at), ended.as_slice(), &mut due);
+            assert_eq!(Vec::from_iter(due.transfers.iter().map(|begun| walk.graph.label(begun.node))), [started]);
         }
     }
 

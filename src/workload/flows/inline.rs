@@ -19,7 +19,7 @@ pub struct Flow {
     /// The host that receives.
     #[serde(alias = "to")]
     dst: Name,
-    /// How much it sends.
+    /// How much it sends; if left out, it is endless.
     size: Option<Bytes>,
     /// In place of `size`, a number of bytes, as in a CSV file.
     bytes: Option<Count>,
@@ -27,6 +27,8 @@ pub struct Flow {
     start: Option<Time>,
     /// In place of `start`, a number of seconds, as in a CSV file.
     start_s: Option<f64>,
+    /// When it is given up, unless it has ended.
+    stop: Option<Time>,
     /// Flows with the same label are one coflow.
     coflow: Option<Name>,
     /// The weight of its coflow; 1 if left out.
@@ -44,7 +46,7 @@ enum Count {
 pub fn open(list: &[Flow], context: &Context) -> Result<Box<dyn Arrivals>> {
     let mut listing = Listing::default();
     for (position, flow) in list.iter().enumerate() {
-        flow.resolve(context).and_then(|flow| listing.add(flow)).map_err(|error| error.at_key(position))?;
+        flow.resolve(context).and_then(|flow| listing.add(flow, context)).map_err(|error| error.at_key(position))?;
     }
     listing.finish()
 }
@@ -55,16 +57,17 @@ impl Flow {
         let (size, start, weight) = (self.size()?, self.start()?, self.weight);
         require_positive(weight.unwrap_or(1.0), "weight")?;
         let (src, dst) = (host(&self.src, "src")?, host(&self.dst, "dst")?);
-        Ok(Listed { src, dst, size, start, coflow: self.coflow.as_deref(), weight })
+        Ok(Listed { src, dst, size, start, stop: self.stop, coflow: self.coflow.as_deref(), weight })
     }
 
-    fn size(&self) -> Result<Bytes> {
+    fn size(&self) -> Result<Option<Bytes>> {
         match (self.size, self.bytes) {
-            (Some(size), None) | (None, Some(Count::WithUnit(size))) => Ok(size),
+            (Some(size), None) | (None, Some(Count::WithUnit(size))) => Ok(Some(size)),
+            (None, None) => Ok(None),
             (None, Some(Count::Bare(count))) => {
                 let fits = count.fract() == 0.0 && (0.0..=MAX_SIZE.as_f64()).contains(&count);
                 require(fits, "bytes", format_args!("must be a whole number from 0 to {}", MAX_SIZE.count()))?;
-                Ok(Bytes::new(count as u64))
+                Ok(Some(Bytes::new(count as u64)))
             }
             _ => Err(Error::input("give the flow either a `size`, such as \"10MB\", or a number of `bytes`")),
         }

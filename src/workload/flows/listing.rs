@@ -5,15 +5,37 @@ use rustc_hash::FxHashMap;
 use crate::model::{Bytes, Error, HostId, Result, Time};
 use crate::workload::arrivals::in_order;
 use crate::workload::source::check_flows;
-use crate::workload::{Arrivals, Coflow, Extent, Transfer};
+use crate::workload::{Arrivals, Coflow, Context, Extent, Transfer};
 
 pub struct Listed<'a> {
     pub src: HostId,
     pub dst: HostId,
-    pub size: Bytes,
+    /// `None` if it has no end.
+    pub size: Option<Bytes>,
     pub start: Time,
+    pub stop: Option<Time>,
     pub coflow: Option<&'a str>,
     pub weight: Option<f64>,
+}
+
+impl Listed<'_> {
+    fn transfer(&self, index: u64, context: &Context) -> Result<Transfer> {
+        let Self { src, dst, size, start, stop, .. } = *self;
+        if let Some(stop) = stop.filter(|&stop| stop <= start) {
+            return Err(Error::input(format!(
+                "the flow would stop at {stop}, which is not after its start at {start}"
+            )));
+        }
+        if size.is_none() && src == dst {
+            return Err(Error::input("a flow with no size needs two different hosts, or nothing limits it"));
+        }
+        let (is_endless, size) = (size.is_none(), size.or_else(|| context.endless_size(src, start, stop)));
+        let size = size.ok_or_else(|| {
+            Error::input("give the flow either a `size`, such as \"10MB\", or a number of `bytes`")
+                .with_help("a flow with no size is endless, and needs a `stop` or the scenario's `duration`")
+        })?;
+        Ok(Transfer { stop, is_endless, ..Transfer::new(index, src, dst, size, start) })
+    }
 }
 
 #[derive(Default)]
@@ -31,8 +53,8 @@ struct Group {
 }
 
 impl Listing {
-    pub fn add(&mut self, flow: Listed) -> Result<()> {
-        let transfer = Transfer::new(self.count, flow.src, flow.dst, flow.size, flow.start);
+    pub fn add(&mut self, flow: Listed, context: &Context) -> Result<()> {
+        let transfer = flow.transfer(self.count, context)?;
         self.count += 1;
         check_flows(self.count as f64)?;
         let Some(label) = flow.coflow else {

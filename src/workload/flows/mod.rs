@@ -14,7 +14,8 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Arrivals, Context, Source, capture};
+use self::triggers::Matrix;
+use super::{Arrivals, Context, capture};
 use crate::model::settings::require;
 use crate::model::text::Document;
 use crate::model::{Error, Result, Time};
@@ -41,7 +42,7 @@ pub struct Settings {
 #[serde(rename_all = "lowercase")]
 #[schemars(rename = "FlowFormat")]
 enum Format {
-    /// Columns `src`, `dst` and `bytes`, and optionally `start_s`, `coflow` and `weight`.
+    /// Columns `src`, `dst` and `bytes`, and optionally `start_s`, `stop_s`, `coflow` and `weight`.
     Csv,
     /// An htsim connection matrix.
     Htsim,
@@ -51,8 +52,15 @@ enum Format {
     Pcap,
 }
 
-impl Source for Settings {
-    fn open(&self, context: &mut Context) -> Result<Box<dyn Arrivals>> {
+pub enum Flows {
+    Timed(Box<dyn Arrivals>),
+    /// Some wait for others.
+    Triggered(Matrix),
+}
+
+impl Settings {
+    /// Checks the whole input. An error's key is relative to the workload's table.
+    pub fn read(&self, context: &mut Context) -> Result<Flows> {
         if !self.path.as_ref().is_some_and(|path| matches!(self.format_of(path), Format::Pcap)) {
             require(self.addresses.is_empty(), "addresses", "applies only to a capture")?;
             require(self.idle_gap.is_none(), "idle_gap", "applies only to a capture")?;
@@ -61,15 +69,13 @@ impl Source for Settings {
             (Some(path), None) => self.open_file(path, context),
             (None, Some(list)) => {
                 require(self.format.is_none(), "format", "applies to a `path`, not to a `list`")?;
-                inline::open(list, context).map_err(|error| error.at_key("list"))
+                inline::open(list, context).map(Flows::Timed).map_err(|error| error.at_key("list"))
             }
             (Some(_), Some(_)) => Err(Error::input("give either `path` or `list`, not both").at_key("list")),
             (None, None) => Err(Error::input("the key `path` or `list` is missing")),
         }
     }
-}
 
-impl Settings {
     fn format_of(&self, path: &Path) -> Format {
         self.format.unwrap_or_else(|| match path.extension() {
             Some(extension) if extension.eq_ignore_ascii_case("cm") => Format::Htsim,
@@ -78,13 +84,16 @@ impl Settings {
         })
     }
 
-    fn open_file(&self, path: &Path, context: &mut Context) -> Result<Box<dyn Arrivals>> {
+    fn open_file(&self, path: &Path, context: &mut Context) -> Result<Flows> {
         let document = || Document::read(path).map_err(|error| error.at_key("path"));
         let arrivals = match self.format_of(path) {
-            Format::Csv => csv::open(document()?, context),
-            Format::Htsim => htsim::open(&document()?, context),
-            Format::Hpcc => hpcc::open(&document()?, context),
-            Format::Pcap => return pcap::open(path, self, context),
+            Format::Csv => csv::open(document()?, context).map(Flows::Timed),
+            Format::Htsim => htsim::open(&document()?, context).map(|matrix| match matrix.has_triggers() {
+                true => Flows::Triggered(matrix),
+                false => Flows::Timed(matrix.into_arrivals()),
+            }),
+            Format::Hpcc => hpcc::open(&document()?, context).map(Flows::Timed),
+            Format::Pcap => return pcap::open(path, self, context).map(Flows::Timed),
         };
         arrivals.map_err(|error| error.in_file(path))
     }

@@ -20,7 +20,8 @@ pub fn open(path: &Path, settings: &Settings, context: &mut Context) -> Result<B
     for flow in &flows {
         let [src, dst] = [flow.src, flow.dst].map(|end| addresses.host(end.ip()));
         let start = capture::since(flows[0].start, flow.start).map_err(|error| error.in_file(path))?;
-        listing.add(Listed { src, dst, size: flow.bytes, start, coflow: None, weight: None })?;
+        listing
+            .add(Listed { src, dst, size: Some(flow.bytes), start, stop: None, coflow: None, weight: None }, context)?;
     }
     context.notes.push(addresses.account);
     listing.finish()

@@ -1,16 +1,21 @@
 //! Flows that start at a given time or when other flows have ended.
 
-use std::cmp::Reverse;
-use std::collections::{BinaryHeap, VecDeque};
+use std::collections::VecDeque;
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::model::Time;
-use crate::workload::{Arrivals, Coflow, Extent, Transfer};
+use crate::model::{Bytes, HostId, Time};
+use crate::workload::arrivals::in_order;
+use crate::workload::graph::{Event, Graph, JobGraph, Message, Rank, Traffic, Walk, Work};
+use crate::workload::{Arrivals, Coflow, Extent, Layout, Transfer};
 
+#[derive(Clone)]
 pub struct Connection {
-    /// It starts at `Time::NEVER` if it waits for a trigger.
-    pub transfer: Transfer,
+    pub hosts: [HostId; 2],
+    pub size: Bytes,
+    /// `None` if it waits for a trigger.
+    pub start: Option<Time>,
     pub id: Option<u64>,
     /// The positions of the triggers that its end fires.
     pub fires: SmallVec<[usize; 2]>,
@@ -20,7 +25,7 @@ pub struct Connection {
 /// Which of its waiting flows a trigger starts.
 #[derive(Clone, Copy)]
 pub enum Firing {
-    /// All of them, once it has been fired this many more times.
+    /// All of them, once it has been fired this many times.
     AllAfter(u64),
     /// The next one, whenever it is fired.
     OneEachTime,
@@ -28,82 +33,128 @@ pub enum Firing {
 
 #[derive(Clone)]
 pub struct Trigger {
-    firing: Firing,
-    waiting: VecDeque<usize>,
+    pub firing: Firing,
+    pub waiting: VecDeque<usize>,
 }
 
-impl Trigger {
-    pub fn new(firing: Firing, waiting: Vec<usize>) -> Self {
-        Self { firing, waiting: waiting.into() }
-    }
-
-    /// The positions of the flows that start now.
-    fn fire(&mut self) -> impl Iterator<Item = usize> {
-        let released = match &mut self.firing {
-            Firing::AllAfter(left @ 2..) => {
-                *left -= 1;
-                0
-            }
-            Firing::AllAfter(_) => self.waiting.len(),
-            Firing::OneEachTime => self.waiting.len().min(1),
-        };
-        self.waiting.drain(..released)
-    }
-}
-
+#[derive(Clone)]
 pub struct Matrix {
     connections: Vec<Connection>,
     triggers: Vec<Trigger>,
-    /// The flows whose start is known, earliest first and then in the order of the file.
-    due: BinaryHeap<Reverse<(Time, usize)>>,
-    extent: Extent,
+    /// Each host that it names is a rank.
+    hosts: Vec<HostId>,
+    ranks: FxHashMap<HostId, Rank>,
+}
+
+/// Flows and triggers are known by their positions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Node {
+    Root,
+    /// The wait for a flow's given start.
+    Timer(usize),
+    Flow(usize),
+    Trigger(usize),
 }
 
 impl Matrix {
     pub fn new(connections: Vec<Connection>, triggers: Vec<Trigger>) -> Self {
-        let (mut due, mut extent) = (BinaryHeap::new(), Extent::default());
-        for (position, Connection { transfer, .. }) in connections.iter().enumerate() {
-            let start = Some(transfer.start).filter(|&start| start != Time::NEVER);
-            due.extend(start.map(|start| Reverse((start, position))));
-            extent.add(1, transfer.bytes(), start.unwrap_or_default());
-        }
-        Self { connections, triggers, due, extent }
+        let mut hosts: Vec<HostId> = connections.iter().flat_map(|connection| connection.hosts).collect();
+        hosts.sort_unstable();
+        hosts.dedup();
+        Self { connections, triggers, ranks: hosts.iter().copied().zip(0..).collect(), hosts }
+    }
+
+    pub fn has_triggers(&self) -> bool {
+        !self.triggers.is_empty()
+    }
+
+    pub fn layout(&self) -> Layout {
+        let first_start = self.connections.iter().filter_map(|connection| connection.start).min();
+        Layout::one_on_each(self.hosts.clone(), first_start.unwrap_or_default())
     }
 
     /// The first flow that would still be waiting after all the others had ended, in whatever order.
     pub fn first_stranded(&self) -> Option<&Connection> {
-        let mut triggers = self.triggers.clone();
-        let mut started: Vec<usize> = self.due.iter().map(|&Reverse((_, position))| position).collect();
-        while let Some(position) = started.pop() {
-            self.connections[position].fires.iter().for_each(|&trigger| started.extend(triggers[trigger].fire()));
-        }
-        let first = triggers.iter().filter_map(|trigger| trigger.waiting.front()).min()?;
+        let rehearsed = self.has_triggers().then(|| Walk::rehearse(self.clone(), |_, _, _| {}))?;
+        let first = rehearsed.triggers.iter().filter_map(|trigger| trigger.waiting.front()).min()?;
         Some(&self.connections[*first])
+    }
+
+    /// The flows of a matrix that has no triggers.
+    pub fn into_arrivals(self) -> Box<dyn Arrivals> {
+        let (extent, mut order) = (self.extent(), Vec::from_iter(0..self.connections.len()));
+        order.sort_by_key(|&position| self.connections[position].start);
+        let coflows = order.into_iter().map(move |position| {
+            let Connection { hosts: [src, dst], size, start, .. } = self.connections[position];
+            let transfer = Transfer::new(position as u64, src, dst, size, start.unwrap_or_default());
+            Coflow::new(self.label(Node::Flow(position)), [transfer])
+        });
+        in_order(extent, coflows)
     }
 }
 
-impl Arrivals for Matrix {
-    fn extent(&self) -> Extent {
-        self.extent
+impl Graph for Matrix {
+    type Node = Node;
+
+    fn inputs(&self, node: Node) -> usize {
+        let Node::Trigger(position) = node else { return 1 };
+        if let Firing::AllAfter(count) = self.triggers[position].firing { count as usize } else { 1 }
     }
 
-    fn next_arrival(&mut self) -> Option<Time> {
-        self.due.peek().map(|&Reverse((start, _))| start)
+    fn followers(&mut self, node: Node, into: &mut Vec<Node>) {
+        match node {
+            Node::Root => {
+                into.extend(
+                    (0..self.connections.len()).filter(|&flow| self.connections[flow].start.is_some()).map(Node::Timer),
+                );
+            }
+            Node::Timer(flow) => into.push(Node::Flow(flow)),
+            Node::Flow(flow) => into.extend(self.connections[flow].fires.iter().copied().map(Node::Trigger)),
+            Node::Trigger(position) => {
+                let Trigger { firing, waiting } = &mut self.triggers[position];
+                let released = if let Firing::OneEachTime = firing { waiting.len().min(1) } else { waiting.len() };
+                into.extend(waiting.drain(..released).map(Node::Flow));
+            }
+        }
+    }
+}
+
+impl JobGraph for Matrix {
+    fn root(&self) -> Node {
+        Node::Root
     }
 
-    fn take(&mut self) -> Option<Coflow> {
-        let Reverse((start, position)) = self.due.pop()?;
-        let Connection { transfer, id, .. } = self.connections[position];
-        Some(Coflow::new(id.unwrap_or(transfer.index), [Transfer { start, ..transfer }]))
-    }
-
-    fn transfer_ended(&mut self, index: u64, now: Time) {
-        for &trigger in &self.connections[index as usize].fires {
-            self.due.extend(self.triggers[trigger].fire().map(|position| Reverse((now, position))));
+    fn begin(&mut self, node: Node, _: Time, _: &mut Vec<Event>) -> Work<Node> {
+        match node {
+            Node::Root | Node::Trigger(_) => Work::Nothing,
+            Node::Timer(flow) => Work::Timer(self.connections[flow].start.unwrap_or_default()),
+            Node::Flow(flow) => {
+                let Connection { hosts, size, .. } = self.connections[flow];
+                let [from, to] = hosts.map(|host| self.ranks[&host]);
+                Work::Transfer(Message { index: Some(flow as u64), ..Message::new(from, to, size) })
+            }
         }
     }
 
-    fn has_dependencies(&self) -> bool {
-        !self.triggers.is_empty()
+    fn label(&self, node: Node) -> String {
+        if let Node::Flow(flow) = node {
+            self.connections[flow].id.unwrap_or(flow as u64).to_string()
+        } else {
+            String::new()
+        }
+    }
+
+    fn extent(&self) -> Extent {
+        let mut extent = Extent::default();
+        self.connections.iter().for_each(|flow| extent.add(1, flow.size.as_f64(), flow.start.unwrap_or_default()));
+        extent
+    }
+
+    fn traffic(&self) -> Traffic {
+        let mut traffic = Traffic::default();
+        for Connection { hosts, size, .. } in &self.connections {
+            *traffic.entry(hosts.map(|host| self.ranks[&host]).into()).or_default() += size.as_f64();
+        }
+        traffic
     }
 }

@@ -9,6 +9,7 @@ use std::time::Duration;
 pub const LARGEST: u64 = 1 << 19;
 const SPAN_S: f64 = 0.006;
 
+#[derive(Clone)]
 pub struct Batch {
     segment: u64,
     smallest: u64,

@@ -40,6 +40,13 @@ pub enum Order {
         load: Load,
         /// In place of the plan's. What belongs to a namespace or an interface stays as the plan has it.
         tcp: Option<Tcp>,
+        /// Whether its connection and its path stay once it has ended, until it is stopped.
+        lasts: bool,
+    },
+    /// Readies more payload on the lasting connection of a flow that has ended.
+    Resume {
+        flow: usize,
+        size: u64,
     },
     /// A flow's first treatment starts it.
     Treat {

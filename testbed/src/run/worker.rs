@@ -16,7 +16,7 @@ use tokio::task::{AbortHandle, LocalSet, spawn_local};
 
 use super::control::{Control, Outbox};
 use super::flow::{Common, Flow};
-use super::messages::{Answer, Findings, Load, Order, Question, Request};
+use super::messages::{Answer, Ended, Findings, Load, Order, Question, Request};
 use super::monitor::Strain;
 use crate::address::MOST_FLOWS;
 use crate::capture::Capture;
@@ -87,6 +87,8 @@ enum Slot {
     Open(Rc<Flow>, AbortHandle),
     /// The flow has delivered this much, and will deliver no more.
     Ended(u64),
+    /// The flow has ended, and its connection waits for the next.
+    Idle(Rc<Flow>),
 }
 
 struct Worker {
@@ -126,7 +128,8 @@ impl Worker {
             Order::Prepare { flow, .. } if flow >= MOST_FLOWS => {
                 return Err(Error::failed(format!("the testbed carries at most {MOST_FLOWS} flows at once")));
             }
-            Order::Prepare { flow, route, load, tcp } => self.prepare(flow, route, load, tcp),
+            Order::Prepare { flow, route, load, tcp, lasts } => self.prepare(flow, route, load, tcp, lasts),
+            Order::Resume { flow, size } => self.resume(flow, size)?,
             Order::Treat { flow, treatment } => {
                 if let Some(Slot::Open(flow, _)) = self.flows.borrow().get(&flow) {
                     flow.treat(treatment);
@@ -142,20 +145,40 @@ impl Worker {
         Ok(())
     }
 
-    fn prepare(self: &Rc<Self>, id: usize, route: Vec<usize>, load: Load, tcp: Option<Tcp>) {
+    fn prepare(self: &Rc<Self>, id: usize, route: Vec<usize>, load: Load, tcp: Option<Tcp>, lasts: bool) {
         let flow = Rc::new(Flow::new(id, load, tcp, Rc::clone(&self.common)));
-        let (kind, size) = match load {
-            Load::Stream(size) => (Type::STREAM, size),
-            Load::Datagrams(_) => (Type::DGRAM, 0),
-        };
+        let kind = if let Load::Stream(_) = load { Type::STREAM } else { Type::DGRAM };
         let tcp = flow.tcp().clone();
         let sockets =
             self.common.control.ask(move |session, network| session.paths.open(network, id, route, tcp, kind));
+        self.spawn(id, flow, lasts, async |flow| flow.run(sockets.await).await);
+    }
+
+    fn resume(self: &Rc<Self>, id: usize, size: u64) -> Result<()> {
+        let Some(Slot::Idle(last)) = self.flows.borrow_mut().remove(&id) else {
+            return Err(Error::failed("a flow was given a connection that is not idle"));
+        };
+        self.spawn(id, Rc::new(last.followed_by(size)), true, async |flow| flow.resume().await);
+        Ok(())
+    }
+
+    fn spawn(
+        self: &Rc<Self>,
+        id: usize,
+        flow: Rc<Flow>,
+        lasts: bool,
+        run: impl AsyncFnOnce(&Flow) -> io::Result<Ended> + 'static,
+    ) {
         let (worker, running) = (Rc::clone(self), Rc::clone(&flow));
         let task = spawn_local(async move {
-            let ended = running.run(sockets.await).await;
-            worker.flows.borrow_mut().insert(id, Slot::Ended(size));
-            worker.common.control.tell(move |session, network| session.paths.close(network, id));
+            let ended = run(&running).await;
+            worker
+                .flows
+                .borrow_mut()
+                .insert(id, if lasts { Slot::Idle(running) } else { Slot::Ended(running.taken()) });
+            if !lasts {
+                worker.common.control.tell(move |session, network| session.paths.close(network, id));
+            }
             worker.tell(ended.map(Answer::Ended).to("carry a flow"));
         });
         self.flows.borrow_mut().insert(id, Slot::Open(flow, task.abort_handle()));
@@ -203,6 +226,7 @@ impl Worker {
         let read = |id| match flows.get(id) {
             Some(Slot::Open(flow, _)) => open(flow),
             Some(&Slot::Ended(size)) => Ok(ended(size)),
+            Some(Slot::Idle(flow)) => Ok(ended(flow.taken())),
             None => Ok(0),
         };
         ids.iter().map(read).collect::<io::Result<_>>().to("read a flow's state")
@@ -210,10 +234,12 @@ impl Worker {
 
     fn stop(&self, flow: usize) {
         let slot = self.flows.borrow_mut().remove(&flow);
-        if let Some(Slot::Open(_, task)) = slot {
-            task.abort();
-            self.common.control.tell(move |session, network| session.paths.close(network, flow));
+        match &slot {
+            Some(Slot::Open(_, task)) => task.abort(),
+            Some(Slot::Idle(_)) => {}
+            Some(Slot::Ended(_)) | None => return,
         }
+        self.common.control.tell(move |session, network| session.paths.close(network, flow));
     }
 
     fn halt(&self) -> Result<()> {

@@ -2,6 +2,7 @@
 
 mod cuts;
 mod forecast;
+mod job;
 
 use cuts::{Cuts, cut};
 use forecast::Forecast;
@@ -25,15 +26,7 @@ impl LeastDelay {
 
 impl Placer for LeastDelay {
     fn place(&mut self, view: &View, request: &Request) -> Result<Placement> {
-        let sizes = || request.flows.iter().map(|flow| flow.bytes);
-        let mut outline = Outline {
-            serial: u64::MAX,
-            bottleneck: request.least_bottleneck(view),
-            width: request.flows.len(),
-            largest_flow: sizes().fold(0.0, f64::max),
-            left: sizes().sum(),
-            sent: 0.0,
-        };
+        let mut outline = request.outline(view);
         let mut peers = Side::BOTH.map(|side| vec![Vec::new(); request.side(side).len()]);
         for flow in &request.flows {
             peers[Side::Sending as usize][flow.sender].push((flow.receiver, flow.bytes));

@@ -66,8 +66,12 @@ pub struct Flow {
     began: OnceCell<Duration>,
     /// When its first write began, and returned.
     first_write: OnceCell<(Duration, Duration)>,
-    sender: OnceCell<AsyncFd<Socket>>,
-    receiver: OnceCell<AsyncFd<Socket>>,
+    sender: OnceCell<Rc<AsyncFd<Socket>>>,
+    receiver: OnceCell<Rc<AsyncFd<Socket>>>,
+    /// The class that its socket and its queues are set to.
+    class: Cell<u8>,
+    /// What earlier flows delivered over its connection.
+    inherited: u64,
     /// The payload that has been read.
     taken: Cell<u64>,
 }
@@ -88,8 +92,27 @@ impl Flow {
             first_write,
             sender,
             receiver,
+            class: 0.into(),
+            inherited: 0,
             taken: 0.into(),
         }
+    }
+
+    /// The next flow on the connection of this one, which has ended.
+    pub fn followed_by(&self, size: u64) -> Self {
+        Self {
+            batch: self.batch.clone(),
+            sender: self.sender.clone(),
+            receiver: self.receiver.clone(),
+            class: self.class.clone(),
+            inherited: self.inherited + self.taken.get(),
+            ..Self::new(self.id, Load::Stream(size), Some(self.tcp.clone()), Rc::clone(&self.common))
+        }
+    }
+
+    /// The payload that has been read.
+    pub fn taken(&self) -> u64 {
+        self.taken.get()
     }
 
     pub fn tcp(&self) -> &Tcp {
@@ -115,7 +138,7 @@ impl Flow {
         else {
             return Ok(self.taken.get());
         };
-        let in_order = sys::tcp_info(receiver.get_ref())?.tcpi_bytes_received;
+        let in_order = sys::tcp_info(receiver.get_ref())?.tcpi_bytes_received - self.inherited;
         if size < u64::MAX {
             return Ok(in_order);
         }
@@ -147,10 +170,35 @@ impl Flow {
 
     async fn stream(&self, sender: Socket, listener: Socket, size: u64) -> io::Result<Ended> {
         let sender = self.connect(sender, &listener).await?;
-        let sender = self.sender.get_or_init(|| sender);
+        let accept = async {
+            let listener = sys::register(listener, Interest::READABLE)?;
+            let (accepted, _) = listener.async_io(Interest::READABLE, Socket::accept).await?;
+            let accepted = sys::register(accepted, Interest::READABLE)?;
+            Ok(&**self.receiver.get_or_init(|| accepted.into()))
+        };
+        self.carry(self.sender.get_or_init(|| sender.into()), accept, size).await
+    }
+
+    /// Runs a flow that [`Flow::followed_by`] made.
+    pub async fn resume(&self) -> io::Result<Ended> {
+        let (Load::Stream(size), Some(sender), Some(receiver)) = (self.load, self.sender.get(), self.receiver.get())
+        else {
+            return Err(io::ErrorKind::NotConnected.into());
+        };
+        let earlier = sys::tcp_info(sender.get_ref())?.tcpi_total_retrans;
+        let ended = self.carry(sender, async { Ok(&**receiver) }, size).await?;
+        Ok(Ended { retransmits: ended.retransmits - earlier, ..ended })
+    }
+
+    async fn carry(
+        &self,
+        sender: &AsyncFd<Socket>,
+        receiver: impl Future<Output = io::Result<&AsyncFd<Socket>>>,
+        size: u64,
+    ) -> io::Result<Ended> {
         let at = tokio::select! {
             failed = self.send(sender, size, None) => match failed? {},
-            at = self.receive(listener, size) => at?,
+            at = async { self.receive(receiver.await?, size).await } => at?,
         };
         let info = sys::tcp_info(sender.get_ref())?;
         let round_trip = Duration::from_micros(info.tcpi_rtt.into());
@@ -216,12 +264,7 @@ impl Flow {
     }
 
     /// Returns when the last byte arrived.
-    async fn receive(&self, listener: Socket, size: u64) -> io::Result<Duration> {
-        let listener = sys::register(listener, Interest::READABLE)?;
-        let (accepted, _) = listener.async_io(Interest::READABLE, Socket::accept).await?;
-        drop(listener);
-        let accepted = sys::register(accepted, Interest::READABLE)?;
-        let receiver = self.receiver.get_or_init(|| accepted);
+    async fn receive(&self, receiver: &AsyncFd<Socket>, size: u64) -> io::Result<Duration> {
         // Waking for a batch, not for each packet, saves most of the CPU time.
         let mut since = Instant::now();
         while self.taken.get() < size {

@@ -38,7 +38,7 @@ impl Flow {
             }
         };
         tokio::select! {
-            failed = self.send(self.sender.get_or_init(|| sender), u64::MAX, Some(rate)) => failed,
+            failed = self.send(self.sender.get_or_init(|| sender.into()), u64::MAX, Some(rate)) => failed,
             failed = count => failed,
         }
     }
@@ -52,20 +52,20 @@ impl Flow {
     ) -> io::Result<Infallible> {
         self.start().await;
         self.common.started.update(|count| count + 1);
-        let (mss, mut class) = (u64::from(self.tcp().mss), 0);
+        let mss = u64::from(self.tcp().mss);
         let mut allowance = Allowance::new(mss, self.common.packet_payload, Instant::now());
         let mut treatments = self.treatment.subscribe();
         loop {
             let Some(treatment) = *treatments.borrow_and_update() else { unreachable!("the flow has started") };
             allowance.set(own_rate.map_or(treatment.limit, Limit::Cap), Instant::now());
-            if treatment.class != class {
+            if treatment.class != self.class.get() {
                 let flow = self.id;
                 self.common
                     .control
                     .ask(move |session, network| session.paths.reclass(network, flow, treatment.class))
                     .await;
-                class = treatment.class;
-                sender.get_ref().set_tos_v4(type_of_service(class))?;
+                self.class.set(treatment.class);
+                sender.get_ref().set_tos_v4(type_of_service(treatment.class))?;
                 continue;
             }
             tokio::select! {

@@ -2,10 +2,16 @@
 //!
 //! A graph is never stored. It answers for one node at a time, so memory follows the nodes that are half ready.
 
+mod job;
+mod walk;
+
 use std::collections::hash_map::Entry;
 use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
+
+pub use self::job::{Event, JobGraph, Message, Rank, Traffic, Work};
+pub use self::walk::{Begun, Due, Walk};
 
 /// Transfers, timers and tasks, and which wait for which.
 pub trait Graph {
