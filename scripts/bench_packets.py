@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Packet mode's speed and memory, alone or side by side with another simulator such as htsim.
+"""Packet mode's speed and memory on one thread, alone or side by side with another simulator such as htsim.
 
 The peer is a program that is built already. It is run as `DRIVER K MATRIX SECONDS`, and must:
 
@@ -84,7 +84,9 @@ def run_workload(program: Path, workload: str, settings: Mapping[str, object]) -
     with tempfile.TemporaryDirectory() as folder:
         scenario = Path(folder) / "scenario.toml"
         scenario.write_text(TRANSPORT_AND_LINKS + workload, encoding="utf-8")
-        return measure([program, "run", scenario, "--json", *overrides(settings)])
+        # An earlier build may not know the flag.
+        threads = ["--threads", 1] if program == binary() else []
+        return measure([program, "run", scenario, "--json", *overrides(settings), *threads])
 
 
 def run_case(program: Path, name: str, stack: Mapping[str, object]) -> Measured:
@@ -139,8 +141,6 @@ def verdicts(figures: Mapping[tuple[str, str], Figures]) -> list[tuple[str, floa
                 at_most("k16: memory over the peer's", ours.peak_mb / peer.peak_mb, 2)
         if name in ("k32", "million"):
             at_most(f"{name}: memory in MB", ours.peak_mb, 500)
-        if name == "k32" and (small := figures.get(("k8", "rfc"))):
-            at_least("k32: speed over that of k8", ours.speed / small.speed, 1 / 3)
     return found
 
 

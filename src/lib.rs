@@ -14,7 +14,7 @@
 //! ```
 //!
 //! A program that uses [`Mode::Testbed`] must call [`serve_if_worker`] first in `main`. To add a policy, see [`policy`];
-//! for a congestion control, [`transport`].
+//! for a congestion control or a load balancer, [`transport`].
 
 #![warn(missing_docs)]
 
@@ -37,6 +37,7 @@ pub use engine::Progress;
 pub use fabric::conformance;
 pub use fabric::testbed::serve_if_worker;
 pub use fabric::{Fidelity, PacketCounts};
+pub use model::settings::require;
 pub use model::{
     Bytes, Error, ErrorKind, FlowId, HostId, Limit, LinkId, Mode, NodeId, RackId, Rate, Result, Time, Treatment,
 };

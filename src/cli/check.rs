@@ -95,7 +95,7 @@ fn refuse_cut_network(scenario: &Scenario) -> Result<()> {
     let experiment = &scenario.experiment;
     let mut router = Router::new(experiment.topology.clone(), experiment.seed);
     for &(link, share) in experiment.events.iter().flat_map(|event| &event.shares) {
-        [link, link.reverse()].into_iter().for_each(|link| router.set_failed(link, share == 0.0));
+        [link, link.reverse()].into_iter().for_each(|link| _ = router.set_failed(link, share == 0.0));
     }
     let first = HostId::new(0);
     if experiment.workloads.is_empty() || experiment.topology.hosts().all(|host| router.route(host, first, 0).is_some())

@@ -22,7 +22,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use crate::model::{Error, ErrorKind, Result};
+use crate::model::{Balance, Error, ErrorKind, Result};
 use crate::policy::Registry;
 
 /// A datacenter network emulator: one scenario as a flow simulation, a packet emulation or real TCP
@@ -103,7 +103,10 @@ fn command(registry: &Registry) -> clap::Command {
         policies.push('\n');
     }
     policies += "transport.congestion:\n";
-    registry.congestion.entries().iter().for_each(|entry| policies += &line(&entry.name, &entry.summary));
+    registry.congestion.algorithms.entries().for_each(|entry| policies += &line(&entry.name, &entry.summary));
+    policies += "\nBalancers (topology.balance):\n";
+    policies += &line(Balance::ECMP, "each flow keeps one path, by a hash");
+    registry.congestion.balancers.entries().for_each(|entry| policies += &line(&entry.name, &entry.summary));
     policies.push('\n');
     Cli::command().mut_subcommand("run", |run| {
         let examples = run.get_after_help().map(ToString::to_string).unwrap_or_default();

@@ -1,5 +1,6 @@
 //! `rackem run`.
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use super::common::{self, ScenarioArgs};
@@ -42,6 +43,9 @@ pub struct Outputs {
     /// Sample link rates, queues and congestion windows [default: about 500 times a run]
     #[arg(long, value_name = "INTERVAL", requires = "out")]
     trace: Option<Option<Time>>,
+    /// The most threads for packet mode, whose results are the same with any number [default: one for each core]
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZeroUsize>,
 }
 
 impl Args {
@@ -65,6 +69,7 @@ impl Outputs {
         }
         let mut run =
             Run::new(scenario).trace(interval).watch(Interrupt::install()?.watch(scenario.mode().to_string()));
+        run = self.threads.into_iter().fold(run, Run::threads);
         for name in pcap {
             run = run.capture(find_cable(scenario.topology(), name).map_err(|error| error.at_key("--pcap"))?);
         }

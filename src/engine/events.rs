@@ -19,7 +19,7 @@ pub struct EventSettings {
     pub uplink_share: Option<f64>,
     /// How many slots other tenants leave free in each of those racks.
     pub free_slots_per_rack: Option<u32>,
-    /// The two ends of a cable.
+    /// The two ends of a cable. If several join them it means all, or one by its number, as in `["tor0", "core0#1"]`.
     pub link: Option<[String; 2]>,
     /// What is left of that cable, both ways; 0 is a failure.
     pub share: Option<f64>,
@@ -63,10 +63,10 @@ impl EventSettings {
     fn on_link(&self, [from, to]: &[String; 2], topology: &Topology, event: &mut Event) -> Result<()> {
         require(self.uplink_share.is_none(), "uplink_share", "goes with `on`; with `link`, use `share`")?;
         require(self.free_slots_per_rack.is_none(), "free_slots_per_rack", "goes with `on`, not with `link`")?;
-        let link = topology.find_link(from, to).map_err(|error| error.at_key("link"))?;
+        let links = topology.find_links(from, to).map_err(|error| error.at_key("link"))?;
         let share = self.share.ok_or_else(|| Error::input("needs `share` beside it").at_key("link"))?;
         require_share(share, "share")?;
-        event.shares.push((link, share));
+        event.shares.extend(links.into_iter().map(|link| (link, share)));
         Ok(())
     }
 }

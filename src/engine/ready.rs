@@ -101,6 +101,10 @@ impl<'a> Engine<'a> {
         &self.setup
     }
 
+    pub fn use_threads(&mut self, threads: usize) {
+        self.setup.threads = threads;
+    }
+
     pub fn dilate(&mut self, factor: f64) {
         self.setup.testbed.dilation = Dilation::Factor(factor);
     }

@@ -2,10 +2,10 @@
 
 use super::access::{Measuring, Reporting};
 use super::{Acts, Driver, Table};
-use crate::model::{Bytes, Rate, Result, Time};
+use crate::model::{Bytes, LinkId, Rate, Result, Time};
 
 pub const LINK_TRACE: Table =
-    Table { name: "trace-links", columns: &["time_s", "from", "to", "throughput_bps", "queue_bytes"] };
+    Table { name: "trace-links", columns: &["time_s", "from", "to", "throughput_bps", "queue_bytes", "cable"] };
 const FLOW_TRACE: Table = Table { name: "trace-flows", columns: &["time_s", "id", "delivered_bytes", "cwnd_bytes"] };
 
 pub struct Sampler {
@@ -36,7 +36,11 @@ impl Sampler {
                 let rate = Rate::from_bytes_per_sec(fresh.as_f64() / (now - self.last).secs()).bits_per_sec().round();
                 let (from, to, queue) =
                     (topology.name(link.from), topology.name(link.to), has_queues.then_some(queues[index]));
-                world.record_row(&LINK_TRACE, &[now.into(), from.into(), to.into(), rate.into(), queue.into()])?;
+                let cable = topology.cable_number(LinkId::new(index)).map(u64::from);
+                world.record_row(
+                    &LINK_TRACE,
+                    &[now.into(), from.into(), to.into(), rate.into(), queue.into(), cable.into()],
+                )?;
             }
         }
         Ok(())

@@ -68,6 +68,8 @@ pub struct Setup {
     pub runs_programs: bool,
     /// The lab whose network the testbed uses, in place of building one.
     pub lab: Option<String>,
+    /// How many threads packet mode may use. No result depends on it.
+    pub threads: usize,
 }
 
 impl Setup {
@@ -85,14 +87,19 @@ impl Setup {
             testbed,
             runs_programs,
             lab,
+            threads: 1,
         }
     }
 
-    /// Refuses RoCE, RED and shared buffers on behalf of `what`, which cannot run them.
-    fn refuse_rdma(&self, what: &str, help: &str) -> Result<()> {
+    /// Refuses RoCE, NDP, balancers, RED and shared buffers on behalf of `what`, which cannot run them.
+    fn require_plain_tcp(&self, what: &str, help: &str) -> Result<()> {
         let refusal = |feature: &str| Error::input(format!("{what} cannot run {feature}")).with_help(help);
-        if let Some(transport) = self.transports().find(|transport| transport.protocol == Protocol::Roce) {
-            return Err(transport.blame("protocol", refusal("RoCE")));
+        if let Some(transport) = self.transports().find(|transport| transport.protocol != Protocol::Tcp) {
+            let name = if transport.protocol == Protocol::Roce { "RoCE" } else { "NDP" };
+            return Err(transport.blame("protocol", refusal(name)));
+        }
+        if !self.topology.balance.is_ecmp() {
+            return Err(refusal("a balancer other than `ecmp`").at_key("topology.balance"));
         }
         match self.topology.links().iter().find(|link| link.port.is_managed()) {
             Some(link) if link.port.red.is_some() => Err(refusal("RED marking").at_key("topology.ecn")),
@@ -101,8 +108,8 @@ impl Setup {
         }
     }
 
-    pub fn has_roce(&self) -> bool {
-        self.transports().any(|transport| transport.protocol == Protocol::Roce)
+    pub fn has(&self, protocol: Protocol) -> bool {
+        self.transports().any(|transport| transport.protocol == protocol)
     }
 
     /// The scenario's transport and then the workloads' own. [`Fabric::prepare`] numbers them in this order.
@@ -170,7 +177,8 @@ pub trait Fabric {
     /// Sets the wire rate of one direction of a cable. Zero is a failure.
     fn set_capacity(&mut self, link: LinkId, rate: Rate) -> Result<()>;
 
-    /// Runs until flows end or until `until`, adds those flows to `ended`, and returns the time reached.
+    /// Runs until flows end or until `until`, adds those flows to `ended`, and returns the time reached. In packet mode
+    /// a large network runs on to the end of its window, so the ends may lie a little before that time.
     ///
     /// It returns early, with nothing ended, after about [`LONGEST_TURN`], so that the caller can notice Ctrl-C;
     /// that must not change a simulated result. When nothing can ever happen it returns `until`, even `NEVER`.

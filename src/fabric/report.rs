@@ -53,6 +53,10 @@ pub struct PacketCounts {
     pub timeouts: u64,
     /// Pauses that priority flow control imposed.
     pub pauses: u64,
+    /// NDP's packets that a full queue cut down to their headers.
+    pub trims: u64,
+    /// Segments, not sent again, that arrived after a later one.
+    pub reordered: u64,
 }
 
 /// The testbed's verdict on itself.

@@ -1,5 +1,6 @@
 //! Units, ids, errors, random streams, and the types that policies and fabrics share.
 
+mod balance;
 mod error;
 mod ids;
 pub(crate) mod limits;
@@ -16,6 +17,7 @@ mod traffic;
 mod transport;
 mod units;
 
+pub(crate) use balance::Balance;
 pub(crate) use error::nearest;
 pub use error::{Error, ErrorKind, Result};
 pub use ids::{FlowId, HostId, LinkId, NodeId, RackId};

@@ -27,7 +27,7 @@ impl<S: DeserializeOwned + Serialize + JsonSchema + 'static> PolicySettings for 
 #[non_exhaustive]
 pub struct NoSettings {}
 
-/// Refuses `key` unless `holds`.
+/// Refuses the setting `key` with `message`, unless `holds`. The scenario adds the file and the line.
 pub fn require(holds: bool, key: &str, message: impl Display) -> Result<()> {
     if holds { Ok(()) } else { Err(Error::input(message).at_key(key)) }
 }

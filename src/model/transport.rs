@@ -17,6 +17,8 @@ pub enum Protocol {
     Tcp,
     /// RDMA over Converged Ethernet: paced by the NIC, at the line rate from the start.
     Roce,
+    /// Switches trim what does not fit to its header, and receivers pull what they have room for.
+    Ndp,
 }
 
 impl std::fmt::Display for Protocol {
@@ -72,7 +74,7 @@ pub struct Transport {
     /// What flow mode knows of TCP. It is the same for every workload.
     pub fluid: Fluid,
     /// `reno`, `cubic`, `dctcp`, `bbr` or one of your own; in the testbed, what the kernel offers.
-    /// Under RoCE: `dcqcn`, which is then the default, `hpcc`, `timely`, `swift` or `none`.
+    /// Under RoCE: `dcqcn`, which is then the default, `hpcc`, `timely`, `swift` or `none`. NDP has `none`.
     pub congestion: String,
     /// Lets ports mark segments, and takes a mark as a loss would be taken (RFC 3168). DCTCP needs no such key.
     pub ecn: bool,
@@ -86,7 +88,7 @@ pub struct Transport {
     pub initial_ssthresh: Option<u32>,
     /// The most that a flow has in flight.
     pub max_window: Bytes,
-    /// The shortest retransmission timeout.
+    /// The shortest retransmission timeout; under NDP, 1 ms if left out.
     pub min_rto: Time,
     /// How many segments one ACK covers; under RoCE, 1 if left out.
     pub ack_every: u32,

@@ -11,7 +11,7 @@ use super::{Dispatcher, Placer, PolicySettings, Scheduler, anneal, dispatch, for
 use crate::model::random::{self, Stream};
 use crate::model::{Error, Result, settings};
 use crate::topology::Topology;
-use crate::transport::{Catalog, Congestion, Connection};
+use crate::transport::{Balancer, Catalog, Congestion, Connection, Switch};
 
 /// A trait whose implementations a scenario chooses between by name.
 pub trait Slot: 'static {
@@ -80,7 +80,7 @@ fn keys_of<S: PolicySettings>() -> Vec<String> {
     properties.into_iter().flat_map(|properties| properties.keys().cloned()).collect()
 }
 
-/// The policies and congestion controls that scenarios may name. The default holds the built-in ones.
+/// The policies, congestion controls and balancers that scenarios may name. The default holds the built-in ones.
 #[derive(Clone)]
 pub struct Registry {
     entries: Vec<Entry>,
@@ -156,6 +156,18 @@ impl Registry {
         build: impl Fn(&S, &Connection) -> Result<C> + Send + Sync + 'static,
     ) {
         self.congestion.add(name, summary, build);
+    }
+
+    /// Makes `topology.balance = "NAME"` call `build` for each switch, with the `[topology.NAME]` table.
+    ///
+    /// `build` is also called when a scenario is read, so that a setting which it refuses is named with its line.
+    pub fn add_balancer<S: PolicySettings + Send + Sync, B: Balancer + 'static>(
+        &mut self,
+        name: &str,
+        summary: &str,
+        build: impl Fn(&S, &Switch) -> Result<B> + Send + Sync + 'static,
+    ) {
+        self.congestion.add_balancer(name, summary, build);
     }
 
     /// A name that is taken is replaced, so a user's policy survives a later built-in one of the same name.

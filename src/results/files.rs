@@ -50,6 +50,7 @@ const LINKS: &[&str] = &[
     "mean_queue_bytes",
     "max_queue_bytes",
     "paused_s",
+    "cable",
 ];
 
 pub struct Files<'a> {
@@ -150,7 +151,7 @@ impl<'a> Files<'a> {
     fn write_links(&self, outcome: &Outcome) -> Result<()> {
         let topology = &self.experiment.topology;
         let mut sheet = Sheet::create(&self.folder.place("links.csv"), LINKS)?;
-        for (link, report) in topology.links().iter().zip(&outcome.report.links) {
+        for ((id, link), report) in topology.link_ids().zip(topology.links()).zip(&outcome.report.links) {
             sheet.row(&[
                 topology.name(link.from).into(),
                 topology.name(link.to).into(),
@@ -162,6 +163,7 @@ impl<'a> Files<'a> {
                 report.mean_queue_bytes.into(),
                 report.max_queue.into(),
                 report.paused.into(),
+                topology.cable_number(id).map(u64::from).into(),
             ])?;
         }
         sheet.close()

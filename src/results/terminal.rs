@@ -104,9 +104,11 @@ impl Summary {
             let counts =
                 [packets.delivered, packets.hops, packets.drops, packets.marks, packets.retransmits, packets.timeouts];
             let [delivered, hops, drops, marks, retransmits, timeouts] = counts.map(count);
-            let pauses = if packets.pauses > 0 { format!(", {} pauses", count(packets.pauses)) } else { String::new() };
+            let rarer = [(packets.pauses, "pauses"), (packets.trims, "trims"), (packets.reordered, "reordered")];
+            let rarer = rarer.into_iter().filter(|&(number, _)| number > 0);
+            let rarer: String = rarer.map(|(number, name)| format!(", {} {name}", count(number))).collect();
             lines.push(format!(
-                "Packets: {delivered} delivered, {hops} hops, {drops} drops, {marks} marks, {retransmits} retransmits, {timeouts} timeouts{pauses}."
+                "Packets: {delivered} delivered, {hops} hops, {drops} drops, {marks} marks, {retransmits} retransmits, {timeouts} timeouts{rarer}."
             ));
         }
         lines.extend(self.section_texts.iter().cloned());

@@ -1,5 +1,6 @@
 //! One run of a scenario, from its inputs to its summary and files.
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Instant;
 
@@ -21,13 +22,22 @@ pub struct Run<'a> {
     watch: Box<dyn FnMut(Progress) -> bool + 'a>,
     trace: Option<Time>,
     captures: Vec<LinkId>,
+    threads: NonZeroUsize,
     observer: Option<&'a mut dyn Observer>,
 }
 
 impl<'a> Run<'a> {
     /// A run that writes no files.
     pub fn new(scenario: &'a Scenario) -> Self {
-        Self { scenario, out: None, watch: Box::new(|_| true), trace: None, captures: Vec::new(), observer: None }
+        Self {
+            scenario,
+            out: None,
+            watch: Box::new(|_| true),
+            trace: None,
+            captures: Vec::new(),
+            threads: NonZeroUsize::MAX,
+            observer: None,
+        }
     }
 
     /// Writes the result files to `folder`, which must be new, empty or an earlier result.
@@ -39,6 +49,12 @@ impl<'a> Run<'a> {
     /// Calls `watch` often. Once it returns false the run stops, and keeps its results so far.
     pub fn watch(mut self, watch: impl FnMut(Progress) -> bool + 'a) -> Self {
         self.watch = Box::new(watch);
+        self
+    }
+
+    /// Lets packet mode use at most so many threads, in place of one for each core. No result depends on it.
+    pub fn threads(mut self, threads: NonZeroUsize) -> Self {
+        self.threads = threads;
         self
     }
 
@@ -83,6 +99,7 @@ impl<'a> Run<'a> {
                 .at_key("workload"));
         }
         let folder = self.out.as_deref().map(Folder::create).transpose()?;
+        engine.use_threads(self.threads.min(std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN)).get());
         if let Some(interval) = self.trace {
             engine.add_driver(Box::new(Sampler::new(interval)));
         }

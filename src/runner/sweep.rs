@@ -1,5 +1,6 @@
 //! The runs of a sweep.
 
+use std::num::NonZeroUsize;
 use std::str::FromStr;
 
 use super::Run;
@@ -102,7 +103,7 @@ impl Sweep {
     pub fn execute(&self, run: usize, watch: impl FnMut(Progress) -> bool) -> Result<Option<Trial>> {
         let scenario = self.rows[self.row_of(run)].scenario.clone().with_seed(self.seed_of(run));
         let mut coflows: Vec<Finished> = Vec::new();
-        let summary = Run::new(&scenario).watch(watch).observe(&mut coflows).execute()?;
+        let summary = Run::new(&scenario).threads(NonZeroUsize::MIN).watch(watch).observe(&mut coflows).execute()?;
         coflows.sort_by_key(|coflow| coflow.0);
         // Coflows that share an id, as the calls between two services do, cannot be told apart in another run.
         let unique = coflows.chunk_by(|a, b| a.0 == b.0).filter(|alike| alike.len() == 1);

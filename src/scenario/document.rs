@@ -10,9 +10,9 @@ use toml::Table;
 use crate::engine::{EventSettings, Experiment, HostSettings, Hosts, Workload, WorkloadKind};
 use crate::fabric::TestbedSettings;
 use crate::model::settings::{self, require};
-use crate::model::{Error, Mode, Result, Time, Transport};
+use crate::model::{Error, Mode, Protocol, Result, Time, Transport};
 use crate::policy::{self, Policies, Registry};
-use crate::topology;
+use crate::topology::{self, Topology};
 
 /// A network, its traffic and its policies.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -28,7 +28,8 @@ pub struct Document {
     /// Stop here, and report unfinished flows as such.
     duration: Option<Time>,
     /// The network, or the name of a file that describes it.
-    topology: topology::Settings,
+    #[schemars(with = "topology::Settings")]
+    topology: Table,
     #[serde(default)]
     #[schemars(with = "Transport")]
     transport: Table,
@@ -81,7 +82,8 @@ impl Document {
             .map_err(|error| error.at_key("policy"))?;
         document.policy = policies.resolved()?;
 
-        let topology = Arc::new(document.topology.build().map_err(|error| error.at_key("topology"))?);
+        let network = read_topology(&mut document.topology, registry, transport.protocol);
+        let (topology, variation) = network.map_err(|error| error.at_key("topology"))?;
         let mut hosts = Hosts::new(&topology);
         each_table(&mut document.hosts, "hosts", |_, table| {
             let group: HostSettings = settings::read(std::mem::take(table))?;
@@ -99,7 +101,7 @@ impl Document {
             seed: document.seed,
             duration: document.duration,
             topology,
-            variation: document.topology.variation(),
+            variation,
             transport,
             workload_transports,
             congestion: registry.congestion.clone(),
@@ -111,6 +113,17 @@ impl Document {
         };
         Ok((document, experiment))
     }
+}
+
+/// Builds the network, and fills in the defaults of its table. Returns how far its rates wander too.
+fn read_topology(table: &mut Table, registry: &Registry, protocol: Protocol) -> Result<(Arc<Topology>, f64)> {
+    let (balance, of_balance) = registry.congestion.read_balance(table, protocol)?;
+    let taken = Vec::from_iter(std::iter::once("balance").chain(registry.congestion.balancers.names()));
+    let shape: topology::Settings = settings::read_beside(std::mem::take(table), &taken)?;
+    *table = settings::overlay(settings::to_table(&shape)?, of_balance);
+    let mut topology = shape.build()?;
+    topology.balance = balance;
+    Ok((Arc::new(topology), shape.variation()))
 }
 
 /// Reads each `[KEY.NAME]` table in the order of the file.

@@ -4,14 +4,17 @@ use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
 use super::Document;
+use crate::model::Balance;
 use crate::policy::{Registry, external};
+use crate::topology;
 
 pub fn schema(registry: &Registry) -> Value {
     // Draft 7 is the latest that TOML editors understand.
     let mut generator = SchemaSettings::draft07().into_generator();
     let tables: Vec<Value> = registry.entries().iter().map(|entry| (entry.schema)(&mut generator).to_value()).collect();
-    let algorithms = registry.congestion.entries();
-    let algorithm_tables: Vec<Value> = algorithms.iter().map(|entry| (entry.schema)(&mut generator).into()).collect();
+    let (algorithms, balancers) = (&registry.congestion.algorithms, &registry.congestion.balancers);
+    let (algorithm_tables, balancer_tables) = (algorithms.schemas(&mut generator), balancers.schemas(&mut generator));
+    let kinds = generator.subschema_for::<topology::Settings>().to_value();
     let program = generator.subschema_for::<external::Settings>().to_value();
     let mut root = generator.into_root_schema_for::<Document>().to_value();
     let names = |key: &str| {
@@ -23,6 +26,14 @@ pub fn schema(registry: &Registry) -> Value {
         json!([{ "enum": names }, { "type": "string" }])
     };
 
+    let kinds = kinds["$ref"].as_str().and_then(|reference| root.pointer_mut(reference.strip_prefix('#')?));
+    for kind in kinds.and_then(|kinds| kinds["oneOf"].as_array_mut()).into_iter().flatten() {
+        kind["properties"]["balance"] = json!({
+            "description": "How switches choose among equal paths; `ecmp` if left out, and `spray` under NDP.",
+            "enum": Vec::from_iter(std::iter::once(Balance::ECMP).chain(balancers.names())),
+        });
+        balancer_tables.iter().for_each(|(name, table)| kind["properties"][name] = table.clone());
+    }
     let topology = root["properties"]["topology"].take();
     root["properties"]["topology"] =
         json!({ "anyOf": [topology, { "type": "string", "description": "A topology file." }] });
@@ -33,11 +44,8 @@ pub fn schema(registry: &Registry) -> Value {
     }
     let transport = &mut root["definitions"]["Transport"]["properties"];
     // Any other name may be one of the kernel's.
-    transport["congestion"]["anyOf"] = json!([{ "enum": Vec::from_iter(registry.congestion.names()) }, {}]);
-    for (entry, mut table) in algorithms.iter().zip(algorithm_tables) {
-        table["description"] = entry.summary.as_str().into();
-        transport[&entry.name] = table;
-    }
+    transport["congestion"]["anyOf"] = json!([{ "enum": Vec::from_iter(algorithms.names()) }, {}]);
+    algorithm_tables.into_iter().for_each(|(name, table)| transport[name] = table);
     root["definitions"]["Policy"]["additionalProperties"] = program;
     let policy = &mut root["definitions"]["Policy"]["properties"];
     for (entry, mut table) in registry.entries().iter().zip(tables) {

@@ -1,6 +1,6 @@
 //! Collects the nodes and cables of a topology.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::link_keys::LinkKeys;
 use super::{Link, Topology};
@@ -13,6 +13,7 @@ pub(super) struct Builder {
     links: Vec<Link>,
     /// The ends of the cables that came from a user's list.
     listed: FxHashSet<(NodeId, NodeId)>,
+    has_parallel: bool,
 }
 
 /// Nodes with consecutive ids.
@@ -47,7 +48,13 @@ impl Builder {
         limits::check(hosts, MAX_HOSTS, "hosts")?;
         limits::check(cables, MAX_CABLES, "links")?;
         let links = Vec::with_capacity(2 * cables as usize);
-        Ok(Self { host_count: hosts as usize, names: Vec::new(), links, listed: FxHashSet::default() })
+        Ok(Self {
+            host_count: hosts as usize,
+            names: Vec::new(),
+            links,
+            listed: FxHashSet::default(),
+            has_parallel: false,
+        })
     }
 
     /// Adds a node. All hosts come before the first router.
@@ -68,9 +75,13 @@ impl Builder {
         Tier { first, count: self.names.len() - first }
     }
 
-    /// Adds a cable whose two directions differ.
+    /// Adds a cable whose two directions differ, or as many as `parallel` says.
     pub fn join_unevenly(&mut self, a: NodeId, b: NodeId, there: &LinkKeys, back: &LinkKeys) -> Result<()> {
-        self.links.extend([there.link(a, b, self.host_count)?, back.link(b, a, self.host_count)?]);
+        let count = there.cables(a, b, self.host_count);
+        limits::check((self.links.len() / 2) as f64 + f64::from(count), MAX_CABLES, "links")?;
+        let cable = [there.link(a, b, self.host_count)?, back.link(b, a, self.host_count)?];
+        (0..count).for_each(|_| self.links.extend(cable));
+        self.has_parallel |= count > 1;
         Ok(())
     }
 
@@ -78,16 +89,12 @@ impl Builder {
         self.join_unevenly(a, b, keys, keys)
     }
 
-    /// Adds a cable from a user's list. Events and results name a link by its ends, so two cannot share them.
+    /// Adds a cable from a user's list. A pair that is listed again gets another.
     pub fn join_listed(&mut self, a: NodeId, b: NodeId, keys: &LinkKeys) -> Result<()> {
-        let (first, second) = (&self.names[a.index()], &self.names[b.index()]);
         if a == b {
-            return Err(Error::input(format!("a link cannot join `{first}` to itself")));
+            return Err(Error::input(format!("a link cannot join `{}` to itself", self.names[a.index()])));
         }
-        if !self.listed.insert((a.min(b), a.max(b))) {
-            return Err(Error::input(format!("`{first}` and `{second}` are joined already"))
-                .with_help("a link carries both directions; for a bundle, give one link the sum of the rates"));
-        }
+        self.has_parallel |= !self.listed.insert((a.min(b), a.max(b)));
         self.join(a, b, keys)
     }
 
@@ -104,6 +111,17 @@ impl Builder {
 
     /// `pod_of` gives the pod of a rack's router.
     pub fn finish(self, pod_of: impl Fn(NodeId) -> usize) -> Topology {
-        Topology::new(self.host_count, self.names, self.links, pod_of)
+        let parallel = if self.has_parallel { self.number_parallel_cables() } else { FxHashMap::default() };
+        let mut topology = Topology::new(self.host_count, self.names, self.links, pod_of);
+        topology.directory.parallel = parallel;
+        topology
+    }
+
+    fn number_parallel_cables(&self) -> FxHashMap<usize, u32> {
+        let mut bundles = FxHashMap::<_, Vec<usize>>::default();
+        for (cable, link) in self.links.iter().step_by(2).enumerate() {
+            bundles.entry((link.from.min(link.to), link.from.max(link.to))).or_default().push(cable);
+        }
+        bundles.into_values().filter(|cables| cables.len() > 1).flat_map(|cables| cables.into_iter().zip(0..)).collect()
     }
 }

@@ -81,12 +81,24 @@ mod tests {
     }
 
     #[test]
+    fn a_pair_that_is_listed_again_gets_another_cable() {
+        let graph =
+            with_links("{between = ['a', 'r']}, {between = ['r', 's']}, {between = ['s', 'r'], parallel = 2}").unwrap();
+        let names = |to| Ok(Vec::from_iter(graph.find_links("r", to)?.into_iter().map(|link| graph.link_name(link))));
+        let [all, second, only, beyond]: [Result<_>; 4] = ["s", "s#1", "a", "s#3"].map(names);
+        assert_eq!(all.unwrap(), ["r->s#0", "r->s#1", "r->s#2"]);
+        assert_eq!([second.unwrap(), only.unwrap()], [["r->s#1"], ["r->a"]]);
+        assert!(beyond.unwrap_err().to_string().contains("the last is #2"));
+    }
+
+    #[test]
     fn a_bad_link_is_named_by_its_position() {
         for (link, key, message) in [
             ("{between = ['a', 'x']}", "links.1.between", "unknown host or router `x`"),
             ("{between = ['a', 'r', 's']}", "links.1.between", "exactly two"),
             ("{between = ['s', 's']}", "links.1", "to itself"),
-            ("{between = ['r', 'a']}", "links.1", "joined already"),
+            ("{between = ['r', 's'], parallel = 0}", "links.1.parallel", "at least 1"),
+            ("{between = ['r', 's'], parallel = 4e9}", "links.1", "the limit is"),
             ("{between = ['r', 's'], loss = -1}", "links.1.loss", "from 0"),
         ] {
             let error = with_links(&format!("{{between = ['a', 'r']}}, {link}")).unwrap_err();

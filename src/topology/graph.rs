@@ -4,11 +4,13 @@ use std::ops::Range;
 
 use super::Port;
 use super::names::Directory;
-use crate::model::{HostId, LinkId, NodeId, RackId, Rate, Time};
+use crate::model::{Balance, HostId, LinkId, NodeId, RackId, Rate, Time};
 
 /// One direction of a cable.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
+// What every flow reads comes first, in one cache line.
+#[repr(C)]
 pub struct Link {
     /// The sending end.
     pub from: NodeId,
@@ -40,6 +42,7 @@ pub struct Topology {
     racks: Vec<Rack>,
     pub(super) directory: Directory,
     pub(super) notes: Vec<String>,
+    pub(crate) balance: Balance,
 }
 
 #[derive(Debug)]
@@ -59,8 +62,8 @@ impl Topology {
         pod_of: impl Fn(NodeId) -> usize,
     ) -> Self {
         let (out, out_start) = group_by_sender(&links, names.len());
-        let (rack_of, racks, directory, notes) = Default::default();
-        let mut topology = Self { host_count, names, links, out, out_start, rack_of, racks, directory, notes };
+        let (rack_of, racks, directory, notes, balance) = Default::default();
+        let mut topology = Self { host_count, names, links, out, out_start, rack_of, racks, directory, notes, balance };
         topology.group_racks(pod_of);
         topology
     }
@@ -125,9 +128,10 @@ impl Topology {
         &self.links[link.index()]
     }
 
-    /// A link as the results name it: `tor0->core0`.
+    /// A link as the results name it: `tor0->core0`, or `tor0->core0#1` for the second of several cables.
     pub fn link_name(&self, link: LinkId) -> String {
-        format!("{}->{}", self.name(self.link(link).from), self.name(self.link(link).to))
+        let ends = format!("{}->{}", self.name(self.link(link).from), self.name(self.link(link).to));
+        self.cable_number(link).into_iter().fold(ends, |ends, number| format!("{ends}#{number}"))
     }
 
     /// The links that leave `node`.

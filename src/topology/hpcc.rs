@@ -101,7 +101,8 @@ fn add_link(builder: &mut Builder, mut line: Line, nodes: &[NodeId], keys: LinkK
         ..LinkKeys::default()
     };
     line.end(LINK_FORM)?;
-    own.validated().and_then(|own| builder.join_listed(a, b, &keys.over(own))).map_err(|error| line.locate(error))
+    let keys = own.validated().map(|own| LinkKeys { host_parallel: None, ..keys.over(own) });
+    keys.and_then(|keys| builder.join_listed(a, b, &keys)).map_err(|error| line.locate(error))
 }
 
 #[cfg(test)]

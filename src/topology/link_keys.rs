@@ -63,6 +63,10 @@ macro_rules! with_link_keys {
             buffer_alpha: Option<f64>,
             /// A router pauses its neighbour rather than drop (priority flow control). It needs `shared_buffer`.
             pfc: Option<bool>,
+            /// `ecn`, `ecn_threshold` and `buffer_alpha` are for a port of this rate, and grow in step with a port's own.
+            reference_rate: Option<$crate::model::Rate>,
+            /// How many cables join two routers. For a host's cables, set it in `tier.host` or on the link itself.
+            parallel: Option<u32>,
         }
 
         impl $name {
@@ -82,6 +86,9 @@ macro_rules! with_link_keys {
                     shared_buffer: self.shared_buffer,
                     buffer_alpha: self.buffer_alpha,
                     pfc: self.pfc,
+                    reference_rate: self.reference_rate,
+                    parallel: self.parallel,
+                    host_parallel: None,
                 };
                 keys.validated()
             }
@@ -119,11 +126,18 @@ pub(super) struct LinkKeys {
     pub shared_buffer: Option<Bytes>,
     pub buffer_alpha: Option<f64>,
     pub pfc: Option<bool>,
+    pub reference_rate: Option<Rate>,
+    pub parallel: Option<u32>,
+    /// `parallel`, if it was given for these very cables.
+    pub host_parallel: Option<u32>,
 }
 
 impl LinkKeys {
     pub fn validated(self) -> Result<Self> {
-        for (key, rate) in [("rate", self.rate), ("uplink_rate", self.uplink_rate)] {
+        require(self.parallel != Some(0), "parallel", "must be at least 1")?;
+        for (key, rate) in
+            [("rate", self.rate), ("uplink_rate", self.uplink_rate), ("reference_rate", self.reference_rate)]
+        {
             require(rate.is_none_or(|rate| rate.bits_per_sec() >= 1.0), key, "must be at least 1bit/s")?;
         }
         for (key, buffer) in [("buffer", self.buffer), ("host_buffer", self.host_buffer)] {
@@ -159,11 +173,19 @@ impl LinkKeys {
             shared_buffer: self.shared_buffer.or(base.shared_buffer),
             buffer_alpha: self.buffer_alpha.or(base.buffer_alpha),
             pfc: self.pfc.or(base.pfc),
+            reference_rate: self.reference_rate.or(base.reference_rate),
+            parallel: self.parallel.or(base.parallel),
+            host_parallel: self.parallel,
         }
     }
 
-    fn sharing(&self) -> Result<Option<Sharing>> {
-        let (pfc, alpha) = (self.pfc.unwrap_or_default(), self.buffer_alpha.unwrap_or(DEFAULT_ALPHA) as f32);
+    /// How many cables join `a` and `b`, in a network whose first `host_count` nodes are hosts.
+    pub fn cables(&self, a: NodeId, b: NodeId, host_count: usize) -> u32 {
+        if a.min(b).index() >= host_count { self.parallel } else { self.host_parallel }.unwrap_or(1)
+    }
+
+    fn sharing(&self, scale: f64) -> Result<Option<Sharing>> {
+        let (pfc, alpha) = (self.pfc.unwrap_or_default(), (self.buffer_alpha.unwrap_or(DEFAULT_ALPHA) * scale) as f32);
         let Some(size) = self.shared_buffer else {
             require(self.buffer_alpha.is_none(), "buffer_alpha", "needs a `shared_buffer`")?;
             return require(!pfc, "pfc", "needs a `shared_buffer`, such as \"32MiB\"").map(|()| None);
@@ -180,7 +202,9 @@ impl LinkKeys {
             Error::input("the key `rate` is missing").with_help("give the links a rate, such as rate = \"10Gbit/s\"")
         })?;
         let delay = self.delay.unwrap_or(DEFAULT_DELAY);
-        let sharing = self.sharing()?.filter(|_| from.index() >= host_count);
+        let scale = self.reference_rate.map_or(1.0, |reference| rate.bits_per_sec() / reference.bits_per_sec());
+        let scaled = |length: Bytes| Bytes::new((length.as_f64() * scale).round() as u64);
+        let sharing = self.sharing(scale)?.filter(|_| from.index() >= host_count);
         let buffer = if from.index() < host_count {
             self.host_buffer
         } else {
@@ -189,7 +213,8 @@ impl LinkKeys {
                 .or(Some(LEAST_DEFAULT_BUFFER.max(rate.bytes_in(LEAST_DEFAULT_BUFFER_TIME.max(delay + delay)))))
         };
         // A port that holds its senders back has no queue to mark.
-        let (ecn_threshold, red) = (buffer.and(self.ecn_threshold), buffer.and(self.ecn));
+        let ecn_threshold = buffer.and(self.ecn_threshold).map(scaled);
+        let red = buffer.and(self.ecn).map(|red| Red { min: scaled(red.min), max: scaled(red.max), ..red });
         let port = Port { buffer, queue: self.queue.unwrap_or_default(), ecn_threshold, red, sharing };
         let (loss, reorder) = (self.loss.unwrap_or_default(), self.reorder.unwrap_or_default());
         Ok(Link { from, to, rate, delay, loss, jitter: self.jitter.unwrap_or_default(), reorder, port })

@@ -5,6 +5,7 @@ use std::fmt;
 use std::ops::Deref;
 use std::sync::OnceLock;
 
+use rustc_hash::FxHashMap;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, de};
 
@@ -17,6 +18,8 @@ pub(super) struct Directory {
     sorted: OnceLock<Vec<NodeId>>,
     /// A bare number `N` is the host `hN` and not a position, because the topology's file numbered the nodes.
     pub keeps_numbers: bool,
+    /// By cable, which is half a link's index: its number, if others join the same two nodes.
+    pub parallel: FxHashMap<usize, u32>,
 }
 
 impl Topology {
@@ -39,11 +42,34 @@ impl Topology {
         self.lookup(name).ok_or_else(|| self.unknown("host or router", name, self.node_count()))
     }
 
-    /// The link from one named node to another.
+    /// Which of several cables between its two nodes `link` is on, from 0. `None` if there is only one.
+    pub(crate) fn cable_number(&self, link: LinkId) -> Option<u32> {
+        self.directory.parallel.get(&(link.index() / 2)).copied()
+    }
+
+    /// The link from one named node to another. Of several it is the first, unless `to` has a number, as in `core0#1`.
     pub fn find_link(&self, from: &str, to: &str) -> Result<LinkId> {
+        self.find_links(from, to).map(|links| links[0])
+    }
+
+    /// Every link from one named node to another, or the one that `to` gives the number of. There is at least one.
+    pub(crate) fn find_links(&self, from: &str, to: &str) -> Result<Vec<LinkId>> {
+        let numbered = to.rsplit_once('#').filter(|_| self.lookup(to).is_none());
+        let Some((to, Ok(number))) = numbered.map(|(name, number)| (name, number.parse::<usize>())) else {
+            return self.links_between(from, to);
+        };
+        let links = self.links_between(from, to)?;
+        links.get(number).map(|&link| vec![link]).ok_or_else(|| {
+            let error = Error::input(format!("there is no cable #{number} between `{from}` and `{to}`"));
+            error.with_help(format!("they are numbered from 0, and the last is #{}", links.len() - 1))
+        })
+    }
+
+    fn links_between(&self, from: &str, to: &str) -> Result<Vec<LinkId>> {
         const MOST_LISTED: usize = 8;
         let (leaving, end) = (self.links_from(self.find_node(from)?), self.find_node(to)?);
-        leaving.iter().copied().find(|&link| self.link(link).to == end).ok_or_else(|| {
+        let links = Vec::from_iter(leaving.iter().copied().filter(|&link| self.link(link).to == end));
+        Some(links).filter(|links| !links.is_empty()).ok_or_else(|| {
             let ends = leaving.iter().rev().take(MOST_LISTED).rev().map(|&link| self.name(self.link(link).to));
             let help = match leaving.len() {
                 0 => format!("`{from}` has no links"),

@@ -16,6 +16,8 @@ const UNREACHABLE: u32 = u32::MAX;
 /// The tables are dropped when they reach this many entries, 32 MB.
 const MOST_CACHED: usize = 8 << 20;
 
+type Choices<T> = SmallVec<[T; 32]>;
+
 /// Chooses the path of every flow, in every mode.
 pub struct Router {
     topology: Arc<Topology>,
@@ -42,11 +44,13 @@ impl Router {
         Self { failed: vec![false; topology.links().len()], topology, seed, trunks, tables: Tables::default() }
     }
 
-    /// Takes one direction of a cable out of use, or back into it.
-    pub fn set_failed(&mut self, link: LinkId, failed: bool) {
-        if std::mem::replace(&mut self.failed[link.index()], failed) != failed {
+    /// Takes one direction of a cable out of use, or back into it. Returns whether that is news.
+    pub fn set_failed(&mut self, link: LinkId, failed: bool) -> bool {
+        let is_news = std::mem::replace(&mut self.failed[link.index()], failed) != failed;
+        if is_news {
             self.tables = Tables::default();
         }
+        is_news
     }
 
     /// One of the shortest working paths, the same for the same `key`; `None` if the network is cut between the two.
@@ -64,16 +68,28 @@ impl Router {
         // The first link goes by the hash's remainder, and the later ones by all of it.
         let cards = self.topology.links_from(src.node()).len() as u64;
         let hash = card.filter(|_| cards > 1).map_or(hash, |card| (hash >> 32) * cards + u64::from(card));
-        match *self.topology.links_from(dst.node()) {
-            // The usual host has one link, so its whole rack shares the way there.
-            [only] if !self.topology.is_host(self.topology.link(only).to) => {
-                let (tor, last) = (self.topology.link(only).to, self.working(only.reverse())?);
-                self.walk(src.node(), tor, hash, &mut route)?;
-                route.push(last);
-            }
-            _ => self.walk(src.node(), dst.node(), hash, &mut route)?,
+        let (gateway, last) = self.topology.gateway(dst);
+        self.walk(src.node(), gateway, hash, &mut route)?;
+        if let Some(last) = last {
+            route.push(self.working(last)?);
         }
         Some(route)
+    }
+
+    /// The working links from the router `node` that lie on a shortest path to `target`, which is another node.
+    pub fn next_hops(&mut self, node: NodeId, target: NodeId) -> Vec<LinkId> {
+        let (table, router) = (self.table_for(target), node.index() - self.topology.host_count());
+        let distances = &self.tables.distances[table];
+        match distances[router] {
+            0 => self.last_links(router as u32, target).collect(),
+            _ => {
+                self.all_nearest(self.trunks[router].iter().copied(), distances).iter().map(|&(link, _)| link).collect()
+            }
+        }
+    }
+
+    fn last_links(&self, router: u32, target: NodeId) -> impl Iterator<Item = LinkId> {
+        self.entrances(target).filter(move |&(_, entrance)| entrance == router).map(|(link, _)| link)
     }
 
     fn working(&self, link: LinkId) -> Option<LinkId> {
@@ -82,32 +98,28 @@ impl Router {
 
     /// Appends a path from the host `src` to `target`.
     fn walk(&mut self, src: NodeId, target: NodeId, hash: u64, route: &mut Route) -> Option<()> {
-        let direct = self.topology.links_from(src).iter().find(|&&link| self.topology.link(link).to == target);
-        if let Some(link) = direct.and_then(|&link| self.working(link)) {
+        let direct = self.topology.links_from(src).iter().filter(|&&link| self.topology.link(link).to == target);
+        if let Some(link) = pick(&Choices::from_iter(direct.filter_map(|&link| self.working(link))), hash) {
             route.push(link);
             return Some(());
         }
         let table = self.table_for(target);
         let (topology, distances) = (&*self.topology, &self.tables.distances[table]);
-        let (mut link, mut router) = self.nearest(links_to_routers(topology, src), distances, hash)?;
+        let (mut link, mut router) = pick(&self.all_nearest(links_to_routers(topology, src), distances), hash)?;
         route.push(link);
         while distances[router as usize] > 0 {
             let onward = self.trunks[router as usize].iter().copied();
-            (link, router) = self.nearest(onward, distances, mix(hash, router.into()))?;
+            (link, router) = pick(&self.all_nearest(onward, distances), mix(hash, router.into()))?;
             route.push(link);
         }
-        route.push(self.entrances(target).find(|&(_, entrance)| entrance == router)?.0);
+        route.push(pick(&Choices::from_iter(self.last_links(router, target)), mix(hash, router.into()))?);
         Some(())
     }
 
-    /// Picks by `hash` among the working `links` that end nearest to the table's entrances.
-    fn nearest(
-        &self,
-        links: impl Iterator<Item = (LinkId, u32)>,
-        distances: &[u32],
-        hash: u64,
-    ) -> Option<(LinkId, u32)> {
-        let (mut least, mut best) = (UNREACHABLE - 1, SmallVec::<[(LinkId, u32); 64]>::new());
+    /// The working `links` that end nearest to the table's entrances.
+    #[inline]
+    fn all_nearest(&self, links: impl Iterator<Item = (LinkId, u32)>, distances: &[u32]) -> Choices<(LinkId, u32)> {
+        let (mut least, mut best) = (UNREACHABLE - 1, Choices::new());
         for (link, router) in links {
             let distance = distances[router as usize];
             if distance <= least && !self.failed[link.index()] {
@@ -118,7 +130,7 @@ impl Router {
                 best.push((link, router));
             }
         }
-        best.get(hash.checked_rem(best.len() as u64)? as usize).copied()
+        best
     }
 
     /// The working links from routers into `node`, each with its router.
@@ -135,6 +147,7 @@ impl Router {
         }
         let mut entrances: Vec<u32> = self.entrances(target).map(|(_, router)| router).collect();
         entrances.sort_unstable();
+        entrances.dedup();
         let table = self.tables.by_entrances.get(&entrances).copied().unwrap_or_else(|| self.add_table(entrances));
         self.tables.by_target.insert(target, table);
         table
@@ -161,6 +174,24 @@ impl Router {
         self.tables.distances.push(distances);
         self.tables.by_entrances.insert(entrances, table);
         table
+    }
+}
+
+impl Topology {
+    /// The node that paths to `host` are sought to. The usual host has one link, so that is its rack's router, and
+    /// comes with the link from there.
+    pub(crate) fn gateway(&self, host: HostId) -> (NodeId, Option<LinkId>) {
+        match *self.links_from(host.node()) {
+            [only] if !self.is_host(self.link(only).to) => (self.link(only).to, Some(only.reverse())),
+            _ => (host.node(), None),
+        }
+    }
+}
+
+fn pick<T: Copy>(choices: &[T], hash: u64) -> Option<T> {
+    match choices {
+        &[only] => Some(only),
+        _ => choices.get(hash.checked_rem(choices.len() as u64)? as usize).copied(),
     }
 }
 
@@ -192,6 +223,21 @@ mod tests {
             *uses.entry(tree.link(route[2]).to).or_insert(0) += 1;
         }
         assert!(uses.len() == 16 && uses.values().all(|count| (880..1120).contains(count)), "{uses:?}");
+    }
+
+    #[test]
+    fn spreads_flows_over_every_one_of_parallel_cables() {
+        let racks = "kind = 'leaf-spine'\nracks = 2\nhosts_per_rack = 1\ncores = 2\nrate = '1Gbit/s'";
+        let racks = Arc::new(from_toml(&format!("{racks}\nparallel = 3\ntier.host.parallel = 2")).unwrap());
+        let (mut router, mut uses) = (Router::new(racks.clone(), 1), BTreeMap::new());
+        for link in (0..6000).flat_map(|key| router.route(HostId::new(0), HostId::new(1), key).unwrap()) {
+            *uses.entry(link).or_insert(0) += 1;
+        }
+        let is_even = |(&link, count): (&LinkId, &i32)| {
+            let is_trunk = !racks.is_host(racks.link(link).from.min(racks.link(link).to));
+            count.abs_diff(if is_trunk { 1000 } else { 3000 }) < 150
+        };
+        assert!(uses.len() == 2 + 6 + 6 + 2 && uses.iter().all(is_even), "{uses:?}");
     }
 
     #[test]

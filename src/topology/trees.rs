@@ -58,6 +58,8 @@ pub(super) fn count(value: usize, key: &str) -> Result<f64> {
 
 impl Switch {
     pub(super) fn build(&self) -> Result<Topology> {
+        let elsewhere = "is for cables between routers; for those of hosts, use `tier.host.parallel`";
+        require(self.parallel.is_none_or(|count| count == 1), "parallel", elsewhere)?;
         let [of_hosts] = tiers::keys(self.tier.as_ref(), self.link_keys()?)?;
         let hosts = count(self.hosts, "hosts")?;
         let mut builder = Builder::new(hosts, hosts).map_err(|error| error.at_key("hosts"))?;

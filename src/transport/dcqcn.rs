@@ -6,8 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Ack, Congestion, Connection, Control, Protocol};
-use crate::model::settings::require;
-use crate::model::{Rate, Result, Time};
+use crate::{Rate, Result, Time, require};
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]

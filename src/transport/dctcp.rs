@@ -5,8 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::reno::Reno;
 use super::{Ack, Congestion, Connection, Control, Phase, Signal, Stack};
-use crate::model::Result;
-use crate::model::settings::require;
+use crate::{Result, require};
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]

@@ -5,8 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Ack, Congestion, Connection, Control, Hop, Protocol};
-use crate::model::settings::require;
-use crate::model::{Bytes, Rate, Result, Time};
+use crate::{Bytes, Rate, Result, Time, require};
 
 /// A count, and five hops of 8 bytes.
 const TELEMETRY: Bytes = Bytes::new(42);

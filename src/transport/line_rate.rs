@@ -1,8 +1,7 @@
 //! No congestion control: RoCE at the rate of its link, which only pauses hold back.
 
-use super::{Ack, Congestion, Connection, Control, Protocol};
-use crate::model::Result;
-use crate::model::settings::NoSettings;
+use super::{Ack, Congestion, Connection, Control, NoSettings, Protocol};
+use crate::Result;
 
 pub struct LineRate;
 

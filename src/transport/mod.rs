@@ -1,7 +1,7 @@
-//! Congestion control: the trait that packet mode's senders call, and the built-in algorithms.
+//! Congestion control and load balancing: the traits that packet mode's senders and switches call, and what is built in.
 //!
 //! An algorithm is made for each connection. It reads [`Ack`]s and changes a [`Control`]. The stack does the rest: it
-//! finds losses, sends again, paces and keeps the timers.
+//! finds losses, sends again, paces and keeps the timers. A [`Balancer`] is made for each switch, and picks next hops.
 //!
 //! ```
 //! use rackem::policy::{NoSettings, Registry};
@@ -20,6 +20,7 @@
 //! registry.add_congestion("fixed", "a window of 20 segments", |_: &NoSettings, _| Ok(Fixed));
 //! ```
 
+mod balance;
 mod bbr;
 mod catalog;
 mod congestion;
@@ -29,10 +30,13 @@ mod dctcp;
 mod hpcc;
 mod line_rate;
 mod reno;
+mod shelf;
 mod swift;
 mod timely;
 
+pub use balance::{Balancer, NextHop, NextHops, Packet, Switch};
 pub(crate) use catalog::{Catalog, Factory};
 pub use congestion::{Ack, Congestion, Connection, Control, Delivery, Hop, Phase, Signal};
 
+pub use crate::model::settings::NoSettings;
 pub use crate::model::{Protocol, Stack};

@@ -1,8 +1,7 @@
 //! Reno (RFC 5681 §3.1): one segment more each round trip, and half after a loss.
 
-use super::{Ack, Congestion, Connection, Control};
-use crate::model::Result;
-use crate::model::settings::NoSettings;
+use super::{Ack, Congestion, Connection, Control, NoSettings};
+use crate::Result;
 
 pub struct Reno;
 

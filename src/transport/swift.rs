@@ -5,8 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Ack, Congestion, Connection, Control, Protocol};
-use crate::model::settings::require;
-use crate::model::{Rate, Result, Time};
+use crate::{Rate, Result, Time, require};
 
 const LEAST_WINDOW: f64 = 0.001;
 /// Flow scaling (§3.5) adds all of its range to the target at the first of these windows, and none at the second.

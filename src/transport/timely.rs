@@ -5,8 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Ack, Congestion, Connection, Control, Protocol};
-use crate::model::settings::require;
-use crate::model::{Bytes, Rate, Result, Time};
+use crate::{Bytes, Rate, Result, Time, require};
 
 const TIMESTAMP: Bytes = Bytes::new(8);
 const RISES_BEFORE_HYPER: u32 = 5;

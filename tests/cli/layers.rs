@@ -55,3 +55,22 @@ fn the_files_of_tasks_and_of_the_flow_solvers_import_in_no_circle() {
         assert!(left.is_empty(), "in {}, a circle leads to {:?}", folder.display(), left.keys());
     }
 }
+
+#[test]
+fn built_in_algorithms_and_balancers_use_only_the_public_api() {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/transport");
+    let is_framework = |file: &PathBuf| {
+        ["mod", "catalog", "congestion", "shelf", "balance/mod"]
+            .iter()
+            .any(|name| *file == folder.join(name).with_extension("rs"))
+    };
+    let algorithms = Vec::from_iter(sources(&folder).into_iter().filter(|file| !is_framework(file)));
+    assert!(algorithms.len() >= 12, "{algorithms:?}");
+    for file in algorithms {
+        // All else that the crate's root and `transport` name is public.
+        let text = fs::read_to_string(&file).unwrap();
+        let private =
+            ["model::", "Catalog", "Factory", "Connection::like"].into_iter().find(|word| text.contains(word));
+        assert_eq!(private, None, "{}", file.display());
+    }
+}

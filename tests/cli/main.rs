@@ -1,5 +1,6 @@
 //! Tests of the `rackem` command, in the two simulated modes.
 
+mod balancing;
 mod coflows;
 mod collectives;
 mod compare;
@@ -20,6 +21,7 @@ mod report;
 mod run;
 mod support;
 mod tasks;
+mod threads;
 mod training;
 mod transports;
 mod validate;

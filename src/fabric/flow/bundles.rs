@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::port::{PortId, UNHELD};
+use super::shares::Row;
 use crate::model::FlowId;
 use crate::model::rows::Rows;
 
@@ -20,8 +21,8 @@ pub struct Bundle {
 #[derive(Clone, Copy)]
 pub struct Reach {
     pub port: PortId,
-    pub flow_count: u32,
     bundle: u32,
+    pub weight: f64,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -56,11 +57,16 @@ impl Bundles {
         self.at_port[port as usize].iter().map(|&bundle| &self.pool[bundle as usize])
     }
 
+    /// Of a bundle that has a holder.
+    pub fn weight(&self, bundle: &Bundle) -> f64 {
+        self.reach[bundle.holder as usize][bundle.place_in_reach].weight
+    }
+
     pub fn flows(&self, holder: PortId, port: PortId) -> &[FlowId] {
         self.by_holder_and_port.get(&(holder, port)).map_or(&[], |&bundle| &self.pool[bundle as usize].flows)
     }
 
-    pub fn insert(&mut self, flow: FlowId, holder: PortId, ports: &[PortId]) {
+    pub fn insert(&mut self, flow: FlowId, holder: PortId, ports: &[PortId], shares: Row) {
         self.seats.renew(flow.index(), ports.len());
         for (hop, &port) in ports.iter().enumerate() {
             let id = self.by_holder_and_port.get(&(holder, port)).copied().unwrap_or_else(|| self.open(holder, port));
@@ -68,12 +74,12 @@ impl Bundles {
             self.seats.get_mut(flow.index())[hop] = Seat { bundle: id, place: bundle.flows.len() as u32 };
             bundle.flows.push(flow);
             if holder != UNHELD {
-                self.reach[holder as usize][bundle.place_in_reach].flow_count += 1;
+                self.reach[holder as usize][bundle.place_in_reach].weight += shares.get(hop);
             }
         }
     }
 
-    pub fn remove(&mut self, flow: FlowId) {
+    pub fn remove(&mut self, flow: FlowId, shares: Row) {
         for hop in 0..self.seats.get(flow.index()).len() {
             let seat = self.seats.get(flow.index())[hop];
             let bundle = &mut self.pool[seat.bundle as usize];
@@ -85,7 +91,7 @@ impl Bundles {
                 theirs.place = seat.place;
             }
             if bundle.holder != UNHELD {
-                self.reach[bundle.holder as usize][bundle.place_in_reach].flow_count -= 1;
+                self.reach[bundle.holder as usize][bundle.place_in_reach].weight -= shares.get(hop);
             }
             if bundle.flows.is_empty() {
                 self.close(seat.bundle);
@@ -103,7 +109,7 @@ impl Bundles {
         self.at_port[port as usize].push(id);
         if holder != UNHELD {
             bundle.place_in_reach = self.reach[holder as usize].len();
-            self.reach[holder as usize].push(Reach { port, flow_count: 0, bundle: id });
+            self.reach[holder as usize].push(Reach { port, weight: 0.0, bundle: id });
         }
         self.by_holder_and_port.insert((holder, port), id);
         id

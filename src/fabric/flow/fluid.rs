@@ -7,6 +7,7 @@ use super::agenda::Agenda;
 use super::moment::{Moment, moment};
 use super::sender::{DATAGRAM_TIER, PLAIN_TIER, Sender};
 use super::sharing::Sharing;
+use super::split::Splitter;
 use crate::fabric::{Fabric, FlowEnd, LONGEST_TURN, LinkReport, Load, Report, Setup, capped};
 use crate::model::{Bytes, FlowId, LinkId, Rate, Result, Route, Time, Transport, Treatment};
 use crate::topology::Topology;
@@ -68,7 +69,10 @@ impl IdealFluid {
         };
         Self {
             hops: setup.topology.link_ids().map(hop).collect(),
-            sharing: Sharing::new(setup.topology.links().iter().map(|link| link.rate.bytes_per_sec() * efficiency)),
+            sharing: Sharing::new(
+                setup.topology.links().iter().map(|link| link.rate.bytes_per_sec() * efficiency),
+                Splitter::new(&setup.topology),
+            ),
             topology: Arc::clone(&setup.topology),
             efficiency,
             transports: setup.transports().cloned().collect(),

@@ -9,16 +9,18 @@ mod network;
 mod port;
 mod recap;
 mod sender;
+mod shares;
 mod sharing;
 mod solve;
 mod sparse;
+mod split;
 mod tcp;
 #[cfg(test)]
 mod tests;
 mod unsettled;
 
 use super::{Fabric, Setup};
-use crate::model::{Error, Fluid, Result, Stack, Time, Transport};
+use crate::model::{Error, Fluid, Protocol, Result, Stack, Time, Transport};
 use crate::topology::{Link, Queue};
 
 /// The congestion controls whose long flows tend to equal shares.
@@ -38,7 +40,7 @@ pub fn review(setup: &Setup) -> Result<Vec<String>> {
         return Err(other.blame("fluid", error));
     }
     if setup.transport.fluid == Fluid::Tcp {
-        setup.refuse_rdma("`fluid = \"tcp\"`", "use packet mode, or `fluid = \"ideal\"`")?;
+        setup.require_plain_tcp("`fluid = \"tcp\"`", "use packet mode, or `fluid = \"ideal\"`")?;
     }
     let jitter =
         (any_link(|link| link.jitter > Time::ZERO || link.reorder > 0.0), "`jitter` and `reorder` are left out");
@@ -55,7 +57,12 @@ pub fn review(setup: &Setup) -> Result<Vec<String>> {
         ),
         (any_link(|link| link.loss > 0.0), "random loss is left out, so flows on lossy links run too fast"),
         jitter,
-        (setup.has_roce(), "RoCE shares links ideally, and nothing is paused"),
+        (setup.has(Protocol::Roce), "RoCE shares links ideally, and nothing is paused"),
+        (
+            !setup.topology.balance.is_ecmp(),
+            "switches split each flow evenly among their next hops, whatever the balancer",
+        ),
+        (setup.has(Protocol::Ndp), "NDP shares links ideally, and nothing is trimmed"),
         (
             any_link(|link| link.port.ecn_threshold.is_some() || link.port.red.is_some()),
             "nothing is marked by ECN, since nothing queues",

@@ -8,6 +8,7 @@ use super::bundles::Bundles;
 use super::moment::{Moment, finish_time, moment, rounded};
 use super::port::{Port, PortId, TIE, UNHELD};
 use super::sender::Sender;
+use super::shares::Shares;
 use super::unsettled::Unsettled;
 use crate::model::rows::Rows;
 use crate::model::{FlowId, LinkId, Time};
@@ -24,6 +25,7 @@ pub struct Network {
     pub senders: Vec<Sender>,
     /// By flow, while it is sending.
     pub crossed: Rows<PortId>,
+    pub shares: Shares,
     pub ports: Vec<Port>,
     pub bundles: Bundles,
     bundles_unheld: bool,
@@ -128,9 +130,9 @@ impl Network {
             let (now, rise) = (moment(self.now), cap - sender.cap);
             (sender.left, sender.since, sender.cap) = (sender.left_unheld(now), now, cap);
             self.unheld_ends.set(flow.index(), finish_time(now, sender.goal(), cap));
-            for &id in self.crossed.get(flow.index()) {
+            for (hop, &id) in self.crossed.get(flow.index()).iter().enumerate() {
                 let port = self.unsettled.touch(&mut self.ports, id, self.now);
-                port.load += rise;
+                port.load += rise * self.shares.of(flow).get(hop);
                 port.note_other(cap);
             }
         } else {
@@ -180,7 +182,9 @@ impl Network {
         if !std::mem::replace(&mut self.bundles_unheld, true) {
             let unheld =
                 self.senders.iter().enumerate().filter(|(_, sender)| sender.is_sending && sender.holder == UNHELD);
-            unheld.for_each(|(flow, _)| self.bundles.insert(FlowId::new(flow), UNHELD, self.crossed.get(flow)));
+            for flow in unheld.map(|(flow, _)| FlowId::new(flow)) {
+                self.bundles.insert(flow, UNHELD, self.crossed.get(flow.index()), self.shares.of(flow));
+            }
         }
     }
 
@@ -203,16 +207,19 @@ impl Network {
             port.finishes.push(Reverse((sender.finish_tag(), flow)));
             port.level
         };
-        for &id in self.crossed.get(flow.index()) {
-            let port = self.unsettled.touch(&mut self.ports, id, self.now);
-            port.flow_count += 1;
-            port.load += rate;
-            if id != holder {
+        let shares = self.shares.of(flow);
+        for (hop, &id) in self.crossed.get(flow.index()).iter().enumerate() {
+            let (port, share) = (self.unsettled.touch(&mut self.ports, id, self.now), shares.get(hop));
+            (port.flow_count, port.weight) = (port.flow_count + 1, port.weight + share);
+            (port.load, port.least_share) = (port.load + rate * share, port.least_share.min(share));
+            if id == holder {
+                port.held_weight += share;
+            } else {
                 port.note_other(rate);
             }
         }
         if holder != UNHELD || self.bundles_unheld {
-            self.bundles.insert(flow, holder, self.crossed.get(flow.index()));
+            self.bundles.insert(flow, holder, self.crossed.get(flow.index()), shares);
         }
     }
 
@@ -223,13 +230,15 @@ impl Network {
         let holder = std::mem::replace(&mut sender.holder, UNHELD);
         sender.left = left;
         let rate = if holder == UNHELD { sender.cap } else { self.ports[holder as usize].level };
-        for &id in self.crossed.get(flow.index()) {
-            let port = self.unsettled.touch(&mut self.ports, id, self.now);
-            port.flow_count -= 1;
-            port.load = if port.flow_count == 0 { 0.0 } else { port.load - rate };
+        let shares = self.shares.of(flow);
+        for (hop, &id) in self.crossed.get(flow.index()).iter().enumerate() {
+            let (port, share) = (self.unsettled.touch(&mut self.ports, id, self.now), shares.get(hop));
+            (port.flow_count, port.weight) = (port.flow_count - 1, port.weight - share);
+            port.load = if port.flow_count == 0 { 0.0 } else { port.load - rate * share };
+            port.held_weight -= if id == holder { share } else { 0.0 };
         }
         if holder != UNHELD || self.bundles_unheld {
-            self.bundles.remove(flow);
+            self.bundles.remove(flow, shares);
         }
         if holder == UNHELD {
             return self.unheld_ends.set(flow.index(), Moment::INFINITY);

@@ -31,6 +31,10 @@ pub struct Port {
     pub fastest_other: f64,
     pub flow_count: u32,
     pub held_count: u32,
+    /// Those counts, with each flow weighed by the share of it that comes this way, and the least such share yet.
+    pub weight: f64,
+    pub held_weight: f64,
+    pub least_share: f64,
     pub level: f64,
     /// No held flow has a lower cap.
     pub lowest_cap: f64,
@@ -45,7 +49,7 @@ pub struct Port {
 
 impl Port {
     pub fn new(tier: u8, capacity: f64, below: Option<PortId>) -> Self {
-        Self { tier, below, capacity, room: capacity, lowest_cap: f64::INFINITY, ..Self::default() }
+        Self { tier, below, capacity, room: capacity, least_share: 1.0, lowest_cap: f64::INFINITY, ..Self::default() }
     }
 
     /// What a flow held here all along would have sent.
@@ -92,7 +96,7 @@ impl Port {
 
     /// A guess at the rate that this port would allow one more flow.
     pub fn likely_share(&self) -> f64 {
-        let equal_share = self.room / f64::from(self.flow_count + 1);
+        let equal_share = self.room / (self.weight + 1.0);
         equal_share.max(if self.held_count > 0 { self.level } else { self.room - self.load })
     }
 }

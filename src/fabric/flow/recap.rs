@@ -13,7 +13,7 @@ impl Network {
     pub fn cap_batch(&mut self, flows: &[FlowId], caps: &[f64], tier: u8, most: f64) -> bool {
         let most = most.min(self.highest_cap());
         // With no early way out, the compiler does this in vectors.
-        if caps.iter().fold(false, |any, &cap| any | (cap >= most)) {
+        if !self.shares.is_empty() || caps.iter().fold(false, |any, &cap| any | (cap >= most)) {
             return false;
         }
         let Some(slot) = self.batch_of(flows).or_else(|| self.form_batch(flows, tier)) else { return false };

@@ -4,6 +4,7 @@ use super::moment::{moment, rounded};
 use super::network::Network;
 use super::sender::{PLAIN_TIER, Sender};
 use super::sparse::{MOST_FLOWS, Sparse};
+use super::split::Splitter;
 use crate::model::{FlowId, LinkId, Route, Time};
 
 pub struct Sharing {
@@ -15,12 +16,15 @@ pub struct Sharing {
     routes: Vec<Option<Route>>,
     /// How many more flows enter before the sparse solver is tried again.
     patience: usize,
+    splitter: Option<Splitter>,
+    /// A link has failed or come back since the flows were split.
+    splits_are_stale: bool,
 }
 
 impl Sharing {
-    pub fn new(capacities: impl Iterator<Item = f64> + Clone) -> Self {
+    pub fn new(capacities: impl Iterator<Item = f64> + Clone, splitter: Option<Splitter>) -> Self {
         let (network, sparse) = (Network::new(capacities.clone()), Sparse::new(capacities));
-        Self { network, sparse, is_sparse: true, routes: Vec::new(), patience: 0 }
+        Self { network, sparse, is_sparse: true, routes: Vec::new(), patience: 0, splitter, splits_are_stale: false }
     }
 
     pub fn prepare(&mut self, flow: FlowId, sender: Sender) {
@@ -71,7 +75,8 @@ impl Sharing {
     #[inline]
     fn suits_sparse(&self, flow: FlowId, route: &[LinkId]) -> bool {
         let sender = &self.network.senders[flow.index()];
-        sender.tier == PLAIN_TIER
+        self.splitter.is_none()
+            && sender.tier == PLAIN_TIER
             && !sender.is_endless
             && sender.batch.is_none()
             && self.sparse.suits(route, sender.cap)
@@ -86,6 +91,9 @@ impl Sharing {
         }
         if self.is_sparse && self.suits_sparse(flow, route) {
             self.sparse.enter(flow, route, self.network.senders[flow.index()].left);
+        } else if let Some((links, shares)) = self.splitter.as_mut().map(|splitter| splitter.split(route)) {
+            self.general().shares.set(flow, shares);
+            self.network.enter(flow, &links);
         } else {
             self.general().enter(flow, route);
         }
@@ -110,6 +118,16 @@ impl Sharing {
     pub fn set_capacity(&mut self, link: LinkId, capacity: f64) {
         self.general().set_capacity(link, capacity);
         self.sparse.set_capacity(link, capacity);
+        self.splits_are_stale |=
+            self.splitter.as_mut().is_some_and(|splitter| splitter.set_failed(link, capacity == 0.0));
+    }
+
+    #[cold]
+    fn split_anew(&mut self) {
+        for (flow, route) in Vec::from_iter(sending(&self.routes).map(|(flow, route)| (flow, route.clone()))) {
+            self.leave(flow);
+            self.enter(flow, &route);
+        }
     }
 
     /// The payload that a link has carried.
@@ -123,6 +141,9 @@ impl Sharing {
 
     /// When a flow will next send its last byte if nothing changes. What is after `limit` may be given as never.
     pub fn next_end(&mut self, limit: Time) -> Time {
+        if std::mem::take(&mut self.splits_are_stale) {
+            self.split_anew();
+        }
         if self.is_sparse { rounded(self.sparse.next_end(limit)) } else { self.network.next_end() }
     }
 

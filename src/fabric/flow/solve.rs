@@ -43,13 +43,13 @@ impl Network {
         if port.held_count == 0 && !port.is_overloaded() {
             return;
         }
-        let mut level = port.level + (port.room - port.load) / f64::from(port.held_count);
+        let mut level = port.level + (port.room - port.load) / port.held_weight;
         self.unsettled.rivals.clear();
         if port.held_count == 0 || port.fastest_other > level.max(0.0) * (1.0 + TIE) {
             level = self.contest(id);
         }
         let port = &self.ports[id as usize];
-        level = level.clamp(0.0, port.room);
+        level = level.clamp(0.0, port.room / port.least_share);
         if level > port.lowest_cap && self.release_capped(id, level) {
             return;
         }
@@ -67,22 +67,26 @@ impl Network {
             if bundle.holder == UNHELD {
                 let rival = |&flow: &FlowId| Rival {
                     rate: self.senders[flow.index()].cap,
-                    count: 1,
+                    weight: self.shares.at(flow, self.crossed.get(flow.index()), id),
                     flows: RivalFlows::AtCap(flow),
                 };
                 rivals.extend(bundle.flows.iter().map(rival));
             } else {
                 let rate = self.ports[bundle.holder as usize].level;
-                rivals.push(Rival { rate, count: bundle.flows.len(), flows: RivalFlows::HeldBy(bundle.holder) });
+                rivals.push(Rival {
+                    rate,
+                    weight: self.bundles.weight(bundle),
+                    flows: RivalFlows::HeldBy(bundle.holder),
+                });
             }
         }
         let port = &mut self.ports[id as usize];
-        let others: f64 = rivals.iter().map(|rival| rival.rate * rival.count as f64).sum();
-        let (mut pool, mut sharers) = (port.room - others, f64::from(port.held_count));
+        let others: f64 = rivals.iter().map(|rival| rival.rate * rival.weight).sum();
+        let (mut pool, mut sharers) = (port.room - others, port.held_weight);
         port.catch_up(self.now);
         port.load = others + port.level * sharers;
         port.fastest_other = 0.0;
-        let least_level = (pool / sharers.max(1.0)).max(port.room / f64::from(port.flow_count.max(1)));
+        let least_level = (pool / sharers.max(port.least_share)).max(port.room / port.weight.max(port.least_share));
         rivals.retain(|rival| {
             if rival.rate <= least_level {
                 port.note_other(rival.rate);
@@ -94,8 +98,8 @@ impl Network {
         while let Some(rival) = rivals.get(faster)
             && rival.rate * sharers > pool * (1.0 + TIE)
         {
-            pool += rival.rate * rival.count as f64;
-            sharers += rival.count as f64;
+            pool += rival.rate * rival.weight;
+            sharers += rival.weight;
             faster += 1;
         }
         port.note_other(rivals.get(faster).map_or(0.0, |rival| rival.rate));
@@ -129,7 +133,7 @@ impl Network {
         if holder.held_count == 0 && self.unsettled.rivals.is_empty() || change == 0.0 {
             return;
         }
-        let is_noise = change.abs() * f64::from(holder.held_count) <= holder.capacity * NOISE;
+        let is_noise = change.abs() * holder.held_weight <= holder.capacity * NOISE;
         if is_noise && level > 0.0 && self.unsettled.rivals.is_empty() {
             return;
         }
@@ -138,7 +142,7 @@ impl Network {
         for reach in self.bundles.reach(id) {
             let port = &mut self.ports[reach.port as usize];
             port.catch_up(self.now);
-            port.load += change * f64::from(reach.flow_count);
+            port.load += change * reach.weight;
             if reach.port != id {
                 port.note_other(level);
                 self.unsettled.queue_if_affected(port, reach.port);

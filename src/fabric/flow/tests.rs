@@ -12,6 +12,8 @@ const RATE: f64 = 1e9;
 #[derive(Clone, Debug)]
 struct PlainFlow {
     route: Route,
+    /// Its links, each with the share of it that they carry.
+    shares: Vec<(LinkId, f64)>,
     size: f64,
     sent: f64,
     /// Datagrams are in tier 0.
@@ -34,14 +36,20 @@ impl Plain {
             let mut rising: Vec<_> = flows.filter(|(_, flow)| flow.tier == tier).collect();
             while !rising.is_empty() {
                 let mut crossing = vec![0.0; free.len()];
-                rising.iter().flat_map(|(_, flow)| &flow.route).for_each(|link| crossing[link.index()] += 1.0);
+                rising
+                    .iter()
+                    .flat_map(|(_, flow)| &flow.shares)
+                    .for_each(|(link, share)| crossing[link.index()] += share);
                 let most = |flow: &PlainFlow| {
-                    flow.route.iter().map(|link| free[link.index()] / crossing[link.index()]).fold(flow.cap, f64::min)
+                    flow.shares
+                        .iter()
+                        .map(|(link, _)| free[link.index()] / crossing[link.index()])
+                        .fold(flow.cap, f64::min)
                 };
                 let first = (0..rising.len()).min_by(|&a, &b| most(rising[a].1).total_cmp(&most(rising[b].1))).unwrap();
                 let (id, flow) = rising.swap_remove(first);
                 rates[id] = most(flow).max(0.0);
-                flow.route.iter().for_each(|link| free[link.index()] -= rates[id]);
+                flow.shares.iter().for_each(|(link, share)| free[link.index()] -= rates[id] * share);
             }
         }
         rates
@@ -59,7 +67,7 @@ impl Plain {
             for (id, slot) in self.flows.iter_mut().enumerate() {
                 let Some(flow) = slot else { continue };
                 flow.sent += rates[id] * step;
-                flow.route.iter().for_each(|link| self.carried[link.index()] += rates[id] * step);
+                flow.shares.iter().for_each(|(link, share)| self.carried[link.index()] += rates[id] * share * step);
                 if flow.size - flow.sent < 1e-5 {
                     ends.push((id, now));
                     *slot = None;
@@ -146,10 +154,25 @@ fn apply(flow: &mut PlainFlow, treatment: Treatment) {
 
 impl Pair {
     fn new() -> Self {
-        let racks = TwoRacks::new(4, Rate::from_bytes_per_sec(RATE), Time::ZERO);
+        Self::balanced("ecmp")
+    }
+
+    fn balanced(balance: &str) -> Self {
+        let mut racks = TwoRacks::new(4, Rate::from_bytes_per_sec(RATE), Time::ZERO);
+        std::sync::Arc::get_mut(&mut racks.topology).unwrap().balance.name = balance.into();
         let links = racks.topology.links().len();
         let plain = Plain { capacities: vec![RATE; links], carried: vec![0.0; links], flows: Vec::new() };
         Self { fabric: open(&setup(&racks, Transport::default())).unwrap(), racks, plain, now: Time::ZERO }
+    }
+
+    fn shares(&self, route: &[LinkId]) -> Vec<(LinkId, f64)> {
+        let topology = &self.racks.topology;
+        if topology.balance.is_ecmp() || route.len() == 2 {
+            return route.iter().map(|&link| (link, 1.0)).collect();
+        }
+        let (from, to) = (topology.link(route[0]).from.index(), topology.link(route[3]).to.index());
+        let halves = (0..2).flat_map(|core| self.racks.route(from, to, core).into_iter().skip(1).take(2));
+        halves.map(|link| (link, 0.5)).chain([(route[0], 1.0), (route[3], 1.0)]).collect()
     }
 
     fn live(&self) -> Vec<FlowId> {
@@ -166,7 +189,8 @@ impl Pair {
             Load::Endless => (f64::INFINITY, 1, 0.0),
             Load::Datagrams(rate) => (f64::INFINITY, 0, rate.bytes_per_sec()),
         };
-        apply(self.plain.flows[id].insert(PlainFlow { route, size, sent: 0.0, tier, cap }), treatment);
+        let shares = self.shares(&route);
+        apply(self.plain.flows[id].insert(PlainFlow { route, shares, size, sent: 0.0, tier, cap }), treatment);
     }
 
     fn act(&mut self, action: Action) {
@@ -210,6 +234,8 @@ impl Pair {
                 let link = |link: LinkId| self.racks.topology.link(link);
                 *route = self.racks.route(link(route[0]).from.index(), link(route[route.len() - 1]).to.index(), core);
                 self.fabric.reroute(flow, route).unwrap();
+                let route = route.clone();
+                self.plain.flows[flow.index()].as_mut().unwrap().shares = self.shares(&route);
             }
         }
     }
@@ -280,6 +306,16 @@ proptest! {
     ) {
         let mut pair = Pair::new();
         actions.into_iter().for_each(|action| pair.act(action));
+        pair.wait(Time::from_picos(98_765_432_123));
+    }
+}
+
+proptest! {
+    #[test]
+    fn sprayed_flows_agree_with_plain_water_filling(actions in prop::collection::vec(action(3), 1..150)) {
+        let mut pair = Pair::balanced("spray");
+        // A failure changes the split, which the plain model does not know.
+        actions.into_iter().filter(|action| !matches!(action, Action::Capacity(_, 0.0))).for_each(|action| pair.act(action));
         pair.wait(Time::from_picos(98_765_432_123));
     }
 }

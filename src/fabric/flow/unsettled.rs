@@ -19,7 +19,7 @@ pub struct Unsettled {
 /// Flows through a port that it does not hold.
 pub struct Rival {
     pub rate: f64,
-    pub count: usize,
+    pub weight: f64,
     pub flows: RivalFlows,
 }
 
@@ -45,7 +45,7 @@ impl Unsettled {
     pub fn queue_if_affected(&mut self, port: &mut Port, id: PortId) {
         if !port.is_queued && (port.held_count > 0 || port.is_overloaded()) {
             port.is_queued = true;
-            let equal_share = port.room / f64::from(port.flow_count);
+            let equal_share = port.room / port.weight;
             let level = if port.held_count > 0 { port.level.max(equal_share) } else { port.fastest_other };
             self.queue.push(Reverse((port.tier, level.to_bits(), id)));
         }

@@ -1,20 +1,18 @@
-//! The event loop, behind the `Fabric` trait.
+//! Packet mode behind the `Fabric` trait.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
+use std::sync::Arc;
 use std::time::Instant;
 
 use super::capture::Captures;
-use super::hosts::Hosts;
-use super::network::Network;
+use super::hosts::{Connections, Hosts};
+use super::network::{Partition, WholeNetwork};
+use super::rounds::{Rounds, Threads};
 use crate::fabric::{Fabric, FlowEnd, LONGEST_TURN, Load, PacketCounts, Report, Setup};
 use crate::model::limits::MAX_TIME;
 use crate::model::{Bytes, Error, FlowId, Limit, LinkId, Rate, Result, Route, Time, Treatment};
+use crate::topology::Topology;
 
-/// How many events pass between looks at the clock.
-const EVENTS_PER_LOOK: usize = 1 << 16;
-/// The events of stale timers are swept out when the distant events have doubled, and are at least this many.
-const FEWEST_SWEPT: usize = 4096;
 /// With more links than this, their state and that of their packets outgrows a core's own cache.
 const CACHED_LINKS: usize = 4096;
 
@@ -28,98 +26,103 @@ struct Flow {
 }
 
 pub struct Emulator {
-    network: Network,
-    hosts: Hosts,
+    topology: Arc<Topology>,
+    network: WholeNetwork,
+    connections: Connections,
+    rounds: Rounds,
     captures: Option<Captures>,
     /// By flow id.
     flows: Vec<Option<Flow>>,
-    /// The capacities set at this instant, by link index. They are applied together, at the cost of one.
-    new_rates: BTreeMap<usize, Rate>,
+    /// Flows that are complete and not yet reported, and when their last byte came.
+    ends: Vec<(FlowId, Time)>,
+    /// When the first of those is reported.
+    answer_at: Time,
+    /// The capacities set at this instant. They are applied together, at the cost of one.
+    new_rates: BTreeMap<LinkId, Rate>,
     now: Time,
-    events: u64,
-    outgrows_cache: bool,
-    sweep_at: usize,
 }
 
 impl Emulator {
-    pub fn open(setup: &Setup) -> Result<Box<dyn Fabric>> {
-        Ok(Box::new(Self {
-            network: Network::new(setup),
-            hosts: Hosts::new(setup)?,
+    pub fn new(setup: &Setup, partition: &Partition, threads: Threads) -> Result<Self> {
+        let connections = Connections::new(setup, partition.count)?;
+        let network = WholeNetwork::new(setup, partition, connections.has_telemetry())?;
+        Ok(Self {
+            topology: setup.topology.clone(),
+            rounds: Rounds::new(&network, setup.topology.links().len() > CACHED_LINKS, threads),
+            network,
+            connections,
             captures: Captures::create(setup)?,
             flows: Vec::new(),
+            ends: Vec::new(),
+            answer_at: Time::NEVER,
             new_rates: BTreeMap::new(),
             now: Time::ZERO,
-            events: 0,
-            outgrows_cache: setup.topology.links().len() > CACHED_LINKS,
-            sweep_at: FEWEST_SWEPT,
-        }))
+        })
     }
 
-    /// Runs ticks up to the calendar's limit, or to that of a flow's end. Returns `false` if it stopped for a look at the clock.
-    #[inline(never)]
-    fn run<const CAPTURING: bool>(&mut self) -> bool {
-        let mut events = 0;
-        let is_done = loop {
-            let Some(mut batch) = self.network.calendar.next_batch() else { break true };
-            loop {
-                let positions = self.network.calendar.open_chunk(&mut batch);
-                events += positions.end - positions.start;
-                if self.outgrows_cache {
-                    self.warm(positions.clone());
-                }
-                positions.clone().for_each(|position| self.run_event::<CAPTURING>(position));
-                self.network.calendar.close_chunk(positions.start);
-                if batch.is_empty() {
-                    break;
-                }
+    /// Takes what the parts have to tell.
+    fn hear_parts(&mut self) -> Result<()> {
+        for part in std::mem::take(&mut self.rounds.to_hear).iter() {
+            self.check(part)?;
+            let ends = &mut self.connections.hosts[part].tally.ends;
+            if let Some(first) = ends.iter().map(|&(_, at)| at).min() {
+                self.answer_at = self.answer_at.min(Rounds::answer_time(&self.network, first));
+                self.ends.append(ends);
             }
-            if events >= EVENTS_PER_LOOK && self.hosts.ends.is_empty() {
-                break false;
+            let Some(captures) = &mut self.captures else { continue };
+            for (packet, link) in std::mem::take(&mut self.network.parts[part].captured) {
+                let slot = self.network.owner(&packet);
+                captures.record(packet, link, slot, self.connections.progress(slot));
             }
-        };
-        self.events += events as u64;
-        is_done
-    }
-
-    #[inline(always)]
-    fn run_event<const CAPTURING: bool>(&mut self, position: usize) {
-        if CAPTURING && let Some(captures) = &mut self.captures {
-            captures.observe(*self.network.calendar.event(position), &self.network, |slot| self.hosts.progress(slot));
         }
-        if !self.network.forward(position) {
-            self.hosts.on_event(position, &mut self.network);
+        self.captures.iter_mut().try_for_each(|captures| captures.write_before(self.rounds.reached(&self.network)))
+    }
+
+    /// Fails if nothing can move for a deadlock, or an algorithm or a balancer has given what cannot be followed.
+    fn check(&mut self, part: usize) -> Result<()> {
+        if let Some(at) = self.network.parts[part].suspects_deadlock.take()
+            && let Some(cycle) = self.network.find_deadlock(at)
+        {
+            let links = Vec::from_iter(cycle.into_iter().map(|link| self.topology.link_name(link))).join(", ");
+            let help =
+                "flows on these links form a cycle; change their paths, or use a congestion control that pauses less";
+            return Err(Error::failed(format!("a PFC deadlock, found at {at}: each of {links} waits for the next"))
+                .with_help(help));
         }
+        if let Some((position, count, at)) = self.network.parts[part].balancing.fault {
+            let name = &self.topology.balance.name;
+            return Err(Error::failed(format!("the balancer `{name}` chose next hop {position} of {count}, at {at}"))
+                .with_help("next hops are numbered from 0"));
+        }
+        let Some((transport, fault, at)) = self.connections.hosts[part].tally.fault else { return Ok(()) };
+        let name = self.connections.algorithm(transport);
+        Err(Error::failed(format!("the congestion control `{name}` gave {fault}, at {at}"))
+            .with_help("a window and a pacing rate must each be a number above zero"))
     }
 
-    /// Reads what some events will need. With no branches between them, the cache misses overlap.
-    #[inline(never)]
-    fn warm(&self, positions: Range<usize>) {
-        let events = self.network.calendar.events(positions);
-        std::hint::black_box(self.network.warm(events) ^ self.hosts.warm(events, &self.network));
-    }
-
-    fn sweep_stale_timers(&mut self) {
-        self.network.calendar.retain_distant(|event| !self.hosts.is_stale(event));
-        self.sweep_at = FEWEST_SWEPT.max(2 * self.network.calendar.distant_len());
-    }
-
-    /// Reports the earliest flow ends, unless they lie after `until`: a tick is run whole, so it may find some early.
-    fn report_ends(&mut self, until: Time, ended: &mut Vec<FlowEnd>) -> Time {
-        self.now = self.hosts.ends.iter().map(|&(_, at)| at).fold(until, Time::min).max(self.now);
-        let mut ends = std::mem::take(&mut self.hosts.ends);
-        for (flow, at) in ends.extract_if(.., |&mut (_, at)| at <= self.now) {
+    /// Reports the flow ends that are due. A tick is run whole, so some may have been found early.
+    fn report_ends(&mut self, ended: &mut Vec<FlowEnd>) {
+        if self.now < self.answer_at {
+            return;
+        }
+        if self.network.window_ticks.is_some() {
+            self.ends.sort_unstable_by_key(|&(flow, at)| (at, flow));
+        }
+        for (flow, at) in self.ends.extract_if(.., |&mut (_, at)| at <= self.now) {
             let slot = self.flows[flow.index()].take().and_then(|flow| flow.slot);
-            ended.push(FlowEnd { flow, at, tcp: slot.map(|slot| self.hosts.release(slot, &self.network)) });
+            ended.push(FlowEnd { flow, at, tcp: slot.map(|slot| self.connections.release(slot)) });
         }
-        self.hosts.ends = ends;
-        self.now
+        self.find_answer_time();
+    }
+
+    fn find_answer_time(&mut self) {
+        let first = self.ends.iter().map(|&(_, at)| at).min();
+        self.answer_at = first.map_or(Time::NEVER, |at| Rounds::answer_time(&self.network, at));
     }
 
     /// All up to the limit of time has been run, and the caller asked for more.
     fn run_out(&mut self, until: Time) -> Result<Time> {
-        self.sweep_stale_timers();
-        if self.network.calendar.is_empty() {
+        if !self.rounds.has_events(&mut self.network, &mut self.connections.hosts) {
             return Ok(until);
         }
         Err(Error::input("the flows would take longer than the limit of 100 days")
@@ -144,7 +147,8 @@ impl Fabric for Emulator {
         let slot = match *slot {
             Some(slot) => slot,
             None => {
-                let (opened, is_new) = self.hosts.open(id, route, *load, *transport, self.now, &mut self.network)?;
+                let (opened, is_new) =
+                    self.connections.open(id, route, *load, *transport, self.now, &mut self.network)?;
                 if let Some(captures) = &mut self.captures {
                     captures.open(opened, is_new, route, *load, *transport);
                 }
@@ -153,7 +157,7 @@ impl Fabric for Emulator {
         };
         // No treatment changes the rate of datagrams.
         let limit = if let Load::Datagrams(rate) = *load { Limit::Cap(rate) } else { treatment.limit };
-        self.hosts.treat(slot, Treatment { limit, ..treatment }, self.now, &mut self.network);
+        self.connections.treat(slot, Treatment { limit, ..treatment }, self.now, &mut self.network);
         Ok(())
     }
 
@@ -165,87 +169,95 @@ impl Fabric for Emulator {
         let slot = find(&mut self.flows, flow)?.slot;
         self.flows[flow.index()] = None;
         let Some(slot) = slot else { return Ok(Bytes::ZERO) };
-        self.hosts.ends.retain(|&(ended, _)| ended != flow);
-        self.hosts.close(slot);
-        Ok(self.hosts.delivered(slot))
+        self.ends.retain(|&(ended, _)| ended != flow);
+        self.find_answer_time();
+        self.connections.close(slot);
+        Ok(self.connections.delivered(slot))
     }
 
     fn reroute(&mut self, flow: FlowId, route: &[LinkId]) -> Result<()> {
         let flow = find(&mut self.flows, flow)?;
         match flow.slot {
-            Some(slot) => self.hosts.reroute(slot, route, self.now, &mut self.network),
+            Some(slot) => self.connections.reroute(slot, route, self.now, &mut self.network),
             None => flow.route = route.into(),
         }
         Ok(())
     }
 
     fn set_capacity(&mut self, link: LinkId, rate: Rate) -> Result<()> {
-        self.new_rates.insert(link.index(), rate);
+        self.new_rates.insert(link, rate);
         Ok(())
     }
 
     fn advance(&mut self, until: Time, ended: &mut Vec<FlowEnd>) -> Result<Time> {
         if !self.new_rates.is_empty() {
-            self.hosts.set_rates(std::mem::take(&mut self.new_rates), self.now, &mut self.network);
+            self.connections.set_rates(std::mem::take(&mut self.new_rates), self.now, &mut self.network);
         }
-        self.network.calendar.set_limit(if self.hosts.ends.is_empty() { until.min(MAX_TIME) } else { self.now });
         let mut began = None;
         loop {
-            if self.network.calendar.distant_len() >= self.sweep_at {
-                self.sweep_stale_timers();
-            }
-            let is_done = if self.captures.is_some() { self.run::<true>() } else { self.run::<false>() };
-            self.hosts.check(&self.network)?;
-            self.network.sweep_headers();
-            if let Some(captures) = &mut self.captures {
-                captures.write_before(self.network.calendar.tick_start())?;
-            }
-            if is_done && until > MAX_TIME && self.hosts.ends.is_empty() {
+            let limit = until.min(self.answer_at).min(MAX_TIME).max(self.now);
+            let is_done = self.rounds.run(limit, &mut self.network, &mut self.connections.hosts)?;
+            self.hear_parts()?;
+            if is_done && until > MAX_TIME && limit == MAX_TIME && self.ends.is_empty() {
                 return self.run_out(until);
             } else if is_done {
-                return Ok(self.report_ends(until, ended));
-            } else if began.get_or_insert_with(Instant::now).elapsed() >= LONGEST_TURN {
-                return Ok(self.report_ends(self.network.calendar.tick_start(), ended));
+                self.now = limit;
+                self.report_ends(ended);
+                return Ok(limit);
+            } else if self.ends.is_empty() && began.get_or_insert_with(Instant::now).elapsed() >= LONGEST_TURN {
+                // At the limit the engine would act, which must not depend on the clock.
+                let reached = self.rounds.reached(&self.network).max(self.now);
+                if reached < limit {
+                    self.now = reached;
+                    return Ok(reached);
+                }
             }
         }
     }
 
     fn delivered(&mut self, flows: &[FlowId], into: &mut [Bytes]) -> Result<()> {
         for (&flow, bytes) in flows.iter().zip(into) {
-            *bytes = find(&mut self.flows, flow)?.slot.map_or(Bytes::ZERO, |slot| self.hosts.delivered(slot));
+            *bytes = find(&mut self.flows, flow)?.slot.map_or(Bytes::ZERO, |slot| self.connections.delivered(slot));
         }
         Ok(())
     }
 
     fn link_bytes(&mut self, into: &mut [Bytes]) -> Result<()> {
-        into.iter_mut().enumerate().for_each(|(link, bytes)| *bytes = self.network.carried(link, self.now));
+        into.iter_mut()
+            .zip(self.topology.link_ids())
+            .for_each(|(bytes, link)| *bytes = self.network.carried(link, self.now));
         Ok(())
     }
 
     fn bytes_on(&mut self, link: LinkId) -> Option<Bytes> {
-        Some(self.network.carried(link.index(), self.now))
+        Some(self.network.carried(link, self.now))
     }
 
     fn queue_bytes(&mut self, into: &mut [Bytes]) -> Result<bool> {
-        into.iter_mut().enumerate().for_each(|(link, bytes)| *bytes = self.network.backlog(link, self.now));
+        into.iter_mut()
+            .zip(self.topology.link_ids())
+            .for_each(|(bytes, link)| *bytes = self.network.backlog(link, self.now));
         Ok(true)
     }
 
     fn windows(&mut self, flows: &[FlowId], into: &mut [Bytes]) -> Result<bool> {
         for (&flow, bytes) in flows.iter().zip(into) {
-            *bytes = find(&mut self.flows, flow)?.slot.map_or(Bytes::ZERO, |slot| self.hosts.window(slot));
+            *bytes = find(&mut self.flows, flow)?.slot.map_or(Bytes::ZERO, |slot| self.connections.window(slot));
         }
         Ok(true)
     }
 
     fn finish(self: Box<Self>) -> Result<Report> {
         self.captures.map(Captures::finish).transpose()?;
-        let (pauses, links) = (self.network.pauses(), self.network.finish(self.now));
+        let (links, of_ports) = self.network.finish(self.now);
+        let sum = |count: fn(&Hosts) -> u64| self.connections.hosts.iter().map(|hosts| count(hosts)).sum::<u64>();
         let packets = PacketCounts {
-            drops: links.iter().map(|link| link.drops).sum(),
-            marks: links.iter().map(|link| link.marks).sum(),
-            pauses,
-            ..self.hosts.counts(self.events)
+            hops: self.rounds.finish() - sum(|hosts| hosts.tally.other_events),
+            delivered: sum(|hosts| hosts.tally.counts.delivered),
+            retransmits: sum(|hosts| hosts.tally.counts.retransmits),
+            timeouts: sum(|hosts| hosts.tally.counts.timeouts),
+            reordered: sum(|hosts| hosts.tally.counts.reordered),
+            ..of_ports
         };
         Ok(Report { links, packets: Some(packets), ..Report::default() })
     }

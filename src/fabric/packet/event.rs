@@ -1,9 +1,7 @@
 //! The one record that the emulator moves about: a packet without its payload, or a timer.
 
+use super::target::Target;
 use crate::model::Time;
-
-/// Added to a connection's slot to make a [`Event::target`] that no link can have.
-const CONNECTION: u32 = 1 << 31;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Kind {
@@ -17,9 +15,14 @@ pub enum Kind {
     Datagram,
     RoceData,
     RoceAck,
-    /// The port whose link's index is in `seq` can send the next packet of its queue.
+    NdpData,
+    /// NDP's data once it has been trimmed.
+    NdpHeader,
+    /// An ACK, a NACK or a pull.
+    NdpAnswer,
+    /// A port can send the next packet of its queue.
     PortFree,
-    /// A frame of priority flow control reaches the port of the link in `seq`, for the class in `flags`.
+    /// A frame of priority flow control reaches a port, for the class in `flags`.
     Pause,
     Resume,
     /// It is time to look for a deadlock among pauses.
@@ -28,12 +31,24 @@ pub enum Kind {
     SendTimer,
     RetransmitTimer,
     AckTimer,
+    /// A host may send its next pull.
+    PullTimer,
 }
 
 impl Kind {
     /// Whether an event of this kind is a packet arriving over a link.
     pub fn is_arrival(self) -> bool {
         (self as u8) < Self::PortFree as u8
+    }
+
+    #[inline(always)]
+    pub fn is_for_receiver(self) -> bool {
+        self.is_data() || matches!(self, Self::Syn | Self::Confirm | Self::NdpHeader | Self::AckTimer)
+    }
+
+    #[inline(always)]
+    pub fn is_data(self) -> bool {
+        matches!(self, Self::Data | Self::Datagram | Self::RoceData | Self::NdpData)
     }
 }
 
@@ -51,8 +66,10 @@ pub mod flag {
     pub const REDUCED: u8 = 16;
     /// An ACK whose first SACK block tells of a segment that came twice (RFC 2883).
     pub const DUPLICATE: u8 = 32;
-    /// A RoCE ACK that asks the sender to go back.
+    /// A RoCE ACK that asks the sender to go back, or NDP's answer to a header.
     pub const NEGATIVE: u8 = 64;
+    /// A RoCE packet whose `options` are the place of a record, in which switches write.
+    pub const TELEMETRY: u8 = 128;
 }
 
 /// 32 bytes, copied from tick to tick, so that the events of one tick lie side by side in memory.
@@ -61,11 +78,10 @@ pub mod flag {
 pub struct Event {
     pub at: Time,
     /// An ACK's SACK blocks; or what data that has not yet left its host asks of the NIC. Zero is nothing.
-    /// Under RoCE, where the rest of its header is.
+    /// RoCE and NDP have the rest of their headers here.
     pub options: u64,
-    /// The index of the link to cross next, or else what [`connection_target`] makes.
-    pub target: u32,
-    /// Where `target` stands in the table of paths.
+    pub target: Target,
+    /// Where it stands in the table of paths.
     pub hop: u32,
     /// The low bits of the segment's number; in an ACK, of the first segment that is missing.
     pub seq: u32,
@@ -80,21 +96,13 @@ impl Event {
     pub fn has(&self, flag: u8) -> bool {
         self.flags & flag != 0
     }
-}
 
-#[inline]
-pub fn connection_target(slot: usize) -> u32 {
-    CONNECTION | slot as u32
-}
-
-#[inline]
-pub fn is_connection(target: u32) -> bool {
-    target >= CONNECTION
-}
-
-#[inline]
-pub fn slot_of(target: u32) -> usize {
-    (target & !CONNECTION) as usize
+    /// Marks it by ECN if it can be, and returns how many marks that makes.
+    #[inline(always)]
+    pub fn mark(&mut self) -> u64 {
+        self.flags |= u8::from(self.has(flag::MARKABLE)) * flag::MARKED;
+        self.has(flag::MARKABLE).into()
+    }
 }
 
 /// The segment number nearest to `near` that has these low bits. Windows are under 2^31 segments.

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use super::calendar::Calendar;
+use super::calendar::{Calendar, Clock};
 use super::event::{Event, Kind, flag};
-use super::network::{Network, Path};
+use super::network::{Partition, Path, WholeNetwork};
+use super::target::Site;
 use crate::fabric::{LinkReport, Setup};
 use crate::model::slab::Slab;
-use crate::model::{Bytes, LinkId, Time};
+use crate::model::{Bytes, LinkId, Result, Time};
 use crate::topology::Link;
 
 /// How many ticks ahead the calendar is quick.
@@ -50,41 +51,38 @@ struct OpenPath {
 }
 
 pub struct LiveNetwork {
-    network: Network,
+    /// It is all one part.
+    network: WholeNetwork,
     now: Time,
     open_paths: Slab<OpenPath>,
     /// By tag: the path of each packet that is under way.
     under_way: Vec<Option<PathId>>,
     count: usize,
-    /// By cable.
-    watched: Vec<bool>,
     search_every: Time,
     next_search: Time,
 }
 
 impl LiveNetwork {
     /// A packet's fate may be told up to a `tick` early.
-    pub fn new(setup: &Setup, tick: Time) -> Self {
-        let mut network = Network::new(setup);
-        network.calendar = Calendar::new(tick, tick * WHEEL_TICKS);
-        let mut watched = vec![false; setup.topology.links().len() / 2];
-        setup.captures.iter().for_each(|(link, _)| watched[link.index() / 2] = true);
+    pub fn new(setup: &Setup, tick: Time) -> Result<Self> {
+        let mut network = WholeNetwork::new(setup, &Partition::whole(&setup.topology), false)?;
+        network.clock = Clock::new(tick);
+        network.parts[0].calendar = Calendar::new(network.clock, tick * WHEEL_TICKS);
         let (now, open_paths, under_way, count, next_search) = Default::default();
-        Self {
+        Ok(Self {
             network,
             now,
             open_paths,
             under_way,
             count,
-            watched,
             search_every: tick * TICKS_BETWEEN_SEARCHES,
             next_search,
-        }
+        })
     }
 
     pub fn open(&mut self, route: &[LinkId]) -> PathId {
         let slot = self.open_paths.insert(OpenPath { path: Path::default(), class: 0, users: 1 });
-        self.open_paths[slot].path = self.network.add_path(route, slot, 0);
+        self.open_paths[slot].path = self.network.add_path(route, [Site::default(); 2], slot, 0);
         PathId(slot)
     }
 
@@ -92,7 +90,7 @@ impl LiveNetwork {
     pub fn close(&mut self, PathId(slot): PathId) {
         self.open_paths[slot].users -= 1;
         if self.open_paths[slot].users == 0 {
-            self.network.paths.remove(self.open_paths.remove(slot).path);
+            self.network.remove_path(self.open_paths.remove(slot).path);
         }
     }
 
@@ -105,25 +103,25 @@ impl LiveNetwork {
     pub fn send(&mut self, path: PathId, LivePacket { tag, size, is_back, class, is_markable }: LivePacket) {
         let open = &mut self.open_paths[path.0];
         if !is_back && std::mem::replace(&mut open.class, class) != class {
-            self.network.set_class(open.path, class);
+            self.network.set_class(open.path, class, self.now);
         }
         (open.users, self.count) = (open.users + 1, self.count + 1);
         self.under_way.resize(self.under_way.len().max(tag as usize + 1), None);
         self.under_way[tag as usize] = Some(path);
         let (hop, kind) = if is_back { (open.path.back(), Kind::Ack) } else { (open.path.out(), Kind::Data) };
         let flags = if is_markable { flag::MARKABLE } else { 0 };
-        self.network.launch(Event { at: self.now, hop, seq: tag, size, kind, flags, ..Event::default() });
+        self.network.parts[0].launch(Event { at: self.now, hop, seq: tag, size, kind, flags, ..Event::default() });
     }
 
     /// Does all that is due by `time`, and tells the tag and the fate of each packet that has met one.
     pub fn run_until(&mut self, time: Time, mut tell: impl FnMut(u32, LiveEvent)) {
         self.now = self.now.max(time);
-        self.network.calendar.set_limit(self.now);
-        while let Some(mut batch) = self.network.calendar.next_batch() {
+        self.network.parts[0].calendar.set_limit(self.now);
+        while let Some(mut batch) = self.network.parts[0].calendar.next_batch() {
             while !batch.is_empty() {
-                let positions = self.network.calendar.open_chunk(&mut batch);
+                let positions = self.network.parts[0].calendar.open_chunk(&mut batch);
                 positions.clone().for_each(|position| self.run_event(position, &mut tell));
-                self.network.calendar.close_chunk(positions.start);
+                self.network.parts[0].calendar.close_chunk(positions.start);
             }
         }
         if self.count > 0 && self.now >= self.next_search {
@@ -133,15 +131,16 @@ impl LiveNetwork {
     }
 
     fn run_event(&mut self, position: usize, tell: &mut impl FnMut(u32, LiveEvent)) {
-        let event = *self.network.calendar.event(position);
+        let network = &mut self.network.parts[0];
+        let event = *network.calendar.event(position);
         if event.kind == Kind::PortFree {
-            self.network.on_port_free(event.seq as usize, event.at);
+            network.on_port_free(event.target.index(), event.at);
             return;
         }
-        let (link, is_last) = (self.network.paths.link_before(event.hop), !self.network.forward(position));
-        if is_last || self.watched[link / 2] {
+        let ((link, is_watched), is_last) = (network.link_of(&event), !network.forward::<true>(position));
+        if is_last || is_watched {
             let is_marked = event.has(flag::MARKED);
-            tell(event.seq, LiveEvent::Crossed { link: LinkId::new(link), at: event.at, is_marked, is_last });
+            tell(event.seq, LiveEvent::Crossed { link, at: event.at, is_marked, is_last });
         }
         if is_last {
             self.forget(event.seq as usize);
@@ -164,13 +163,14 @@ impl LiveNetwork {
 
     /// No later than when something is next due.
     pub fn next_event(&self) -> Option<Time> {
-        self.network.calendar.next_tick().into_iter().chain((self.count > 0).then_some(self.next_search)).min()
+        let next_tick = self.network.parts[0].calendar.next_tick().map(|tick| self.network.clock.start_of(tick));
+        next_tick.into_iter().chain((self.count > 0).then_some(self.next_search)).min()
     }
 
     /// Gives a link new settings. A rate of zero is a failure.
     pub fn change(&mut self, id: LinkId, link: &Link) {
-        self.network.set_rates(BTreeMap::from([(id.index(), link.rate)]), self.now);
-        self.network.set_traits(id.index(), link);
+        self.network.set_rates(BTreeMap::from([(id, link.rate)]), self.now);
+        self.network.set_traits(id, link);
     }
 
     pub fn now(&self) -> Time {
@@ -179,7 +179,7 @@ impl LiveNetwork {
 
     /// What a link has done so far, and what waits there now.
     pub fn report(&self, link: LinkId) -> (LinkReport, Bytes) {
-        (self.network.report(link.index(), self.now), self.network.backlog(link.index(), self.now))
+        (self.network.report(link, self.now), self.network.backlog(link, self.now))
     }
 }
 
@@ -196,7 +196,7 @@ mod tests {
             );
             let topology = crate::topology::from_toml(&text).unwrap();
             let mut live =
-                LiveNetwork::new(&Setup::new(topology.into(), Transport::default(), 1), Time::from_micros(1));
+                LiveNetwork::new(&Setup::new(topology.into(), Transport::default(), 1), Time::from_micros(1)).unwrap();
             let paths = [0, 2].map(|first| live.open(&[LinkId::new(first), LinkId::new(5)]));
             for tag in 0..200 {
                 let packet = LivePacket { tag, size: 1000, is_back: false, class: 0, is_markable: true };

@@ -1,6 +1,6 @@
 //! What packet mode makes of a scenario's settings: which it approximates, and which it refuses.
 
-use super::network::{self, Pool};
+use super::network::{self, Partition, Pool};
 use crate::fabric::Setup;
 use crate::model::{Error, LinkId, NodeId, Protocol, Result, Stack, Transport};
 use crate::transport::Connection;
@@ -16,8 +16,13 @@ pub fn review(setup: &Setup) -> Result<Vec<String>> {
             let error = Error::input(format!("must be at least {least} in packet mode, for the IP and TCP headers"));
             return Err(transport.blame("header", error));
         }
-        if transport.protocol == Protocol::Roce && !setup.captures.is_empty() {
-            return Err(transport.blame("protocol", Error::input("`--pcap` cannot capture RoCE's packets")));
+        if transport.protocol != Protocol::Tcp && !setup.captures.is_empty() {
+            return Err(transport.blame("protocol", Error::input("`--pcap` captures only TCP and datagrams")));
+        }
+        if transport.protocol == Protocol::Ndp && setup.topology.balance.is_ecmp() {
+            notes.push(
+                "NDP keeps each flow on one path here; as published it has `topology.balance = \"spray\"`".into(),
+            );
         }
         review_ports(setup, transport)?;
         let is_markable = algorithm.counts_marks() || transport.ecn;
@@ -38,6 +43,9 @@ pub fn review(setup: &Setup) -> Result<Vec<String>> {
             "`ecn` and `ecn_threshold` mark nothing without `transport.ecn = true`, or an algorithm such as dctcp"
                 .into(),
         );
+    }
+    if let Some(window) = Partition::of(&setup.topology).window {
+        notes.push(format!("the network runs in parts, so what waits for a flow's end starts up to {window} late"));
     }
     review_pools(setup)?;
     Ok(notes)

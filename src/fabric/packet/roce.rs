@@ -4,22 +4,46 @@
 use std::collections::VecDeque;
 
 use super::event::flag;
-use super::network::Header;
+use super::round_trip::RoundTrip;
 use super::tcp::{Config, Fault, Ranges};
 use crate::model::{Bytes, Rate, Recovery, Time};
-use crate::transport::{Ack, Congestion, Connection, Control};
+use crate::transport::{Ack, Congestion, Connection, Control, Hop};
 
-/// The timeout doubles up to this.
-const LONGEST_TIMEOUT: Time = Time::from_secs(60);
-/// Of a new sample in the smoothed round trip.
-const SAMPLE_WEIGHT: f64 = 0.125;
+/// When a segment left its NIC, by a clock of about a nanosecond that comes round in 19 minutes. Its ACK brings that
+/// back, and says how far the segment lies beyond the first that is missing.
+#[derive(Clone, Copy)]
+pub struct Stamp(pub u64);
+
+impl Stamp {
+    const DROPPED_BITS: u32 = 10;
+    const DISTANCE_BITS: u32 = 24;
+    const SHIFT: u32 = Self::DISTANCE_BITS - Self::DROPPED_BITS;
+    const DISTANCE: u64 = (1 << Self::DISTANCE_BITS) - 1;
+
+    #[inline]
+    pub fn new(now: Time) -> Self {
+        Self(now.picos() << Self::SHIFT & !Self::DISTANCE)
+    }
+
+    /// A distance that does not fit is left out.
+    #[inline]
+    pub fn answered(self, distance: u64) -> Self {
+        Self(self.0 | if distance <= Self::DISTANCE { distance } else { 0 })
+    }
+
+    fn age(self, now: Time) -> Time {
+        Time::from_picos((now.picos() << Self::SHIFT).wrapping_sub(self.0 & !Self::DISTANCE) >> Self::SHIFT)
+    }
+
+    fn distance(self) -> u64 {
+        self.0 & Self::DISTANCE
+    }
+}
 
 pub struct Sender {
     algorithm: Box<dyn Congestion>,
     control: Control,
     line_rate: Rate,
-    /// A segment is taken for lost when one that was sent this much later has arrived.
-    reordering_window: Time,
     unacknowledged: u64,
     /// Where sending goes on. It falls behind `highest` when the sender goes back.
     next: u64,
@@ -32,9 +56,8 @@ pub struct Sender {
     /// Pacing counts from here; `None` before the first segment.
     pub last_sent: Option<Time>,
     since_request: u32,
-    pub round_trip: Time,
+    pub round_trip: RoundTrip,
     pub deadline: Time,
-    backoff: f64,
     pub fault: Option<Fault>,
 }
 
@@ -49,7 +72,6 @@ impl Sender {
             algorithm,
             control,
             line_rate: connection.line_rate,
-            reordering_window: connection.base_round_trip,
             unacknowledged: 0,
             next: 0,
             highest: 0,
@@ -58,9 +80,8 @@ impl Sender {
             lost: VecDeque::new(),
             last_sent: None,
             since_request: 0,
-            round_trip: connection.base_round_trip,
+            round_trip: RoundTrip::new(connection.base_round_trip),
             deadline: Time::NEVER,
-            backoff: 1.0,
             fault: None,
         };
         sender.algorithm.on_open(now, None, &mut sender.control);
@@ -82,7 +103,11 @@ impl Sender {
     }
 
     fn in_flight(&self) -> u64 {
-        self.arrived.gaps_in(self.unacknowledged..self.next)
+        if self.arrived.is_empty() {
+            self.next - self.unacknowledged
+        } else {
+            self.arrived.gaps_in(self.unacknowledged..self.next)
+        }
     }
 
     fn has_arrived(&self, seq: u64) -> bool {
@@ -94,7 +119,9 @@ impl Sender {
         while self.lost.front().is_some_and(|&seq| self.has_arrived(seq)) {
             self.lost.pop_front();
         }
-        self.next = self.arrived.next_gap(self.next);
+        if !self.arrived.is_empty() {
+            self.next = self.arrived.next_gap(self.next);
+        }
         let has_next = supply > 0 || self.next < self.highest;
         self.lost.front().copied().or_else(|| (has_next && self.in_flight() < self.window()).then_some(self.next))
     }
@@ -129,32 +156,31 @@ impl Sender {
         flag::MARKABLE | (u8::from(wants_ack) * flag::PUSH) | (u8::from(is_resent) * flag::RESENT)
     }
 
-    fn timeout(&self, config: &Config) -> Time {
-        (config.min_rto.max(self.round_trip * 2.0) * self.backoff).min(LONGEST_TIMEOUT.max(config.min_rto))
-    }
-
     fn restart_timer(&mut self, now: Time, config: &Config) {
-        self.deadline = if self.unacknowledged < self.highest { now + self.timeout(config) } else { Time::NEVER };
+        self.deadline =
+            if self.unacknowledged < self.highest { now + self.round_trip.timeout(config) } else { Time::NEVER };
     }
 
-    /// `missing` is the first segment that the receiver lacks, and `header` that of the packet which it answers.
-    pub fn on_ack(&mut self, missing: u64, flags: u8, header: &Header, now: Time, config: &Config) {
-        let known = self.unacknowledged + self.arrived.len();
+    /// `missing` is the first segment that the receiver lacks. `stamp` and `hops` are those of the packet which it answers.
+    pub fn on_ack(&mut self, missing: u64, flags: u8, stamp: Stamp, hops: Option<&[Hop]>, now: Time, config: &Config) {
+        let (known, sample) = (self.unacknowledged + self.arrived.len(), stamp.age(now));
         self.unacknowledged = self.unacknowledged.max(missing);
         self.next = self.next.max(self.unacknowledged);
         let lost = match config.roce {
-            Some(Recovery::Selective) => self.find_losses(header),
+            Some(Recovery::Selective) => {
+                self.find_losses((stamp.distance() > 0).then(|| missing + stamp.distance()), now - sample)
+            }
             _ if flags & flag::NEGATIVE != 0 => self.go_back(),
             _ => 0,
         };
-        let (segments, sample) = (self.unacknowledged + self.arrived.len() - known, now - header.sent_at);
-        self.round_trip = self.round_trip * (1.0 - SAMPLE_WEIGHT) + sample * SAMPLE_WEIGHT;
+        let segments = self.unacknowledged + self.arrived.len() - known;
+        self.round_trip.add_sample(sample);
         if segments > 0 {
-            self.backoff = 1.0;
+            self.round_trip.end_backoff();
             self.restart_timer(now, config);
         }
-        if header.collects_telemetry {
-            self.algorithm.on_telemetry(&header.hops);
+        if let Some(hops) = hops {
+            self.algorithm.on_telemetry(hops);
         }
         let ack = Ack {
             now,
@@ -163,7 +189,7 @@ impl Sender {
             lost,
             marked: flags & flag::MARKED != 0,
             round_trip: Some(sample),
-            smoothed_round_trip: self.round_trip,
+            smoothed_round_trip: self.round_trip.smoothed,
             in_flight: self.in_flight() as u32,
             outstanding: self.unacknowledged..self.highest,
             may_grow: true,
@@ -182,14 +208,17 @@ impl Sender {
         given_up
     }
 
-    /// Returns how many it finds.
-    fn find_losses(&mut self, arrival: &Header) -> u32 {
-        self.arrived.insert(arrival.seq..arrival.seq + 1);
+    /// A segment that was sent at `newest` has arrived, perhaps `beyond_gap`. Returns how many losses that shows.
+    fn find_losses(&mut self, beyond_gap: Option<u64>, newest: Time) -> u32 {
+        if let Some(seq) = beyond_gap {
+            self.arrived.insert(seq..seq + 1);
+        }
         self.arrived.remove_below(self.unacknowledged);
         let before = self.lost.len();
         while let Some(&(seq, sent_at)) = self.flight.front() {
             if !self.has_arrived(seq) {
-                if sent_at + self.reordering_window >= arrival.sent_at {
+                // One that was sent less than a round trip later may only have had shorter queues.
+                if sent_at + self.round_trip.smoothed >= newest {
                     break;
                 }
                 self.lost.push_back(seq);
@@ -201,10 +230,11 @@ impl Sender {
 
     /// Stops the timer until the next segment is sent. Returns whether the timeout can grow no more.
     pub fn on_timeout(&mut self, now: Time, config: &Config) -> bool {
-        let is_longest = self.timeout(config) >= LONGEST_TIMEOUT;
+        let is_longest = self.round_trip.is_fully_backed_off(config);
         self.go_back();
         self.algorithm.on_timeout(now);
-        (self.deadline, self.backoff) = (Time::NEVER, self.backoff * if is_longest { 1.0 } else { 2.0 });
+        self.round_trip.back_off(config);
+        self.deadline = Time::NEVER;
         is_longest
     }
 }

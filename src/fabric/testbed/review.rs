@@ -14,7 +14,7 @@ type Notes = Vec<(bool, String)>;
 /// The approximations that the testbed makes for these settings, or a refusal of one that would change the experiment.
 pub fn review(setup: &Setup) -> Result<Vec<String>> {
     let (network, dilation) = (setup.testbed.network, setup.testbed.dilation.factor());
-    setup.refuse_rdma("the testbed", "use packet mode")?;
+    setup.require_plain_tcp("the testbed", "use packet mode")?;
     check_size(&setup.topology)?;
     let mut rates = setup.topology.links().iter().map(|link| link.rate);
     rates.try_for_each(|rate| check_rate(rate, dilation)).map_err(|error| error.at_key("topology"))?;

@@ -43,7 +43,8 @@ pub fn make(plan: &Plan) -> Result<Box<dyn Switches>, String> {
     let plain = Setup::new(topology.clone(), Transport { mss, header, ..Transport::default() }, seed);
     let captures = plan.captures.iter().map(|(link, path)| (LinkId::new(*link), path.clone())).collect();
     Ok(Box::new(Emulated {
-        live: LiveNetwork::new(&Setup { uses_classes, captures, ..plain }, scale.time(TICK)),
+        live: LiveNetwork::new(&Setup { uses_classes, captures, ..plain }, scale.time(TICK))
+            .map_err(|error| error.to_string())?,
         router: Router::new(topology.clone(), seed),
         down: vec![false; plan.links.len()],
         topology,

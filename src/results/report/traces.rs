@@ -21,7 +21,9 @@ pub fn add(stored: &Stored, page: &mut Page) -> Result<()> {
     }
     let (mut links, mut times) = (Groups::<Samples>::default(), vec![0.0]);
     stored.each_row("trace-links.csv", &["time_s", "from", "to", "throughput_bps", "queue_bytes"], |row| {
-        let (time, link) = (row.number("time_s")?, links.of(&[row.name("from")?, row.name("to")?].join("→")));
+        let (ends, cable) = ([row.name("from")?, row.name("to")?].join("→"), row.text("cable"));
+        let (time, link) =
+            (row.number("time_s")?, links.of(&if cable.is_empty() { ends } else { format!("{ends}#{cable}") }));
         times.extend((times.last() != Some(&time)).then_some(time));
         link.rates.push((time, row.number("throughput_bps")?));
         link.queues.extend(row.number_if_any("queue_bytes")?.map(|queue| (time, queue)));

@@ -1,6 +1,6 @@
 //! BBR's estimates of the path's bandwidth, in segments a second, and of how far ACKs bunch.
 
-use crate::model::Time;
+use crate::Time;
 use crate::transport::Ack;
 
 /// The estimate is the highest sample of this round and of the ten before it.

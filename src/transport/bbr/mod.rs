@@ -6,9 +6,8 @@ mod bandwidth;
 use bandwidth::{Aggregation, Bandwidth};
 use rand::{RngExt, SeedableRng};
 
-use super::{Ack, Congestion, Connection, Control, Phase, Signal};
-use crate::model::settings::NoSettings;
-use crate::model::{Rate, Result, Time};
+use super::{Ack, Congestion, Connection, Control, NoSettings, Phase, Signal};
+use crate::{Rate, Result, Time};
 
 /// 2 / ln 2, the least that doubles the rate each round trip.
 const STARTUP_GAIN: f64 = 2.885;

@@ -1,8 +1,8 @@
 //! HyStart (Ha and Rhee, 2011) with Linux's thresholds: slow start ends when ACKs come in an unbroken train for half
 //! a round trip, or when the round trip has grown.
 
-use crate::model::{Bytes, Time};
 use crate::transport::Ack;
+use crate::{Bytes, Time};
 
 const LEAST_WINDOW: f64 = 16.0;
 /// ACKs that are further apart break a train.

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Ack, Congestion, Connection, Control, Signal, Stack};
-use crate::model::{Result, Time};
+use crate::{Result, Time};
 
 /// §5.1.
 const C: f64 = 0.4;

@@ -5,6 +5,7 @@
 //! link never overtake each other, and a port picks the wrong one of two rivals only if they are under a tick apart.
 //! The order of two events at a node follows from their own causes alone, never from traffic elsewhere.
 
+mod clock;
 mod distant;
 #[cfg(test)]
 mod tests;
@@ -12,9 +13,12 @@ mod tests;
 use std::collections::BinaryHeap;
 use std::ops::Range;
 
+pub use clock::Clock;
 use distant::Distant;
 
 use super::event::Event;
+use super::prefetch;
+use super::target::Target;
 use crate::model::Time;
 
 /// Ticks store their events in chunks of this many, from one pool.
@@ -40,8 +44,7 @@ impl Batch {
 }
 
 pub struct Calendar {
-    /// A tick lasts `1 << shift` picoseconds.
-    shift: u32,
+    clock: Clock,
     /// The current tick. The wheel covers it and the `mask` after it.
     tick: u64,
     mask: u16,
@@ -49,8 +52,10 @@ pub struct Calendar {
     last: u64,
     /// Up to this tick, neither `last` nor the heap needs a look.
     clear_until: u64,
-    /// Of full size whatever part is used, so that a 16-bit index needs no check.
-    wheel: Box<[Batch; MOST_TICKS]>,
+    /// The wheel has a [`Batch`] for each tick. It is of full size whatever part is used, so that a 16-bit index needs no
+    /// check; the rest is never touched, and takes no memory.
+    first_chunks: Box<[u32; MOST_TICKS]>,
+    ends: Box<[u32; MOST_TICKS]>,
     /// One bit for each tick of the wheel that has events.
     occupied: [u64; MOST_TICKS / 64],
     pool: Vec<Event>,
@@ -62,17 +67,18 @@ pub struct Calendar {
 }
 
 impl Calendar {
-    /// Ticks last at most `resolution`, and the wheel spans `horizon` unless that takes too many.
-    pub fn new(resolution: Time, horizon: Time) -> Self {
-        let shift = resolution.picos().max(1).ilog2();
-        let ticks = (horizon.picos() >> shift).clamp(64, MOST_TICKS as u64).next_power_of_two();
+    /// The wheel spans `horizon`, unless that takes too many ticks.
+    pub fn new(clock: Clock, horizon: Time) -> Self {
+        let zeros = || vec![0; MOST_TICKS].try_into().expect("the lengths are equal");
+        let ticks = clock.tick_of(horizon).clamp(64, MOST_TICKS as u64).next_power_of_two();
         Self {
-            shift,
+            clock,
             tick: 0,
             mask: (ticks - 1) as u16,
             last: 0,
             clear_until: 0,
-            wheel: vec![Batch::default(); MOST_TICKS].try_into().expect("the lengths are equal"),
+            first_chunks: zeros(),
+            ends: zeros(),
             occupied: [0; _],
             pool: vec![Event::default(); CHUNK as usize],
             next_chunk: vec![NO_CHUNK],
@@ -84,30 +90,62 @@ impl Calendar {
 
     /// When the current tick began.
     pub fn tick_start(&self) -> Time {
-        Time::from_picos(self.tick << self.shift)
+        self.clock.start_of(self.tick)
     }
 
-    /// When the next tick that has events begins.
-    pub fn next_tick(&self) -> Option<Time> {
-        self.next_occupied().or_else(|| self.first_distant()).map(|tick| Time::from_picos(tick << self.shift))
+    /// Whether `time` lies beyond the current tick.
+    #[inline(always)]
+    pub fn is_later(&self, time: Time) -> bool {
+        self.clock.tick_of(time) > self.tick
+    }
+
+    /// The next tick that has events.
+    pub fn next_tick(&self) -> Option<u64> {
+        self.next_occupied().or_else(|| self.first_distant())
     }
 
     /// Adds an event, which must not lie before the current tick.
     #[inline(always)]
     pub fn schedule(&mut self, event: Event) {
-        let tick = event.at.picos() >> self.shift;
-        debug_assert!(tick >= self.tick, "{event:?} lies in the past");
+        match self.make_room(event.at) {
+            Some(position) => self.pool[position] = event,
+            None => {
+                self.set_aside(event);
+                self.schedule_distant();
+            }
+        }
+    }
+
+    /// Adds a copy of the packet at `position` that is a hop further on. Copying it whole is cheaper than field by field.
+    #[inline(always)]
+    pub fn pass_on(&mut self, position: usize, at: Time, hop: u32, target: Target) {
+        let room = self.make_room(at);
+        let packet = self.pool[position];
+        let copy = &mut self.pool[room.unwrap_or(ASIDE)];
+        *copy = packet;
+        (copy.at, copy.hop, copy.target) = (at, hop, target);
+        if room.is_none() {
+            self.schedule_distant();
+        }
+    }
+
+    /// The position for one more event `at` this time; `None` if that lies beyond the wheel.
+    #[inline(always)]
+    fn make_room(&mut self, at: Time) -> Option<usize> {
+        let tick = self.clock.tick_of(at);
+        debug_assert!(tick >= self.tick, "{at} lies in the past");
         if tick.wrapping_sub(self.tick) > self.mask.into() {
-            self.set_aside(event);
-            return self.schedule_distant();
+            return None;
         }
         let place = self.place_of(tick);
-        let mut end = self.wheel[place].end;
+        let mut end = self.ends[place];
         if end.is_multiple_of(CHUNK) {
             end = self.add_chunk(place);
         }
-        self.wheel[place].end = end + 1;
-        self.pool[end as usize] = event;
+        self.ends[place] = end + 1;
+        // A store asks for its line only when all those before it are done.
+        prefetch::element(&self.pool, end as usize, 1);
+        Some(end as usize)
     }
 
     /// Gives `event` a position, until the next call of this or of `schedule`.
@@ -137,12 +175,11 @@ impl Calendar {
         }
         let chunk = self.free_chunk;
         self.free_chunk = self.next_chunk[chunk as usize];
-        let batch = &mut self.wheel[place];
-        if batch.is_empty() {
-            batch.first_chunk = chunk;
+        if self.ends[place] == 0 {
+            self.first_chunks[place] = chunk;
             self.occupied[place / 64] |= 1 << (place % 64);
         } else {
-            self.next_chunk[(batch.end / CHUNK - 1) as usize] = chunk;
+            self.next_chunk[(self.ends[place] / CHUNK - 1) as usize] = chunk;
         }
         chunk * CHUNK
     }
@@ -156,8 +193,22 @@ impl Calendar {
 
     /// Lets `next_batch` go as far as the tick of `limit`.
     pub fn set_limit(&mut self, limit: Time) {
-        self.last = self.tick.max(limit.picos() >> self.shift);
+        self.set_last_tick(self.clock.tick_of(limit));
+    }
+
+    pub fn set_last_tick(&mut self, last: u64) {
+        self.last = self.tick.max(last);
         self.find_clear_ticks();
+    }
+
+    /// Moves on to `tick`, before which there are no events.
+    #[inline]
+    pub fn move_to(&mut self, tick: u64) {
+        if tick > self.tick {
+            debug_assert!(self.next_tick().is_none_or(|next| next >= tick));
+            self.tick = tick;
+            self.admit_distant();
+        }
     }
 
     fn find_clear_ticks(&mut self) {
@@ -166,7 +217,7 @@ impl Calendar {
     }
 
     fn first_distant(&self) -> Option<u64> {
-        Some(self.distant.peek()?.event.at.picos() >> self.shift)
+        Some(self.clock.tick_of(self.distant.peek()?.event.at))
     }
 
     /// Moves to the next tick that has events and takes them, or else moves to the limit.
@@ -187,15 +238,20 @@ impl Calendar {
     /// Moves as `next_batch` does, from anywhere. Returns whether there are events.
     #[inline(never)]
     fn seek(&mut self) -> bool {
-        let due = self.next_occupied().or_else(|| self.first_distant()).filter(|&tick| tick <= self.last);
+        let due = self.next_tick().filter(|&tick| tick <= self.last);
         self.tick = due.unwrap_or(self.last);
+        self.admit_distant();
+        due.is_some()
+    }
+
+    /// Takes the events that the wheel now covers out of the heap.
+    fn admit_distant(&mut self) {
         while self.first_distant().is_some_and(|tick| tick - self.tick <= self.mask.into())
             && let Some(Distant { event, .. }) = self.distant.pop()
         {
             self.schedule(event);
         }
         self.find_clear_ticks();
-        due.is_some()
     }
 
     fn next_occupied(&self) -> Option<u64> {
@@ -213,7 +269,7 @@ impl Calendar {
     #[inline(always)]
     fn take(&mut self, place: usize) -> Batch {
         self.occupied[place / 64] &= !(1 << (place % 64));
-        std::mem::take(&mut self.wheel[place])
+        Batch { first_chunk: self.first_chunks[place], end: std::mem::take(&mut self.ends[place]) }
     }
 
     /// Takes the first chunk off `batch`, and returns the positions of its events.
@@ -227,9 +283,19 @@ impl Calendar {
         start as usize..(start + CHUNK) as usize
     }
 
+    /// Asks for the event at `offset` in the first chunk of `batch`.
+    #[inline(always)]
+    pub fn prefetch(&self, batch: Batch, offset: usize) {
+        prefetch::element(&self.pool, (batch.first_chunk * CHUNK) as usize + offset, 1);
+    }
+
     #[inline(always)]
     pub fn event(&self, position: usize) -> &Event {
         &self.pool[position]
+    }
+
+    pub fn event_mut(&mut self, position: usize) -> &mut Event {
+        &mut self.pool[position]
     }
 
     pub fn events(&self, positions: Range<usize>) -> &[Event] {
@@ -269,7 +335,8 @@ impl Calendar {
         for (word, &bits) in self.occupied[..=usize::from(self.mask) / 64].iter().enumerate() {
             let rests = std::iter::successors(Some(bits), |rest| Some(rest & rest.wrapping_sub(1)));
             for rest in rests.take_while(|&rest| rest != 0) {
-                let mut batch = self.wheel[word * 64 + rest.trailing_zeros() as usize];
+                let place = word * 64 + rest.trailing_zeros() as usize;
+                let mut batch = Batch { first_chunk: self.first_chunks[place], end: self.ends[place] };
                 while !batch.is_empty() {
                     self.events(self.open_chunk(&mut batch)).iter().for_each(&mut visit);
                 }

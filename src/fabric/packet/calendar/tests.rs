@@ -14,7 +14,7 @@ proptest! {
     fn events_run_once_by_tick_and_equal_times_keep_their_order(
         steps in prop::collection::vec((0..40u64, prop_oneof![0..3u64, 0..3000u64], 1..40u32, any::<bool>()), 1..60),
     ) {
-        let mut calendar = Calendar::new(Time::from_picos(4), Time::from_picos(512));
+        let mut calendar = Calendar::new(Clock::new(Time::from_picos(4)), Time::from_picos(512));
         let (mut now, mut count, mut seen) = (0, 0, Vec::new());
         for (wait, ahead, copies, rebuild) in steps {
             now += wait;

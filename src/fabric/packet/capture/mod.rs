@@ -13,7 +13,6 @@ use pcap_file::DataLink;
 use pcap_file::pcap::{PcapHeader, PcapPacket, PcapTsResolution, PcapWriter};
 
 use super::event::Event;
-use super::network::Network;
 use crate::fabric::{Load, Setup};
 use crate::model::{Error, LinkId, Result, Time};
 use crate::topology::Topology;
@@ -93,17 +92,13 @@ impl Captures {
         }
     }
 
-    /// `progress` gives a segment number near those that the connection in a slot has in the network.
-    pub fn observe(&mut self, event: Event, network: &Network, progress: impl Fn(usize) -> u64) {
-        if !event.kind.is_arrival() {
-            return;
-        }
-        let link = network.paths.link_before(event.hop);
-        let Some(taps) = self.taps.get_mut(&(link / 2)) else { return };
-        let slot = network.paths.owner(event.hop);
-        let (link, conversation) = (&self.topology.links()[link], &self.conversations[slot]);
-        let frame = self.layouts[conversation.transport].frame(event, link, conversation, progress(slot));
-        taps.iter_mut().for_each(|tap| tap.pending.push(frame.clone()));
+    /// `progress` is a segment number near those that the connection in `slot` has in the network.
+    pub fn record(&mut self, packet: Event, link: LinkId, slot: usize, progress: u64) {
+        let conversation = &self.conversations[slot];
+        let frame =
+            self.layouts[conversation.transport].frame(packet, self.topology.link(link), conversation, progress);
+        let taps = self.taps.get_mut(&(link.index() / 2)).into_iter().flatten();
+        taps.for_each(|tap| tap.pending.push(frame.clone()));
     }
 
     pub fn write_before(&mut self, time: Time) -> Result<()> {

@@ -1,106 +1,78 @@
-//! The hosts. A connection is a `sending` end at one and a `receiving` end at another, which talk only through packets.
-//! This file gives each event to its end; `connections` makes and ends them for the engine.
+//! The hosts of one part. A connection is a `sending` end at one host and a `receiving` end at another, which talk only
+//! through packets. This file gives each event to its end; `connections` makes and ends them for the engine.
 
 mod cap;
 mod connections;
+mod pulling;
 mod queue_pair;
 mod receiving;
 mod sending;
 mod span;
 mod timer;
 
-use std::sync::Arc;
-
-use connections::Slots;
+pub use connections::Connections;
+use pulling::Puller;
 use receiving::ReceivingEnd;
 use sending::SendingEnd;
 
-use super::calendar::CHUNK;
-use super::event::{Event, Kind, is_connection, slot_of};
+use super::event::{Event, Kind, widen};
 use super::network::Network;
+use super::prefetch;
 use super::tcp::{Config, Fault};
-use crate::fabric::{PacketCounts, Setup};
-use crate::model::{Bytes, Error, FlowId, Result, Time, Transport, random};
-use crate::topology::Topology;
-use crate::transport::{Connection, Factory};
+use crate::fabric::PacketCounts;
+use crate::model::{FlowId, Time};
 
 /// What the ends report.
 #[derive(Default)]
-struct Tally {
-    counts: PacketCounts,
+pub struct Tally {
+    pub counts: PacketCounts,
     /// Events that were not a packet arriving over a link.
-    other_events: u64,
+    pub other_events: u64,
     /// The first thing that an algorithm gave and no sender can follow, with the position of its transport.
-    fault: Option<(u32, Fault, Time)>,
-}
-
-impl Tally {
-    #[cold]
-    fn on_fault(&mut self, transport: u32, fault: Fault, now: Time, network: &mut Network) {
-        self.fault.get_or_insert((transport, fault, now));
-        network.calendar.set_limit(now);
-    }
-}
-
-pub struct Hosts {
-    /// By slot. Slots are not flow ids, since a flow's last packets outlive it, and its id is used again at once.
-    senders: Vec<SendingEnd>,
-    receivers: Vec<ReceivingEnd>,
-    slots: Slots,
-    /// By position among the run's transports.
-    configs: Vec<Config>,
-    transports: Vec<(Transport, Factory)>,
-    topology: Arc<Topology>,
-    /// By position among the run's transports.
-    longest_round_trips: Vec<Time>,
-    tally: Tally,
-    /// Flows that are complete and not yet reported, and when their last byte came.
+    pub fault: Option<(u32, Fault, Time)>,
+    /// Flows that are complete and not yet collected, and when their last byte came.
     pub ends: Vec<(FlowId, Time)>,
 }
 
+impl Tally {
+    /// `receiver` had delivered so many segments `before` the last packet.
+    #[inline(always)]
+    fn count_delivery(&mut self, receiver: &ReceivingEnd, before: u64, now: Time, network: &mut Network) {
+        self.counts.delivered += receiver.segments() - before;
+        if receiver.segments() == receiver.span.end && receiver.segments() > before {
+            self.ends.push((receiver.flow, now));
+            network.interrupt(now);
+        }
+    }
+
+    #[cold]
+    fn on_fault(&mut self, transport: u32, fault: Fault, now: Time, network: &mut Network) {
+        self.fault.get_or_insert((transport, fault, now));
+        network.interrupt(now);
+    }
+}
+
+/// Aligned, as a [`Network`] is.
+#[derive(Default)]
+#[repr(align(128))]
+pub struct Hosts {
+    /// Their positions are not flow ids, since a flow's last packets outlive it, and its id is used again at once.
+    senders: Vec<SendingEnd>,
+    receivers: Vec<ReceivingEnd>,
+    pullers: Vec<Puller>,
+    /// By position among the run's transports.
+    configs: Vec<Config>,
+    /// The sender and the receiver that were last asked for.
+    prefetched: [usize; 2],
+    pub tally: Tally,
+}
+
 impl Hosts {
-    pub fn new(setup: &Setup) -> Result<Self> {
-        let (mut configs, mut transports) = (Vec::new(), Vec::new());
-        for transport in setup.transports() {
-            let factory = setup.congestion.factory(transport)?;
-            let algorithm = factory(&Connection::like(transport))?;
-            configs.push(Config::new(transport, &*algorithm, random::derive(setup.seed, "packet.tick")));
-            transports.push((transport.clone(), factory));
-        }
-        let (senders, receivers, slots, tally, ends) = Default::default();
-        let (topology, longest_round_trips) = (setup.topology.clone(), connections::longest_round_trips(setup));
-        Ok(Self { senders, receivers, slots, configs, transports, topology, longest_round_trips, tally, ends })
-    }
-
-    /// The counts that hosts keep, after `events` events in all.
-    pub fn counts(&self, events: u64) -> PacketCounts {
-        PacketCounts { hops: events - self.tally.other_events, ..self.tally.counts }
-    }
-
-    /// Fails if nothing can move for a deadlock, or an algorithm has given what no sender can follow.
-    pub fn check(&self, network: &Network) -> Result<()> {
-        if let Some((at, cycle)) = &network.deadlock {
-            let names: Vec<String> = cycle.iter().map(|&link| self.topology.link_name(link)).collect();
-            return Err(Error::failed(format!(
-                "a PFC deadlock, found at {at}: each of {} waits for the next",
-                names.join(", ")
-            ))
-            .with_help(
-                "flows on these links form a cycle; change their paths, or use a congestion control that pauses less",
-            ));
-        }
-        let Some((transport, fault, at)) = self.tally.fault else { return Ok(()) };
-        let name = &self.transports[transport as usize].0.congestion;
-        Err(Error::failed(format!("the congestion control `{name}` gave {fault}, at {at}"))
-            .with_help("a window and a pacing rate must each be a number above zero"))
-    }
-
-    /// Handles the event at `position` in the calendar, whose target is not a link.
+    /// Handles the event at `position` in the calendar, which the network did not pass on.
     #[inline(always)]
     pub fn on_event(&mut self, position: usize, network: &mut Network) {
         match network.calendar.event(position).kind {
             Kind::Data => self.on_data(position, network, ReceivingEnd::on_data),
-            Kind::RoceData => self.on_data(position, network, ReceivingEnd::on_roce_data),
             Kind::Ack => self.on_ack(position, network),
             Kind::PortFree => self.on_port_free(position, network),
             _ => self.on_other_event(position, network),
@@ -112,25 +84,24 @@ impl Hosts {
         &mut self,
         position: usize,
         network: &mut Network,
-        take: impl Fn(&mut ReceivingEnd, &Event, &Config, &mut Network) -> u64,
+        take: impl Fn(&mut ReceivingEnd, &Event, u64, &Config, &mut Network),
     ) {
         let packet = *network.calendar.event(position);
-        let receiver = &mut self.receivers[slot_of(packet.target)];
+        let receiver = &mut self.receivers[packet.target.index()];
         if !receiver.is_open {
             return;
         }
-        let delivered = take(receiver, &packet, &self.configs[receiver.transport as usize], network);
-        self.tally.counts.delivered += delivered;
-        if receiver.segments() == receiver.span.end && delivered > 0 {
-            self.ends.push((receiver.flow, packet.at));
-            network.calendar.set_limit(packet.at);
-        }
+        let before = receiver.segments();
+        let seq = widen(packet.seq, before);
+        self.tally.counts.reordered += receiver.count_disorder(seq, packet.flags);
+        take(receiver, &packet, seq, &self.configs[receiver.transport as usize], network);
+        self.tally.count_delivery(receiver, before, packet.at, network);
     }
 
     #[inline(always)]
     fn on_ack(&mut self, position: usize, network: &mut Network) {
         let packet = *network.calendar.event(position);
-        let sender = &mut self.senders[slot_of(packet.target)];
+        let sender = &mut self.senders[packet.target.index()];
         if sender.socket.is_open {
             sender.on_ack(&packet, &self.configs[sender.socket.transport as usize], network, &mut self.tally);
         }
@@ -138,9 +109,9 @@ impl Hosts {
 
     #[inline(never)]
     fn on_port_free(&mut self, position: usize, network: &mut Network) {
-        let &Event { at, seq: link, .. } = network.calendar.event(position);
+        let &Event { at, target, .. } = network.calendar.event(position);
         self.tally.other_events += 1;
-        let sender = network.on_port_free(link as usize, at).map(|slot| &mut self.senders[slot]);
+        let sender = network.on_port_free(target.index(), at).map(|index| &mut self.senders[index]);
         if let Some(sender) = sender.filter(|sender| sender.socket.is_open) {
             sender.resume(at, &self.configs[sender.socket.transport as usize], network, &mut self.tally);
         }
@@ -151,66 +122,46 @@ impl Hosts {
         let event = *network.calendar.event(position);
         self.tally.other_events += u64::from(!event.kind.is_arrival());
         match event.kind {
-            Kind::Pause | Kind::Resume => return network.on_pause_frame(&event),
-            Kind::Watchdog => return network.on_watchdog(event.at),
-            _ => {}
-        }
-        let slot = slot_of(event.target);
-        let (sender, receiver) = (&mut self.senders[slot], &mut self.receivers[slot]);
-        let config = &self.configs[receiver.transport as usize];
-        match event.kind {
-            _ if !receiver.is_open => {}
-            Kind::Datagram => receiver.datagrams += 1,
-            Kind::RoceAck => sender.on_roce_ack(&event, config, network, &mut self.tally),
-            Kind::Syn => receiver.on_syn(event, network),
-            Kind::AckTimer => receiver.on_timer(&event, config, network),
-            Kind::SynAck => sender.on_syn_ack(event.at, config, network, &mut self.tally),
-            Kind::SendTimer | Kind::RetransmitTimer => {
-                sender.on_timer(event.kind, event.at, config, network, &mut self.tally)
+            Kind::RoceData => self.on_data(position, network, ReceivingEnd::on_roce_data),
+            Kind::NdpData | Kind::NdpHeader => self.on_ndp_data(position, network),
+            Kind::PullTimer => self.on_pull_timer(&event, network),
+            Kind::Pause | Kind::Resume => network.on_pause_frame(&event),
+            Kind::Watchdog => network.on_watchdog(event.at),
+            Kind::Datagram | Kind::Syn | Kind::Confirm | Kind::AckTimer => {
+                let receiver = &mut self.receivers[event.target.index()];
+                receiver.on_other_event(&event, &self.configs[receiver.transport as usize], network);
             }
-            _ => {}
+            _ => {
+                let sender = &mut self.senders[event.target.index()];
+                let config = &self.configs[sender.socket.transport as usize];
+                sender.on_other_event(&event, config, network, &mut self.tally);
+            }
         }
     }
 
-    /// Reads the ends that `events` are for, and returns something of no meaning.
-    #[inline]
-    pub fn warm(&self, events: &[Event], network: &Network) -> u64 {
-        let (mut slots, mut counts) = ([[0; CHUNK as usize]; 2], [0; 2]);
-        for event in events {
-            let side = usize::from(event.kind == Kind::Ack);
-            slots[side][counts[side] % CHUNK as usize] = slot_of(event.target);
-            counts[side] += usize::from(is_connection(event.target));
+    /// Asks for the end that `event` is for. The one before has come by now, so what that leads to is asked for too.
+    #[inline(always)]
+    pub fn prefetch(&mut self, event: &Event, network: &Network) {
+        let index = event.target.index();
+        if event.kind.is_for_receiver() {
+            prefetch::element(&self.receivers, index, size_of::<ReceivingEnd>() / 64);
+            if let Some(before) = self.receivers.get(std::mem::replace(&mut self.prefetched[1], index)) {
+                before.prefetch(network);
+            }
+        } else {
+            prefetch::element(&self.senders, index, SendingEnd::COMMON_LINES);
+            if let Some(before) = self.senders.get(std::mem::replace(&mut self.prefetched[0], index)) {
+                before.prefetch(network);
+            }
         }
-        let receivers = slots[0][..counts[0]].iter().filter_map(|&slot| self.receivers.get(slot));
-        let senders = slots[1][..counts[1]].iter().filter_map(|&slot| self.senders.get(slot));
-        let sum = receivers.fold(0, |sum, end| sum ^ end.segments() ^ end.span.end);
-        senders.fold(sum, |sum, end| sum ^ end.warm() ^ u64::from(network.paths.target(end.socket.path.out())))
-    }
-
-    /// The payload that the present transfer has delivered in order.
-    pub fn delivered(&self, slot: usize) -> Bytes {
-        self.receivers[slot].delivered(self.config(slot))
-    }
-
-    pub fn window(&self, slot: usize) -> Bytes {
-        Bytes::new(self.senders[slot].window() * u64::from(self.config(slot).mss))
-    }
-
-    fn config(&self, slot: usize) -> &Config {
-        &self.configs[self.receivers[slot].transport as usize]
-    }
-
-    /// A segment number close to those that the connection has in the network.
-    pub fn progress(&self, slot: usize) -> u64 {
-        self.receivers[slot].segments()
     }
 
     /// Whether `event` is that of a timer, and will be ignored.
     pub fn is_stale(&self, event: &Event) -> bool {
         match event.kind {
-            Kind::AckTimer => !self.receivers[slot_of(event.target)].ack_timer.expects(event.at),
+            Kind::AckTimer => !self.receivers[event.target.index()].ack_timer.expects(event.at),
             Kind::SendTimer | Kind::RetransmitTimer => {
-                !self.senders[slot_of(event.target)].socket.timer(event.kind).expects(event.at)
+                !self.senders[event.target.index()].socket.timer(event.kind).expects(event.at)
             }
             _ => false,
         }

@@ -1,16 +1,18 @@
 //! The two ends of a RoCE connection, between its protocol and their NICs.
 
+use std::num::NonZeroU64;
+
 use super::Tally;
 use super::receiving::ReceivingEnd;
 use super::sending::Socket;
 use crate::fabric::packet::event::{Event, Kind, flag, widen};
-use crate::fabric::packet::network::Network;
-use crate::fabric::packet::roce::Sender;
+use crate::fabric::packet::network::{Network, Record};
+use crate::fabric::packet::roce::{Sender, Stamp};
 use crate::fabric::packet::tcp::Config;
 use crate::model::{Recovery, Time};
 
 /// Ethernet's shortest frame, without its checksum.
-const SMALLEST_FRAME: u16 = 60;
+pub const SMALLEST_FRAME: u16 = 60;
 
 /// A sender has at most one packet at its NIC, which so serves its queue pairs in turn.
 pub struct QueuePair {
@@ -24,16 +26,12 @@ impl QueuePair {
         Self { sender, is_waiting: false }
     }
 
-    pub fn on_ack(
-        &mut self,
-        socket: &mut Socket,
-        ack: &Event,
-        config: &Config,
-        network: &mut Network,
-        tally: &mut Tally,
-    ) {
-        self.sender.on_ack(widen(ack.seq, socket.next), ack.flags, network.headers.remove(ack.options), ack.at, config);
-        self.send(socket, ack.at, config, network, tally);
+    #[inline]
+    pub fn on_ack(&mut self, socket: &Socket, ack: &Event, config: &Config, network: &mut Network) {
+        let record = ack.has(flag::TELEMETRY).then(|| network.records.remove(ack.options));
+        let (stamp, hops) =
+            (Stamp(record.map_or(ack.options, |record| record.options)), record.map(|record| &*record.hops));
+        self.sender.on_ack(widen(ack.seq, socket.next), ack.flags, stamp, hops, ack.at, config);
     }
 
     /// Sends a packet if one may go now, and sets the timers for the rest.
@@ -56,13 +54,17 @@ impl QueuePair {
             if release_at > now {
                 break socket.wake(release_at, network);
             }
-            let flags = self.sender.send(seq, supply, now, config);
+            let flags =
+                self.sender.send(seq, supply, now, config) | (u8::from(config.reads_telemetry) * flag::TELEMETRY);
             let size = socket.account(seq, 1, flags, now, config, tally);
-            let (options, hop) = (network.headers.add(seq, config.reads_telemetry), socket.path.out());
+            let (mut options, hop) = (Stamp::new(now).0, socket.path.out());
+            if config.reads_telemetry {
+                options = network.records.insert(&Record { options, ..Record::default() });
+            }
             network.launch(Event {
                 at: now,
                 options,
-                target: 0,
+                target: Default::default(),
                 hop,
                 seq: seq as u32,
                 size,
@@ -96,26 +98,29 @@ impl QueuePair {
 }
 
 impl ReceivingEnd {
-    /// Returns how many segments that puts in order.
-    pub fn on_roce_data(&mut self, packet: &Event, config: &Config, network: &mut Network) -> u64 {
-        let before = self.segments();
-        let (seq, mut flags) = (widen(packet.seq, before), packet.flags & flag::MARKED);
+    #[inline]
+    pub fn on_roce_data(&mut self, packet: &Event, seq: u64, config: &Config, network: &mut Network) {
+        let (before, mut flags) = (self.segments(), packet.flags & flag::MARKED);
         let is_answered = if seq > before && config.roce == Some(Recovery::GoBackN) {
             // One refusal for a gap, and another whenever the sender has gone back and the gap is still there.
-            let is_first = self.last_refused.replace(seq).is_none_or(|last| seq <= last);
+            let is_first =
+                std::mem::replace(&mut self.last_refused, NonZeroU64::new(seq)).is_none_or(|last| seq <= last.get());
             flags |= u8::from(is_first) * flag::NEGATIVE;
             is_first
         } else {
-            self.accept(seq, config);
+            self.accept(seq);
             self.last_refused.take_if(|_| seq == before);
             packet.has(flag::PUSH) || self.segments() != before + 1
         };
         if is_answered || flags != 0 {
-            let (hop, seq, size) = (self.path.back(), self.segments() as u32, config.header.max(SMALLEST_FRAME));
-            network.launch(Event { hop, seq, size, kind: Kind::RoceAck, flags, ..*packet });
-        } else {
-            network.headers.remove(packet.options);
+            let (hop, size, flags) =
+                (self.path.back(), config.header.max(SMALLEST_FRAME), flags | packet.flags & flag::TELEMETRY);
+            let mut ack = Event { hop, seq: self.segments() as u32, size, kind: Kind::RoceAck, flags, ..*packet };
+            let options = network.records.options_of(&mut ack);
+            *options = Stamp(*options).answered(seq.saturating_sub(self.segments())).0;
+            network.launch(ack);
+        } else if packet.has(flag::TELEMETRY) {
+            network.records.remove(packet.options);
         }
-        self.segments() - before
     }
 }

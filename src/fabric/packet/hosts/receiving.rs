@@ -1,31 +1,44 @@
 //! The receiving end of a connection: takes segments, and answers them.
 
+use std::num::NonZeroU64;
+
+use super::pulling::Pulls;
 use super::span::Span;
 use super::timer::Timer;
-use crate::fabric::packet::event::{Event, Kind, slot_of, widen};
+use crate::fabric::packet::event::{Event, Kind, flag};
 use crate::fabric::packet::network::{Network, Path};
 use crate::fabric::packet::tcp::{Ack, Config, Receiver, Segment};
 use crate::model::{Bytes, FlowId, Time};
 
+/// What every segment needs comes first.
+#[repr(C, align(64))]
 pub struct ReceivingEnd {
     tcp: Receiver,
-    pub datagrams: u64,
-    /// The latest segment that go-back-N threw away, while its gap lasts.
-    pub last_refused: Option<u64>,
     pub path: Path,
-    pub span: Span,
-    pub ack_timer: Timer,
-    /// The flow that it carries or last carried.
-    pub flow: FlowId,
+    /// One past the latest segment that has come.
+    highest: u64,
     /// A position among the run's transports.
     pub transport: u32,
+    /// The index of the first port of the way back.
+    pub port: u32,
     pub is_open: bool,
+    pub span: Span,
+    pub ack_timer: Timer,
+    datagrams: u64,
+    /// The latest segment that go-back-N threw away, while its gap lasts. That is never the first.
+    pub last_refused: Option<NonZeroU64>,
+    pub pulls: Pulls,
+    /// The flow that it carries or last carried.
+    pub flow: FlowId,
 }
 
 impl ReceivingEnd {
     pub fn new(transport: usize, config: &Config) -> Self {
         Self {
             tcp: Receiver::new(config),
+            highest: 0,
+            port: 0,
+            pulls: Pulls::default(),
             datagrams: 0,
             last_refused: None,
             path: Path::default(),
@@ -37,6 +50,13 @@ impl ReceivingEnd {
         }
     }
 
+    /// Asks for what it leads to.
+    #[inline(always)]
+    pub fn prefetch(&self, network: &Network) {
+        network.prefetch_launch(self.path.back(), self.port);
+        self.tcp.prefetch();
+    }
+
     /// How many segments the connection has delivered in order.
     #[inline(always)]
     pub fn segments(&self) -> u64 {
@@ -44,20 +64,27 @@ impl ReceivingEnd {
     }
 
     /// The payload that the present transfer has delivered in order.
-    pub fn delivered(&self, config: &Config) -> Bytes {
+    pub fn delivered(&self, mss: u16) -> Bytes {
         let end = self.segments() + self.datagrams;
-        Bytes::new(self.span.payload(end - self.span.start, end, config.mss))
+        Bytes::new(self.span.payload(end - self.span.start, end, mss))
     }
 
-    pub fn accept(&mut self, seq: u64, config: &Config) {
-        self.tcp.accept(seq, config);
-    }
-
-    /// Returns how many segments that puts in order.
+    /// One if a segment that was not sent again has been overtaken.
     #[inline(always)]
-    pub fn on_data(&mut self, packet: &Event, config: &Config, network: &mut Network) -> u64 {
-        let (before, now) = (self.segments(), packet.at);
-        let segment = Segment { seq: widen(packet.seq, before), flags: packet.flags };
+    pub fn count_disorder(&mut self, seq: u64, flags: u8) -> u64 {
+        let is_late = seq < self.highest && flags & flag::RESENT == 0;
+        self.highest = self.highest.max(seq + 1);
+        is_late.into()
+    }
+
+    #[inline]
+    pub fn accept(&mut self, seq: u64) {
+        self.tcp.accept(seq);
+    }
+
+    #[inline(always)]
+    pub fn on_data(&mut self, packet: &Event, seq: u64, config: &Config, network: &mut Network) {
+        let (segment, now) = (Segment { seq, flags: packet.flags }, packet.at);
         if let Some(ack) = self.tcp.before_segment(segment, config) {
             self.answer_rarely(ack, now, config, network);
         }
@@ -65,15 +92,24 @@ impl ReceivingEnd {
             Some(ack) => self.answer(ack, now, config, network),
             None => self.set_timer(packet, network),
         }
-        self.segments() - before
     }
 
     #[inline(always)]
     fn set_timer(&mut self, event: &Event, network: &mut Network) {
-        self.ack_timer.set(self.tcp.deadline(), Kind::AckTimer, slot_of(event.target) as u32, &mut network.calendar);
+        self.ack_timer.set(self.tcp.deadline(), Kind::AckTimer, event.target.index() as u32, &mut network.calendar);
     }
 
-    pub fn on_timer(&mut self, timer: &Event, config: &Config, network: &mut Network) {
+    pub fn on_other_event(&mut self, event: &Event, config: &Config, network: &mut Network) {
+        match event.kind {
+            _ if !self.is_open => {}
+            Kind::Datagram => self.datagrams += 1,
+            Kind::Syn => network.launch(Event { kind: Kind::SynAck, hop: self.path.back(), ..*event }),
+            Kind::AckTimer => self.on_timer(event, config, network),
+            _ => {}
+        }
+    }
+
+    fn on_timer(&mut self, timer: &Event, config: &Config, network: &mut Network) {
         if !self.ack_timer.fire(timer.at) {
             return;
         }
@@ -84,17 +120,13 @@ impl ReceivingEnd {
         self.answer_rarely(ack, timer.at, config, network);
     }
 
-    pub fn on_syn(&self, syn: Event, network: &mut Network) {
-        network.launch(Event { kind: Kind::SynAck, hop: self.path.back(), ..syn });
-    }
-
     #[inline(always)]
     fn answer(&self, ack: Ack, now: Time, config: &Config, network: &mut Network) {
         let (hop, seq, size) = (self.path.back(), ack.next as u32, config.header);
         network.launch(Event {
             at: now,
             options: ack.sack.0,
-            target: 0,
+            target: Default::default(),
             hop,
             seq,
             size,

@@ -6,15 +6,16 @@ use super::queue_pair::QueuePair;
 use super::span::Span;
 use super::timer::Timer;
 use crate::fabric::packet::event::{Event, Kind, flag, widen};
+use crate::fabric::packet::ndp;
 use crate::fabric::packet::network::{Backlog, Network, Offload, Path};
 use crate::fabric::packet::tcp::{Ack, Config, Expiry, Sack, Sender, Supply, Transmission, linux, rfc};
 use crate::model::Time;
 
-#[expect(clippy::large_enum_variant, reason = "a box would cost every ACK of the default stack a cache miss")]
 pub enum Protocol {
     Rfc(rfc::Sender),
     Linux(linux::Sender),
-    Roce(Box<QueuePair>),
+    Roce(QueuePair),
+    Ndp(ndp::Sender),
     Datagrams,
 }
 
@@ -24,12 +25,12 @@ macro_rules! with_tcp {
         match $protocol {
             Protocol::Rfc($tcp) => $body,
             Protocol::Linux($tcp) => $body,
-            Protocol::Roce(_) | Protocol::Datagrams => $otherwise,
+            Protocol::Roce(_) | Protocol::Ndp(_) | Protocol::Datagrams => $otherwise,
         }
     };
 }
 
-#[repr(C)]
+#[repr(C, align(64))]
 pub struct SendingEnd {
     pub socket: Socket,
     pub protocol: Protocol,
@@ -37,13 +38,17 @@ pub struct SendingEnd {
 
 /// What lies between a protocol and the application on one side, and the NIC on the other.
 pub struct Socket {
-    pub slot: u32,
+    /// Its position among the senders of its part.
+    index: u32,
     /// A position among the run's transports.
     pub transport: u32,
     pub is_open: bool,
     pub class: u8,
-    is_held_back: bool,
+    /// Where it waits at its host's port, if that holds it back.
+    lane: Option<u32>,
     pub path: Path,
+    /// The index of the first port of `path`.
+    pub port: u32,
     pub span: Span,
     /// The next new segment.
     pub next: u64,
@@ -56,14 +61,15 @@ pub struct Socket {
 }
 
 impl Socket {
-    pub fn new(slot: usize, transport: usize) -> Self {
+    pub fn new(index: usize, transport: usize) -> Self {
         Self {
-            slot: slot as u32,
+            index: index as u32,
             transport: transport as u32,
             is_open: true,
             class: 0,
-            is_held_back: false,
+            lane: None,
             path: Path::default(),
+            port: 0,
             span: Span::default(),
             next: 0,
             cap: Cap::default(),
@@ -75,20 +81,18 @@ impl Socket {
     }
 
     /// Takes a path, or the same one after its links have changed.
-    pub fn attach(&mut self, path: Path, jitter: Time, network: &Network) {
-        let jitter = if network.is_lossless(path) { Time::ZERO } else { jitter };
-        (self.path, self.is_held_back, self.jitter) =
-            (path, network.holds_back(path), jitter.min(Offload::LONGEST_JITTER));
+    pub fn attach(&mut self, path: Path, lane: Option<u32>, jitter: Time) {
+        (self.path, self.lane, self.jitter) = (path, lane, jitter.min(Offload::LONGEST_JITTER));
     }
 
     /// Has the connection look `at` this time whether it can send.
     pub fn wake(&mut self, at: Time, network: &mut Network) {
-        self.send_timer.set(at, Kind::SendTimer, self.slot, &mut network.calendar);
+        self.send_timer.set(at, Kind::SendTimer, self.index, &mut network.calendar);
     }
 
     #[inline(always)]
     pub fn expect_deadline(&mut self, deadline: Time, network: &mut Network) {
-        self.retransmit_timer.set(deadline, Kind::RetransmitTimer, self.slot, &mut network.calendar);
+        self.retransmit_timer.set(deadline, Kind::RetransmitTimer, self.index, &mut network.calendar);
     }
 
     pub fn close(&mut self) {
@@ -101,7 +105,7 @@ impl Socket {
 
     #[inline(always)]
     pub fn backlog(&self, network: &Network) -> Backlog {
-        if self.is_held_back { network.host_backlog(self.path) } else { Backlog::default() }
+        self.lane.map(|lane| network.host_backlog(lane)).unwrap_or_default()
     }
 
     #[inline(always)]
@@ -136,7 +140,7 @@ impl Socket {
         }
         let controller = tcp.controller();
         if controller.release_at() > now {
-            self.send_timer.set(controller.release_at(), Kind::SendTimer, self.slot, &mut network.calendar);
+            self.send_timer.set(controller.release_at(), Kind::SendTimer, self.index, &mut network.calendar);
         }
         self.expect_deadline(tcp.deadline(), network);
         if let Some(fault) = controller.fault() {
@@ -148,7 +152,7 @@ impl Socket {
     pub fn await_credit(&mut self, config: &Config, network: &mut Network) {
         if self.next < self.span.end {
             let ready = self.cap.ready_at(self.span.payload(1, self.next + 1, config.mss));
-            self.send_timer.set(ready, Kind::SendTimer, self.slot, &mut network.calendar);
+            self.send_timer.set(ready, Kind::SendTimer, self.index, &mut network.calendar);
         }
     }
 
@@ -217,24 +221,29 @@ impl Socket {
 }
 
 impl SendingEnd {
-    /// Reads fields from all over, to bring them into the cache.
+    /// How many cache lines hold what every protocol has.
+    pub const COMMON_LINES: usize = (size_of::<Socket>() + size_of::<rfc::Sender>()).div_ceil(64) + 1;
+
+    /// Asks for what its first lines lead to.
     #[inline(always)]
-    pub fn warm(&self) -> u64 {
-        let of_protocol = with_tcp!(&self.protocol, tcp => tcp.deadline().picos() ^ tcp.controller().window(), 0);
-        of_protocol ^ self.socket.next ^ u64::from(self.socket.cap.is_unlimited())
+    pub fn prefetch(&self, network: &Network) {
+        network.prefetch_launch(self.socket.path.out(), self.socket.port);
+        with_tcp!(&self.protocol, tcp => tcp.prefetch(), ());
     }
 
     /// In segments.
     pub fn window(&self) -> u64 {
         match &self.protocol {
             Protocol::Roce(pair) => pair.sender.window(),
+            Protocol::Ndp(ndp) => ndp.window(),
             other => with_tcp!(other, tcp => tcp.controller().window(), 0),
         }
     }
 
     pub fn round_trip(&self) -> Time {
         match &self.protocol {
-            Protocol::Roce(pair) => pair.sender.round_trip,
+            Protocol::Roce(pair) => pair.sender.round_trip.smoothed,
+            Protocol::Ndp(ndp) => ndp.round_trip.smoothed,
             other => with_tcp!(other, tcp => tcp.round_trip(), Time::ZERO),
         }
     }
@@ -246,15 +255,19 @@ impl SendingEnd {
         with_tcp!(&mut self.protocol, tcp => take_ack(socket, tcp, &ack, now, config, network, tally), ());
     }
 
-    pub fn on_roce_ack(&mut self, packet: &Event, config: &Config, network: &mut Network, tally: &mut Tally) {
-        if let Protocol::Roce(pair) = &mut self.protocol {
-            pair.on_ack(&mut self.socket, packet, config, network, tally);
+    #[inline]
+    pub fn on_other_event(&mut self, event: &Event, config: &Config, network: &mut Network, tally: &mut Tally) {
+        match (event.kind, &mut self.protocol) {
+            _ if !self.socket.is_open => return,
+            (Kind::SendTimer | Kind::RetransmitTimer, _) => {
+                return self.on_timer(event.kind, event.at, config, network, tally);
+            }
+            (Kind::RoceAck, Protocol::Roce(pair)) => pair.on_ack(&self.socket, event, config, network),
+            (Kind::NdpAnswer, Protocol::Ndp(ndp)) => self.socket.on_ndp_answer(ndp, event),
+            (Kind::SynAck, other) => with_tcp!(other, tcp => tcp.on_syn_ack(event.at, config), ()),
+            _ => return,
         }
-    }
-
-    pub fn on_syn_ack(&mut self, now: Time, config: &Config, network: &mut Network, tally: &mut Tally) {
-        with_tcp!(&mut self.protocol, tcp => tcp.on_syn_ack(now, config), ());
-        self.resume(now, config, network, tally);
+        self.resume(event.at, config, network, tally);
     }
 
     /// Sends, whatever the connection carries.
@@ -265,16 +278,18 @@ impl SendingEnd {
             Protocol::Rfc(tcp) => socket.send(tcp, now, config, network, tally),
             Protocol::Linux(tcp) => socket.send(tcp, now, config, network, tally),
             Protocol::Roce(pair) => pair.send(socket, now, config, network, tally),
+            Protocol::Ndp(ndp) => socket.send_ndp(ndp, now, config, network, tally),
             Protocol::Datagrams => socket.send_datagrams(now, config, network),
         }
     }
 
-    pub fn on_timer(&mut self, kind: Kind, now: Time, config: &Config, network: &mut Network, tally: &mut Tally) {
+    fn on_timer(&mut self, kind: Kind, now: Time, config: &Config, network: &mut Network, tally: &mut Tally) {
         let socket = &mut self.socket;
         let may_send = match &mut self.protocol {
             _ if kind == Kind::SendTimer => socket.send_timer.fire(now),
             _ if !socket.retransmit_timer.fire(now) => false,
             Protocol::Roce(pair) => pair.expire(socket, now, config, network, tally),
+            Protocol::Ndp(ndp) => socket.expire_ndp(ndp, now, config, network, tally),
             other => with_tcp!(other, tcp => expire(socket, tcp, now, config, network, tally), false),
         };
         if may_send {

@@ -4,7 +4,8 @@
 //! is set again. A deadline that moves earlier gets a new event, and the old one is ignored.
 
 use crate::fabric::packet::calendar::Calendar;
-use crate::fabric::packet::event::{Event, Kind, connection_target};
+use crate::fabric::packet::event::{Event, Kind};
+use crate::fabric::packet::target::{Role, Target};
 use crate::model::Time;
 
 /// When its earliest event is due.
@@ -14,18 +15,18 @@ pub struct Timer(Time);
 impl Timer {
     pub const STOPPED: Self = Self(Time::NEVER);
 
-    /// Makes sure that an event of this kind comes to the connection in `slot` no later than `at`.
+    /// Makes sure that an event of this kind comes to the end at `index` no later than `at`.
     #[inline(always)]
-    pub fn set(&mut self, at: Time, kind: Kind, slot: u32, calendar: &mut Calendar) {
+    pub fn set(&mut self, at: Time, kind: Kind, index: u32, calendar: &mut Calendar) {
         if at < self.0 {
-            self.schedule(at, kind, slot, calendar);
+            self.schedule(at, kind, index, calendar);
         }
     }
 
     #[inline(never)]
-    fn schedule(&mut self, at: Time, kind: Kind, slot: u32, calendar: &mut Calendar) {
+    fn schedule(&mut self, at: Time, kind: Kind, index: u32, calendar: &mut Calendar) {
         self.0 = at;
-        calendar.schedule(Event { at, target: connection_target(slot as usize), kind, ..Event::default() });
+        calendar.schedule(Event { at, target: Target::local(Role::End, index as usize), kind, ..Event::default() });
     }
 
     pub fn expects(self, at: Time) -> bool {

@@ -2,87 +2,107 @@
 
 use std::collections::BTreeMap;
 
-use super::node::Faults;
+use super::port::Faults;
 use super::wire::Wire;
-use super::{Network, Path};
+use super::{Network, Path, WholeNetwork};
 use crate::fabric::packet::event::{Event, Kind};
-use crate::model::{Bytes, Rate, Time};
+use crate::fabric::packet::target::Site;
+use crate::model::{Bytes, LinkId, Rate, Time};
 use crate::topology::Link;
 
-/// The links that changed at one instant, as they were before.
+/// The ports that changed at one instant, with their wires as they were before.
 pub struct Change {
     now: Time,
-    before: BTreeMap<usize, Wire>,
+    before: BTreeMap<Site, Wire>,
 }
 
 impl Network {
-    /// Sets the rates of some links, by index. A link that fails drops what has not yet left it.
-    pub fn set_rates(&mut self, rates: BTreeMap<usize, Rate>, now: Time) -> Change {
-        let change = Change { now, before: rates.keys().map(|&link| (link, self.wires[link])).collect() };
+    /// Returns the wire as it was. A link that fails drops what has not yet left it.
+    fn set_rate(&mut self, index: usize, rate: Rate, now: Time) -> Wire {
+        let (before, wire, port) = (self.wires[index], &mut self.wires[index], &mut self.ports[index]);
+        port.max_queue = port.longest_queue(&before);
+        *wire = before.with_rate(rate);
+        wire.idle_at = moved(&before, wire, now, before.idle_at);
+        port.last_arrival = moved(&before, wire, now, port.last_arrival - before.delay) + before.delay;
+        if wire.is_down() {
+            wire.bytes = before.carried(now).count();
+            self.ports[index].drops += self.flush(index, now);
+        }
+        self.ports[index].adapt(&mut self.wires[index], self.full_packet);
+        before
+    }
+}
+
+impl WholeNetwork {
+    pub fn set_rates(&mut self, rates: BTreeMap<LinkId, Rate>, now: Time) -> Change {
+        self.deliver_mail_at_once(now);
+        let (mut change, mut routes_change) = (Change { now, before: BTreeMap::new() }, false);
         for (link, rate) in rates {
-            let (before, egress) = (self.wires[link], self.egress(link));
-            egress.port.max_queue = egress.port.longest_queue(&before);
-            *egress.wire = before.with_rate(rate);
-            egress.wire.idle_at = moved(&before, egress.wire, now, before.idle_at);
-            let last_departure = egress.port.last_arrival - before.delay;
-            egress.port.last_arrival = moved(&before, egress.wire, now, last_departure) + before.delay;
-            if egress.wire.is_down() {
-                egress.wire.bytes = before.carried(now).count();
-                self.egress(link).port.drops += self.flush(link, now);
-            }
-            let egress = self.egress(link);
-            egress.port.adapt(egress.wire, egress.full_packet);
+            let site = self.layout.site(link);
+            change.before.insert(site, self.enter(site.part(), now).set_rate(site.index(), rate, now));
+            routes_change |= self.layout.set_down(link, self.wire(site).is_down());
+        }
+        if routes_change {
+            self.parts.iter_mut().for_each(|part| part.balancing.forget_routes());
         }
         if change.before.values().any(|wire| wire.idle_at > now) {
-            for event in self.calendar.drain() {
-                self.reschedule(&change, event);
+            for part in 0..self.parts.len() {
+                for event in self.enter(part, now).calendar.drain() {
+                    self.reschedule(&change, part, event);
+                }
             }
         }
         change
     }
 
     /// Gives a link the delay, faults and buffer of `settings`, for the packets that come from now on.
-    pub fn set_traits(&mut self, link: usize, settings: &Link) {
-        let egress = self.egress(link);
-        (egress.wire.delay, egress.port.limit) = (settings.delay, settings.port.buffer);
-        egress.port.faults = Faults::of(settings);
-        egress.port.adapt(egress.wire, egress.full_packet);
+    pub fn set_traits(&mut self, link: LinkId, settings: &Link) {
+        let site = self.layout.site(link);
+        let Network { wires, ports, full_packet, .. } = &mut *self.parts[site.part()];
+        let (wire, port) = (&mut wires[site.index()], &mut ports[site.index()]);
+        (wire.delay, port.limit, port.faults) = (settings.delay, settings.port.buffer, Faults::of(settings));
+        port.adapt(wire, *full_packet);
     }
 
     pub fn is_touched(&self, change: &Change, path: Path) -> bool {
-        self.paths.links(path).any(|link| change.before.contains_key(&link))
+        self.table.paths.ports(path).any(|port| change.before.contains_key(&port))
     }
 
-    fn reschedule(&mut self, change: &Change, mut event: Event) {
+    fn reschedule(&mut self, change: &Change, part: usize, mut event: Event) {
         let now = change.now;
         if event.kind == Kind::PortFree {
-            let link = event.seq as usize;
+            let site = Site::new(part, event.target.index());
             event.at =
-                change.before.get(&link).map_or(event.at, |before| moved(before, &self.wires[link], now, event.at));
+                change.before.get(&site).map_or(event.at, |before| moved(before, self.wire(site), now, event.at));
         } else if event.kind.is_arrival() {
-            let link = self.paths.link_before(event.hop);
-            if let Some(before) = change.before.get(&link).filter(|wire| wire.idle_at.min(event.at - wire.delay) > now)
+            let site = self.parts[part].port_before(&event);
+            if let Some(before) = change.before.get(&site).filter(|wire| wire.idle_at.min(event.at - wire.delay) > now)
             {
-                let wire = &mut self.wires[link];
+                let Network { wires, ports, .. } = &mut *self.parts[site.part()];
+                let wire = &mut wires[site.index()];
                 wire.cancel_wait(wait_left(before, event, now), event.size);
                 if wire.is_down() {
-                    return self.egress(link).port.drops += 1;
+                    return ports[site.index()].drops += 1;
                 }
                 event.at = moved(before, wire, now, event.at - before.delay) + before.delay;
                 wire.count_wait(wait_left(wire, event, now), event.size);
             }
         }
-        self.calendar.schedule(event);
+        self.parts[part].calendar.schedule(event);
     }
 
     /// Makes every link's sum of waits end at `now`, and empties the network.
     pub(super) fn close_waits(&mut self, now: Time) {
-        for packet in self.calendar.drain().into_iter().filter(|event| event.kind.is_arrival()) {
-            let wire = &mut self.wires[self.paths.link_before(packet.hop)];
-            wire.cancel_wait(wait_left(wire, packet, now), packet.size);
+        self.deliver_mail_at_once(now);
+        for part in 0..self.parts.len() {
+            for packet in self.enter(part, now).calendar.drain().into_iter().filter(|event| event.kind.is_arrival()) {
+                let site = self.parts[part].port_before(&packet);
+                let wire = &mut self.parts[site.part()].wires[site.index()];
+                wire.cancel_wait(wait_left(wire, packet, now), packet.size);
+            }
         }
-        for link in 0..self.wires.len() {
-            self.flush(link, now);
+        for part in &mut self.parts {
+            (0..part.wires.len()).for_each(|index| _ = part.flush(index, now));
         }
     }
 }

@@ -2,58 +2,77 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Network;
+use super::buffer::NONE;
+use super::managed::Account;
+use super::{Network, WholeNetwork};
 use crate::fabric::packet::event::{Event, Kind};
+use crate::fabric::packet::target::{Role, Target};
 use crate::model::{LinkId, Time};
 
 /// The least time between looks, and the least age of a pause that is suspected.
 const PATIENCE: Time = Time::from_millis(1);
 
 /// A link and a class.
-type Pause = (usize, u8);
+type Pause = (LinkId, u8);
 
 impl Network {
     pub(super) fn watch_for_deadlock(&mut self, from: Time) {
         if !std::mem::replace(&mut self.is_watching, true) {
-            let look = Event { at: from + PATIENCE, kind: Kind::Watchdog, target: u32::MAX, ..Event::default() };
-            self.calendar.schedule(look);
+            let (at, target) = (from + PATIENCE, Target::local(Role::Port, 0));
+            self.calendar.schedule(Event { at, kind: Kind::Watchdog, target, ..Event::default() });
         }
     }
 
-    /// Stops the run if there is a deadlock, and sets `deadlock`.
+    /// The pauses that this part's switches keep up, with their ages.
+    fn pauses_imposed(&self, now: Time) -> impl Iterator<Item = (Pause, Time)> {
+        self.pools.iter().flat_map(|pool| &pool.ingresses).flat_map(move |ingress| {
+            let accounts = (0..).zip(&ingress.accounts);
+            accounts.filter_map(move |(class, account)| Some(((ingress.link, class), now - account.pausing_since?)))
+        })
+    }
+
+    /// Those whose frames have arrived, as has all that was sent before them.
+    fn settled_pauses(&self, now: Time) -> impl Iterator<Item = Pause> {
+        let delay = |link| self.layout.topology.link(link).delay;
+        let is_settled = move |link: LinkId, age| age >= PATIENCE + (delay(link) + delay(link.reverse())) * 2.0;
+        self.pauses_imposed(now).filter(move |&((link, _), age)| is_settled(link, age)).map(|(pause, _)| pause)
+    }
+
+    /// Sets `suspects_deadlock` if a pause has lasted. Only the whole network can tell.
     #[cold]
     pub fn on_watchdog(&mut self, now: Time) {
         self.is_watching = false;
-        let ingresses = self.nodes.iter().flat_map(|node| &node.pool).flat_map(|pool| &pool.ingresses);
-        let pauses = ingresses.flat_map(|ingress| {
-            let ages = (0..).zip(&ingress.accounts);
-            ages.filter_map(|(class, account)| Some(((ingress.link, class), now - account.pausing_since?)))
-        });
-        let ages: BTreeMap<Pause, Time> = pauses.collect();
-        // The frame of such a pause has arrived, and so has all that was sent before it.
-        let is_settled =
-            |link: usize, age: Time| age >= PATIENCE + (self.wires[link].delay + self.wires[link ^ 1].delay) * 2.0;
-        let suspects = ages.iter().filter(|&(&(link, _), &age)| is_settled(link, age)).map(|(&pause, _)| pause);
-        if let Some(cycle) = find_cycle(self.waits_of(suspects.collect())) {
-            self.deadlock = Some((now, cycle));
-            self.calendar.set_limit(now);
-        } else if let Some(&oldest) = ages.values().max() {
+        if self.settled_pauses(now).next().is_some() {
+            self.suspects_deadlock = Some(now);
+            self.interrupt(now);
+        }
+        if let Some(oldest) = self.pauses_imposed(now).map(|(_, age)| age).max() {
             self.watch_for_deadlock(now + oldest);
         }
     }
 
-    /// For each of `pauses`, the queues that hold the packets which keep it up.
-    fn waits_of(&self, pauses: BTreeSet<Pause>) -> BTreeMap<Pause, BTreeSet<Pause>> {
-        let mut waits = BTreeMap::<Pause, BTreeSet<Pause>>::new();
-        let switches = self.nodes.iter().filter(|node| node.pool.is_some() && !pauses.is_empty());
-        for packet in switches.flat_map(|node| node.buffer.packets()) {
-            let pause = (self.paths.link_before(packet.hop), packet.target as u8);
-            if pauses.contains(&pause) {
-                let queue = (self.paths.target(packet.hop) as usize, self.flows[packet.hop as usize].class);
-                waits.entry(pause).or_default().insert(queue);
+    /// Adds, for each of this part's settled pauses, the queues that hold the packets which keep it up.
+    fn add_waits(&self, now: Time, waits: &mut BTreeMap<Pause, BTreeSet<Pause>>) {
+        let (pauses, links) = (BTreeSet::from_iter(self.settled_pauses(now)), &self.layout.links[self.part]);
+        let pooled = (0..self.managed.len()).filter(|&index| self.managed[index].pool != NONE && !pauses.is_empty());
+        for index in pooled {
+            for (class, packet) in self.ports[index].queue.iter().flat_map(|queue| queue.packets(&self.store)) {
+                let account = Account::of(packet);
+                let pause = (links[account.ingress].reverse(), account.class);
+                if pauses.contains(&pause) {
+                    waits.entry(pause).or_default().insert((links[index], class));
+                }
             }
         }
-        waits
+    }
+}
+
+impl WholeNetwork {
+    /// The links of a deadlock, in order.
+    pub fn find_deadlock(&self, now: Time) -> Option<Vec<LinkId>> {
+        let mut waits = BTreeMap::new();
+        self.parts.iter().for_each(|part| part.add_waits(now, &mut waits));
+        find_cycle(waits)
     }
 }
 
@@ -70,7 +89,7 @@ fn find_cycle(mut waits: BTreeMap<Pause, BTreeSet<Pause>>) -> Option<Vec<LinkId>
     loop {
         let next = *waits[walk.last()?].first()?;
         if let Some(start) = walk.iter().position(|&pause| pause == next) {
-            return Some(walk[start..].iter().map(|&(link, _)| LinkId::new(link)).collect());
+            return Some(walk[start..].iter().map(|&(link, _)| link).collect());
         }
         walk.push(next);
     }

@@ -1,158 +1,196 @@
-//! Ports that choose each packet as the wire falls idle. Shared buffers, pauses, RED and RoCE need them, and a run with
-//! any of those has no others.
+//! Ports that choose each packet as the wire falls idle. Shared buffers, pauses, RED, RoCE and NDP need them, and a run
+//! with any of those has no others.
 
 use super::Network;
-use super::egress::{Egress, mark};
-use super::pool::Pool;
-use crate::fabric::packet::event::{Event, Kind};
-use crate::model::{Bytes, LinkId, Time};
+use super::buffer::NONE;
+use crate::fabric::packet::event::{Event, Kind, flag};
+use crate::fabric::packet::roce::Stamp;
+use crate::fabric::packet::target::{Role, Site, Target};
+use crate::model::{Bytes, Time, Treatment};
 use crate::topology::Red;
 use crate::transport::Hop;
 
 /// What a managed port has beyond an ordinary one.
 #[derive(Clone, Copy, Default)]
 pub struct Managed {
-    pub red: Option<Red>,
+    red: Option<Red>,
+    /// The position of its node's pool, or `NONE`.
+    pub pool: u32,
     pub is_at_host: bool,
-    /// One bit for each class that the far end has paused.
-    paused: u8,
-    paused_since: Time,
-    paused_before: Time,
-    /// When the latest pause or resume that it sent arrives.
-    last_frame: Time,
-    /// How many times the far end has paused it.
-    pub pauses: u64,
 }
 
 impl Managed {
-    pub fn new(red: Option<Red>, is_at_host: bool) -> Self {
-        Self { red, is_at_host, ..Self::default() }
+    pub fn new(red: Option<Red>, pool: u32, is_at_host: bool) -> Self {
+        Self { red, pool, is_at_host }
+    }
+}
+
+/// What priority flow control has done at a port.
+#[derive(Clone, Copy, Default)]
+pub struct Pauses {
+    since: Time,
+    before: Time,
+    /// When the latest pause or resume that it sent arrives.
+    last_frame: Time,
+    /// How many times the far end has paused it.
+    pub count: u64,
+}
+
+/// The port that a packet came in by and the class that it came in, which it counts against in a pool. Its flow may
+/// change class while it waits, and its account does not. It stands in the packet's `target`, which is known then.
+#[derive(Clone, Copy)]
+pub struct Account {
+    pub ingress: usize,
+    pub class: u8,
+}
+
+impl Account {
+    fn pack(self) -> Target {
+        Target((self.ingress * Treatment::CLASSES) as u32 + u32::from(self.class))
     }
 
-    /// For how long some class has been paused.
-    pub fn paused_time(&self, now: Time) -> Time {
-        self.paused_before + if self.paused == 0 { Time::ZERO } else { now - self.paused_since }
+    pub fn of(waiting: &Event) -> Self {
+        let packed = waiting.target.0 as usize;
+        Self { ingress: packed / Treatment::CLASSES, class: (packed % Treatment::CLASSES) as u8 }
     }
 }
 
 impl Network {
-    pub(super) fn admit_managed(&mut self, mut packet: Event) {
-        let (link, now) = (packet.target as usize, packet.at);
-        let (class, Managed { paused, is_at_host, .. }) = (self.flows[packet.hop as usize].class, self.managed[link]);
-        let Egress { wire, port, buffer, flows, .. } = self.egress(link);
-        let (Some(queue), flow, false) = (&mut port.queue, &mut flows[packet.hop as usize], wire.is_down()) else {
+    #[inline(always)]
+    pub(super) fn is_managed(&self) -> bool {
+        !self.managed.is_empty()
+    }
+
+    #[inline(always)]
+    pub(super) fn admit_managed(&mut self, index: usize, mut packet: Event) {
+        let (wire, port, now) = (&self.wires[index], &mut self.ports[index], packet.at);
+        if wire.is_down() {
             return port.drops += 1;
-        };
-        let wait = wire.idle_at - now;
-        if wait == Time::ZERO && queue.is_empty() && paused >> class & 1 == 0 {
-            return self.depart(link, packet, now);
         }
-        if is_at_host && packet.kind == Kind::RoceAck {
-            queue.push_ahead(buffer, flow, packet);
-            return self.egress(link).keep_serving(now);
+        if matches!(packet.kind, Kind::NdpHeader | Kind::NdpAnswer) {
+            return self.send_ahead(index, packet);
         }
-        let (size, length) = (u64::from(packet.size), queue.class_bytes(flow).count());
-        if let Some((pool, ports)) = self.pool_of(link, &packet) {
-            if !pool.admit(ports, class, size, length + size) {
-                return self.egress(link).port.drops += 1;
+        let (wait, class) = (wire.idle_at - now, self.paths.class(packet.hop));
+        if wait == Time::ZERO && port.queued() == Bytes::ZERO && port.paused >> class & 1 == 0 {
+            return self.depart(index, packet, now);
+        } else if let Some(queue) =
+            port.queue.as_mut().filter(|_| packet.kind == Kind::RoceAck && self.managed[index].is_at_host)
+        {
+            queue.push_ahead(&mut self.store.buffer, packet);
+            return self.keep_serving(index, now);
+        }
+        let seat = self.seat(index, &packet);
+        let pool = self.managed[index].pool;
+        if pool != NONE {
+            let (account, size) = (Account { ingress: self.ingress(&packet).index(), class }, u64::from(packet.size));
+            let length = self.ports[index].queue.as_mut().map_or(0, |queue| queue.class_bytes(class).count());
+            if !self.pools[pool as usize].admit([account.ingress, index], class, size, length + size) {
+                return self.overflow(index, packet, class);
             }
-            self.tell_upstream(link, &packet, class, now);
+            self.tell_upstream(pool, account, now);
+            packet.target = account.pack();
         }
-        // The link is known while it waits. Its flow may change class meanwhile, and its account does not.
-        packet.target = class.into();
-        self.egress(link).enqueue(packet, wait);
+        self.enqueue(index, packet, seat, wait);
     }
 
-    /// The pool that holds `packet` while it waits for `link`, with the ports that it came in by and will leave by.
-    fn pool_of(&mut self, link: usize, packet: &Event) -> Option<(&mut Pool, [usize; 2])> {
-        let (node, egress) = self.sites[link];
-        let pool = self.nodes[node as usize].pool.as_deref_mut()?;
-        Some((pool, [self.sites[self.paths.link_before(packet.hop) ^ 1].1 as usize, egress as usize]))
+    /// Pauses or resumes the link that comes in at `account`, if that is called for.
+    #[inline(always)]
+    fn tell_upstream(&mut self, pool: u32, account: Account, now: Time) {
+        if let Some(pauses) = self.pools[pool as usize].decide_pause(account.ingress, account.class, now) {
+            self.send_pause_frame(if pauses { Kind::Pause } else { Kind::Resume }, account, now);
+        }
     }
 
-    /// Pauses or resumes the link that `packet` came by, if its account calls for that.
-    fn tell_upstream(&mut self, link: usize, packet: &Event, class: u8, now: Time) {
-        let decision =
-            self.pool_of(link, packet).and_then(|(pool, [ingress, _])| pool.decide_pause(ingress, class, now));
-        let Some(pauses) = decision else { return };
-        let upstream = self.paths.link_before(packet.hop);
+    #[cold]
+    fn send_pause_frame(&mut self, kind: Kind, Account { ingress, class }: Account, now: Time) {
         // The events of a tick are not in order of time, and a frame must not overtake the one before it.
-        let last_frame = &mut self.managed[upstream ^ 1].last_frame;
-        *last_frame = (now + self.wires[upstream ^ 1].delay).max(*last_frame);
-        let (at, kind) = (*last_frame, if pauses { Kind::Pause } else { Kind::Resume });
-        let frame = Event { at, kind, target: u32::MAX, seq: upstream as u32, flags: class, ..Event::default() };
-        self.calendar.schedule(frame);
+        let at = (now + self.wires[ingress].delay).max(self.pauses[ingress].last_frame);
+        self.pauses[ingress].last_frame = at;
+        let target = Target::new(Role::Port, self.layout.opposite(Site::new(self.part, ingress)));
+        self.post(Event { at, kind, target, flags: class, ..Event::default() });
         self.watch_for_deadlock(now);
     }
 
     /// Takes a `Pause` or a `Resume`.
     pub fn on_pause_frame(&mut self, frame: &Event) {
-        let (link, pauses) = (frame.seq as usize, frame.kind == Kind::Pause);
-        let port = &mut self.managed[link];
-        (port.paused_before, port.paused_since) = (port.paused_time(frame.at), frame.at);
+        let (index, pauses) = (frame.target.index(), frame.kind == Kind::Pause);
+        let before = self.paused_time(index, frame.at);
+        let (record, port) = (&mut self.pauses[index], &mut self.ports[index]);
+        (record.before, record.since) = (before, frame.at);
+        record.count += u64::from(pauses);
         port.paused = port.paused & !(1 << frame.flags) | u8::from(pauses) << frame.flags;
-        port.pauses += u64::from(pauses);
-        self.egress(link).keep_serving(frame.at);
+        self.keep_serving(index, frame.at);
     }
 
-    /// Takes the next packet that is not paused off the queue of `link`, and off its account.
-    fn dequeue(&mut self, link: usize, paused: u8, now: Time) -> Option<Event> {
-        let Egress { port, buffer, flows, .. } = self.egress(link);
-        let packet = port.queue.as_mut()?.pop_unpaused(paused, buffer, flows)?;
-        if let Some((pool, [ingress, _])) = self.pool_of(link, &packet) {
-            pool.release(ingress, packet.target as u8, packet.size.into());
-            self.tell_upstream(link, &packet, packet.target as u8, now);
+    /// For how long some class of a port has been paused.
+    pub(super) fn paused_time(&self, index: usize, now: Time) -> Time {
+        let Pauses { since, before, .. } = self.pauses.get(index).copied().unwrap_or_default();
+        before + if self.ports[index].paused == 0 { Time::ZERO } else { now - since }
+    }
+
+    /// Takes the next packet that is not paused off a port's queue, and off its account. Returns it with its lane.
+    #[inline(always)]
+    fn dequeue(&mut self, index: usize, paused: u8, now: Time) -> Option<(Event, u32)> {
+        let queue = self.ports[index].queue.as_mut()?;
+        if paused & 1 == 0
+            && let Some(packet) = queue.pop_ahead(&mut self.store.buffer)
+        {
+            return Some((packet, NONE));
         }
-        Some(packet)
+        let (packet, lane) = queue.pop_unpaused(paused, &mut self.store)?;
+        if let Some(&Managed { pool, .. }) = self.managed.get(index).filter(|port| port.pool != NONE) {
+            let account = Account::of(&packet);
+            self.pools[pool as usize].release(account.ingress, account.class, packet.size.into());
+            self.tell_upstream(pool, account, now);
+        }
+        Some((packet, lane))
     }
 
-    /// As [`Egress::serve`].
+    /// As [`Network::on_port_free`].
     #[inline(never)]
-    pub(super) fn serve_managed(&mut self, link: usize, now: Time) -> Option<u32> {
-        self.egress(link).port.is_serving = false;
-        let packet = self.dequeue(link, self.managed[link].paused, now)?;
-        self.depart(link, packet, now);
-        let mut egress = self.egress(link);
-        egress.keep_serving(now);
-        (egress.port.limit.is_none() && !matches!(packet.kind, Kind::Ack | Kind::SynAck | Kind::RoceAck))
-            .then_some(packet.hop)
+    pub(super) fn serve_managed(&mut self, index: usize, now: Time) -> Option<usize> {
+        self.ports[index].is_serving = false;
+        // NDP's headers and ACKs may have gone ahead since the event was set.
+        let now = now.max(self.wires[index].idle_at);
+        if self.calendar.is_later(now) {
+            self.keep_serving(index, now);
+            return None;
+        }
+        let (packet, lane) = self.dequeue(index, self.ports[index].paused, now)?;
+        self.depart(index, packet, now);
+        self.keep_serving(index, now);
+        self.held_back_in(lane)
     }
 
-    /// Empties the queue of `link`, and returns how many packets it held.
-    pub(super) fn flush(&mut self, link: usize, now: Time) -> u64 {
+    /// Empties a port's queue, and returns how many packets it held.
+    pub(super) fn flush(&mut self, index: usize, now: Time) -> u64 {
         let mut count = 0;
-        while let Some(packet) = self.dequeue(link, 0, now) {
-            self.wires[link].count_wait(now - packet.at, packet.size);
+        while let Some((packet, _)) = self.dequeue(index, 0, now) {
+            self.wires[index].count_wait(now - packet.at, packet.size);
             count += 1;
         }
         count
     }
 
-    fn depart(&mut self, link: usize, mut packet: Event, now: Time) {
-        let Managed { red, is_at_host, .. } = self.managed[link];
-        let mut egress = self.egress(link);
-        let behind = egress
-            .port
-            .queue
-            .as_mut()
-            .map_or(Bytes::ZERO, |queue| queue.class_bytes(&egress.flows[packet.hop as usize]));
-        if red.is_some_and(|red| egress.port.noise.happens(red.chance(behind))) {
-            mark(&mut packet, &mut egress.port.marks);
-        }
-        // A pause leaves the wire idle while packets wait.
-        egress.wire.idle_at = egress.wire.idle_at.max(now);
-        let (sent, rate) = (Bytes::new(egress.wire.bytes), egress.port.rate());
-        match packet.kind {
-            Kind::RoceData | Kind::RoceAck => egress.put_on_wire(packet, None),
-            _ => egress.transmit(packet),
-        }
-        if packet.kind == Kind::RoceData {
-            let header = self.headers.get_mut(packet.options);
-            if is_at_host {
-                header.sent_at = now;
-            } else if header.collects_telemetry {
-                header.hops.push(Hop { link: LinkId::new(link), at: now, sent, queue: behind, rate });
+    #[inline(always)]
+    fn depart(&mut self, index: usize, mut packet: Event, now: Time) {
+        let (wire, port, managed) = (&mut self.wires[index], &mut self.ports[index], &self.managed[index]);
+        let mut behind = Bytes::ZERO;
+        if packet.has(flag::MARKABLE) {
+            behind = port.queue.as_mut().map_or(behind, |queue| queue.class_bytes(self.paths.class(packet.hop)));
+            if managed.red.is_some_and(|red| port.noise.happens(red.chance(behind))) {
+                port.marks += packet.mark();
             }
         }
+        // A pause leaves the wire idle while packets wait.
+        wire.idle_at = wire.idle_at.max(now);
+        if packet.kind == Kind::RoceData && managed.is_at_host {
+            *self.records.options_of(&mut packet) = Stamp::new(now).0;
+        } else if packet.kind == Kind::RoceData && packet.has(flag::TELEMETRY) {
+            let link = self.layout.link(Site::new(self.part, index));
+            let hop = Hop { link, at: now, sent: Bytes::new(wire.bytes), queue: behind, rate: port.rate() };
+            self.records.get_mut(packet.options).hops.push(hop);
+        }
+        self.transmit(index, packet);
     }
 }

@@ -18,13 +18,15 @@ pub struct Pool {
     /// Without headroom and reserves.
     size: u64,
     used: u64,
-    /// By port.
+    /// Where its switch's ports begin among those of the part.
+    first_port: usize,
+    /// By port, from the first.
     pub ingresses: Vec<Ingress>,
 }
 
 pub struct Ingress {
     /// The link that arrives here.
-    pub link: usize,
+    pub link: LinkId,
     alpha: f64,
     is_lossless: bool,
     free_headroom: u64,
@@ -68,7 +70,7 @@ impl Pool {
             let (alpha, is_lossless) = sharing(link).map_or((1.0, false), |own| (own.alpha.into(), own.pfc));
             let free_headroom =
                 if is_lossless { headroom(topology, link.reverse(), full_packet).saturating_mul(classes) } else { 0 };
-            Ingress { link: link.reverse().index(), alpha, is_lossless, free_headroom, accounts: Default::default() }
+            Ingress { link: link.reverse(), alpha, is_lossless, free_headroom, accounts: Default::default() }
         };
         let ingresses: Vec<Ingress> = links.iter().map(ingress).collect();
         let lossless = ingresses.iter().filter(|ingress| ingress.is_lossless);
@@ -78,17 +80,22 @@ impl Pool {
         if size < least.count() {
             return Err(least);
         }
-        Ok(Some(Self { size: size - set_aside.count(), used: 0, ingresses }))
+        Ok(Some(Self { size: size - set_aside.count(), used: 0, first_port: 0, ingresses }))
+    }
+
+    pub fn with_first_port(self, first_port: usize) -> Self {
+        Self { first_port, ..self }
     }
 
     /// The most that the queue or the account of `port` may hold now.
     fn threshold(&self, port: usize) -> u64 {
-        (self.ingresses[port].alpha * (self.size - self.used) as f64) as u64
+        (self.ingresses[port].alpha * (self.size - self.used) as i64 as f64) as i64 as u64
     }
 
     /// Finds room for a packet that came in by `ingress`, and would make the queue of `egress` so long.
+    #[inline]
     pub fn admit(&mut self, [ingress, egress]: [usize; 2], class: u8, size: u64, queue: u64) -> bool {
-        let free = self.size - self.used;
+        let (free, ingress, egress) = (self.size - self.used, ingress - self.first_port, egress - self.first_port);
         if !self.ingresses[ingress].is_lossless {
             let fits = size <= free && queue <= self.threshold(egress);
             self.used += if fits { size } else { 0 };
@@ -110,8 +117,10 @@ impl Pool {
         true
     }
 
+    #[inline]
     pub fn release(&mut self, ingress: usize, class: u8, size: u64) {
-        let Ingress { accounts, free_headroom, is_lossless: true, .. } = &mut self.ingresses[ingress] else {
+        let Ingress { accounts, free_headroom, is_lossless: true, .. } = &mut self.ingresses[ingress - self.first_port]
+        else {
             return self.used -= size;
         };
         let account = &mut accounts[usize::from(class)];
@@ -123,9 +132,10 @@ impl Pool {
     }
 
     /// Whether the neighbour must now be told to pause, or to resume; `None` if nothing changes.
+    #[inline]
     pub fn decide_pause(&mut self, ingress: usize, class: u8, now: Time) -> Option<bool> {
-        let threshold = self.threshold(ingress);
-        let account = &mut self.ingresses[ingress].accounts[usize::from(class)];
+        let threshold = self.threshold(ingress - self.first_port);
+        let account = &mut self.ingresses[ingress - self.first_port].accounts[usize::from(class)];
         let (was_pausing, held) = (account.pausing_since.is_some(), account.in_pool());
         let margin = if was_pausing { HYSTERESIS } else { 0 };
         let pauses = account.in_headroom > 0 || (held > 0 && held + margin >= threshold);

@@ -3,7 +3,6 @@
 //! A plain FIFO port needs no queue. It is the time at which it falls idle, so a packet's departure is known as soon
 //! as it arrives, and its arrival at the next node is the only event.
 
-use crate::fabric::packet::event::{Event, Kind};
 use crate::model::{Bytes, Rate, Time};
 
 /// Bits after the point in `picos_per_byte`.
@@ -21,7 +20,7 @@ const MOST_PLAIN_PICOS_PER_BYTE: u64 = 1 << 47;
 pub struct Wire {
     pub idle_at: Time,
     /// A packet that would wait less than this is just sent: it is not queued, marked, dropped or lost.
-    /// Zero sends every packet the long way. The second is for ACKs.
+    /// Zero sends every packet the long way. The second is for ACKs that go ahead of queues.
     pub plain_below: [Time; 2],
     /// Zero while the link has failed.
     picos_per_byte: u64,
@@ -52,10 +51,10 @@ impl Wire {
         if is_safe { wanted.min(LONGEST_PLAIN_WAIT) } else { Time::ZERO }
     }
 
-    /// Whether `packet` is just sent, if it has to `wait` so long.
+    /// Whether a packet is just sent, if it has to `wait` so long.
     #[inline(always)]
-    pub fn is_plain(&self, packet: &Event, wait: Time) -> bool {
-        wait < self.plain_below[usize::from(packet.kind == Kind::Ack)]
+    pub fn is_plain(&self, goes_ahead: bool, wait: Time) -> bool {
+        wait < self.plain_below[usize::from(goes_ahead)]
     }
 
     #[inline]

@@ -48,7 +48,11 @@ impl Config {
         let max_window = transport.max_window.count() / transport.mss.count();
         let roce = (transport.protocol == Protocol::Roce).then_some(transport.recovery);
         let tick = Tick::new(
-            if transport.stack == Stack::Linux && roce.is_none() { transport.tick } else { Time::ZERO },
+            if transport.stack == Stack::Linux && transport.protocol == Protocol::Tcp {
+                transport.tick
+            } else {
+                Time::ZERO
+            },
             seed,
         );
         let min_rto = tick.round_up(transport.min_rto);

@@ -6,6 +6,7 @@ use super::Config;
 use super::config::Echo;
 use super::delivery::Sampler;
 use crate::fabric::packet::event::flag;
+use crate::fabric::packet::prefetch;
 use crate::model::numbers::smaller;
 use crate::model::{Bytes, Rate, Stack, Time};
 use crate::transport::{Ack, Congestion, Control, Signal};
@@ -83,6 +84,12 @@ impl Controller {
     #[inline(always)]
     pub fn last_sent(&self) -> Time {
         self.last_sent
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self) {
+        prefetch::value(&*self.algorithm);
+        self.sampler.iter().for_each(|sampler| prefetch::value(&**sampler));
     }
 
     #[inline(always)]

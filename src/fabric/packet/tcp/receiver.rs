@@ -8,6 +8,7 @@ use super::config::Echo;
 use super::ranges::Ranges;
 use super::{Ack, Config, Sack, Segment};
 use crate::fabric::packet::event::flag;
+use crate::fabric::packet::prefetch;
 use crate::model::{Stack, Time};
 
 /// How many ACKs Linux sends without delay when a connection is new, has been idle, or gets a segment twice.
@@ -40,6 +41,11 @@ impl Receiver {
             quick_acks: if config.stack == Stack::Linux { QUICK_ACKS } else { 0 },
             echo: 0,
         }
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self) {
+        self.beyond.iter().filter(|_| self.has_gap).for_each(|beyond| prefetch::value(&**beyond));
     }
 
     /// How many segments were delivered in order.
@@ -85,12 +91,27 @@ impl Receiver {
     }
 
     /// Takes a segment, and leaves its answer to the caller.
-    pub fn accept(&mut self, seq: u64, config: &Config) {
+    #[inline]
+    pub fn accept(&mut self, seq: u64) {
         if seq == self.next && !self.has_gap {
             self.next += 1;
         } else {
-            self.on_disorder(seq, config);
+            self.sort_in(seq);
         }
+    }
+
+    /// Returns the run of segments that it is in, and whether it had come before.
+    fn sort_in(&mut self, seq: u64) -> (Range<u64>, bool) {
+        let beyond = self.beyond.get_or_insert_default();
+        let known = beyond.len();
+        let run = if seq < self.next { 0..0 } else { beyond.insert(seq..seq + 1) };
+        let is_duplicate = beyond.len() == known;
+        if run.start == self.next && !is_duplicate {
+            self.next = run.end;
+            beyond.remove_below(run.end);
+        }
+        self.has_gap = !beyond.is_empty();
+        (run, is_duplicate)
     }
 
     /// Returns whether the sender should hear at once.
@@ -105,15 +126,7 @@ impl Receiver {
 
     #[inline(never)]
     fn on_disorder(&mut self, seq: u64, config: &Config) -> Ack {
-        let beyond = self.beyond.get_or_insert_default();
-        let known = beyond.len();
-        let run = if seq < self.next { 0..0 } else { beyond.insert(seq..seq + 1) };
-        let is_duplicate = beyond.len() == known;
-        if run.start == self.next && !is_duplicate {
-            self.next = run.end;
-            beyond.remove_below(run.end);
-        }
-        self.has_gap = !beyond.is_empty();
+        let (run, is_duplicate) = self.sort_in(seq);
         let tells_duplicate = is_duplicate && config.stack == Stack::Linux;
         if tells_duplicate && seq < self.next {
             self.quick_acks = QUICK_ACKS;
@@ -126,7 +139,8 @@ impl Receiver {
         blocks.extend(tells_duplicate.then_some(seq..seq + 1));
         blocks.extend((run.start > self.next).then(|| run.clone()));
         if config.stack == Stack::Linux {
-            blocks.extend(beyond.highest_first().filter(|other| *other != run).take(Sack::MOST_BLOCKS));
+            let runs = self.beyond.iter().flat_map(|beyond| beyond.highest_first());
+            blocks.extend(runs.filter(|other| *other != run).take(Sack::MOST_BLOCKS));
         }
         let ack = self.acknowledge();
         let sack = Sack::new(ack.next, &blocks);

@@ -1,22 +1,29 @@
 //! Tests of the whole fabric.
 
+mod balancing;
 mod behaviour;
+mod ndp;
 mod ns3;
 mod properties;
 mod rdma;
+mod threads;
 
 use std::sync::Arc;
 
+use super::{Emulator, Partition, Threads};
 use crate::fabric::{Fabric, FlowEnd, Load, Report, Setup};
 use crate::model::{Bytes, FlowId, HostId, Route, Time, Treatment};
-use crate::topology::{self, Router};
+use crate::topology::{self, Router, Topology};
 use crate::transport::Catalog;
 
 /// From the texts of a `[topology]` and a `[transport]` table, in which `;` may end a line.
 fn setup(topology: &str, transport: &str) -> Setup {
-    let topology = Arc::new(topology::from_toml(&topology.replace(';', "\n")).unwrap());
-    let transport = Catalog::default().read(transport.replace(';', "\n").parse().unwrap()).unwrap();
-    Setup::new(topology, transport, 1)
+    let (catalog, mut table) = (Catalog::default(), topology.replace(';', "\n").parse().unwrap());
+    let transport = catalog.read(transport.replace(';', "\n").parse().unwrap()).unwrap();
+    let (balance, _) = catalog.read_balance(&mut table, transport.protocol).unwrap();
+    let mut topology = topology::from_toml(&table.to_string()).unwrap();
+    topology.balance = balance;
+    Setup::new(topology.into(), transport, 1)
 }
 
 fn sized(bytes: u64) -> Load {
@@ -25,7 +32,10 @@ fn sized(bytes: u64) -> Load {
 
 struct Run {
     fabric: Box<dyn Fabric>,
+    topology: Arc<Topology>,
     router: Router,
+    /// How late a flow's end may be reported.
+    window: Time,
     now: Time,
     routes: Vec<Route>,
     ended: Vec<FlowEnd>,
@@ -33,8 +43,23 @@ struct Run {
 
 impl Run {
     fn new(setup: &Setup) -> Self {
-        let (fabric, router) = (super::open(setup).unwrap(), Router::new(setup.topology.clone(), setup.seed));
-        Self { fabric, router, now: Time::ZERO, routes: Vec::new(), ended: Vec::new() }
+        Self::with(setup, &Partition::of(&setup.topology), Threads { count: 1, insist: false })
+    }
+
+    /// However small the network is, and with every round shared among the threads.
+    fn in_parts(setup: &Setup, threads: usize) -> Self {
+        Self::with(
+            setup,
+            &Partition::into_at_most(&setup.topology, usize::MAX),
+            Threads { count: threads, insist: true },
+        )
+    }
+
+    fn with(setup: &Setup, partition: &Partition, threads: Threads) -> Self {
+        super::review(setup).unwrap();
+        let (fabric, topology) = (Box::new(Emulator::new(setup, partition, threads).unwrap()), setup.topology.clone());
+        let (router, window) = (Router::new(topology.clone(), setup.seed), partition.window.unwrap_or_default());
+        Self { fabric, topology, router, window, now: Time::ZERO, routes: Vec::new(), ended: Vec::new() }
     }
 
     fn start(&mut self, from: usize, to: usize, load: Load) -> FlowId {
@@ -50,7 +75,8 @@ impl Run {
         let (before, known) = (self.now, self.ended.len());
         self.now = self.fabric.advance(until, &mut self.ended).unwrap();
         assert!((before..=until).contains(&self.now), "from {before} to {}, for {until}", self.now);
-        assert!(self.ended[known..].iter().all(|end| end.at == self.now), "{:?} at {}", self.ended, self.now);
+        let is_timely = |end: &FlowEnd| (end.at..=end.at + self.window).contains(&self.now);
+        assert!(self.ended[known..].iter().all(is_timely), "{:?} at {}", self.ended, self.now);
     }
 
     fn run_until(&mut self, until: Time) {

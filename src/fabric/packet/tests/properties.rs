@@ -22,6 +22,7 @@ enum Step {
 struct Case {
     setup: (String, String),
     uses_classes: bool,
+    is_in_parts: bool,
     seed: u64,
     /// Each after a wait in microseconds.
     steps: Vec<(u64, Step)>,
@@ -39,18 +40,20 @@ fn topologies() -> impl Strategy<Value = String> {
     let host_buffer = prop::sample::select(vec!["", "", "host_buffer='1556B'", "host_buffer='20kB'"]);
     let loss = prop_oneof![Just(0.0), 0.0..0.1, Just(0.1)];
     let disorder = prop::sample::select(vec!["", "", "reorder=0.1", "jitter='40us'", "reorder=0.02; jitter='1ms'"]);
+    let balance = prop::sample::select(vec!["ecmp", "ecmp", "ecmp", "spray", "flowlet", "adaptive"]);
     (
         buffer,
         host_buffer,
         loss,
         disorder,
+        balance,
         prop::sample::select(vec!["fifo", "fair"]),
         prop::sample::select(vec![0, 5, 3000]),
     )
-        .prop_map(|(buffer, host_buffer, loss, disorder, queue, delay)| {
+        .prop_map(|(buffer, host_buffer, loss, disorder, balance, queue, delay)| {
             let host_buffer = if buffer.contains("pfc") { "" } else { host_buffer };
             format!(
-                "kind='leaf-spine'; racks=2; hosts_per_rack=3; cores=2; rate='{RATE}'; {buffer}
+                "kind='leaf-spine'; racks=2; hosts_per_rack=3; cores=2; rate='{RATE}'; {buffer}; balance='{balance}'
                  {host_buffer}; {disorder}; loss={loss:?}; queue='{queue}'; delay='{delay}us'; ecn_threshold='3kB'"
             )
         })
@@ -64,7 +67,8 @@ fn transports() -> impl Strategy<Value = String> {
     };
     let tcp = kinds(Protocol::Tcp, ["stack='linux'", "stack='rfc'"]);
     let roce = kinds(Protocol::Roce, ["recovery='go-back-n'", "recovery='selective'"]);
-    let congestion = prop::sample::select(Vec::from_iter(tcp.chain(roce)));
+    let ndp = std::iter::repeat_n("protocol='ndp'".to_owned(), 5);
+    let congestion = prop::sample::select(Vec::from_iter(tcp.chain(roce).chain(ndp)));
     let min_rto = prop::sample::select(vec!["1us", "2ms", "200ms"]);
     let max_window = prop::sample::select(vec!["1448B", "10kB", "4MiB", "4MiB"]);
     (congestion, min_rto, max_window, 1..4, 1..40, any::<[bool; 5]>()).prop_map(
@@ -97,8 +101,9 @@ fn steps() -> impl Strategy<Value = Step> {
 
 fn cases() -> impl Strategy<Value = Case> {
     let steps = prop::collection::vec((prop_oneof![Just(0), 0..500u64, 0..400_000u64], steps()), 1..24);
-    ((topologies(), transports()), any::<bool>(), any::<u64>(), steps)
-        .prop_map(|(setup, uses_classes, seed, steps)| Case { setup, uses_classes, seed, steps })
+    ((topologies(), transports()), any::<[bool; 2]>(), any::<u64>(), steps).prop_map(
+        |(setup, [uses_classes, is_in_parts], seed, steps)| Case { setup, uses_classes, is_in_parts, seed, steps },
+    )
 }
 
 /// A run that checks itself whenever it waits.
@@ -169,9 +174,10 @@ impl Watched {
 }
 
 /// Plays the steps, heals and frees everything, and runs to the end.
-fn play(case: &Case, slices: u32) -> (Vec<f64>, Report) {
+fn play(case: &Case, slices: u32, threads: usize) -> (Vec<f64>, Report) {
     let setup = Setup { uses_classes: case.uses_classes, seed: case.seed, ..setup(&case.setup.0, &case.setup.1) };
-    let mut watched = Watched { run: Run::new(&setup), setup, flows: Vec::new(), rates: [RATE; LINKS], slices };
+    let run = if case.is_in_parts { Run::in_parts(&setup, threads) } else { Run::new(&setup) };
+    let mut watched = Watched { run, setup, flows: Vec::new(), rates: [RATE; LINKS], slices };
     for (micros, step) in &case.steps {
         watched.wait(Time::from_micros(*micros));
         watched.apply(step);
@@ -187,9 +193,9 @@ fn play(case: &Case, slices: u32) -> (Vec<f64>, Report) {
     let report = watched.run.finish();
     let segments: u64 = watched.flows.iter().map(|(_, size, _)| size.div_ceil(1448)).sum();
     assert_eq!(report.packets.unwrap().delivered, segments, "each segment is delivered once");
-    // RoCE's ACKs wait outside a host's buffer.
+    // RoCE's ACKs and NDP's headers wait outside the buffer.
     for (link, carried) in
-        watched.setup.topology.links().iter().zip(&report.links).filter(|_| !watched.setup.has_roce())
+        watched.setup.topology.links().iter().zip(&report.links).filter(|_| watched.setup.has(Protocol::Tcp))
     {
         let classes = if case.uses_classes { 3 } else { 1 };
         assert!(link.port.buffer.is_none_or(|buffer| carried.max_queue.count() <= classes * buffer.count()));
@@ -200,18 +206,19 @@ fn play(case: &Case, slices: u32) -> (Vec<f64>, Report) {
 proptest! {
     #[test]
     fn every_flow_completes_with_each_byte_once_and_no_link_above_its_rate(case in cases()) {
-        play(&case, 1);
+        play(&case, 1, 1);
     }
 
     #[test]
     fn the_same_seed_gives_the_same_run_however_often_it_is_interrupted(case in cases()) {
-        prop_assert_eq!(play(&case, 1), play(&case, 7));
+        prop_assert_eq!(play(&case, 1, 1), play(&case, 7, 1));
     }
 
     #[test]
     fn routers_conserve_packets(topology in topologies(), transport in transports(), segments in 1..200u64) {
         // With no payload but full segments, and no handshake, each direction carries packets of one size.
-        let setup = setup(&topology, &transport.replace("handshake=true", ""));
+        let transport = transport.replace("handshake=true", "").replace("'ndp'", "'roce'");
+        let setup = setup(&["spray", "flowlet", "adaptive"].iter().fold(topology, |text, name| text.replace(name, "ecmp")), &transport);
         let mut run = Run::new(&setup);
         run.start(0, 5, sized(segments * 1448));
         run.complete();
@@ -225,5 +232,15 @@ proptest! {
             let missing = before.bytes.count().checked_sub(after.bytes.count()).unwrap();
             prop_assert!(missing % size == 0 && missing / size <= before.drops + after.drops);
         }
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig::with_cases(64))]
+
+    #[test]
+    fn threads_change_nothing(case in cases()) {
+        let case = Case { is_in_parts: true, ..case };
+        prop_assert_eq!(play(&case, 1, 1), play(&case, 1, 2));
     }
 }

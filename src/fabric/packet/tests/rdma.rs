@@ -61,6 +61,61 @@ fn incasts_agree_with_hpcc_s_simulator() {
     assert!(misses.is_empty(), "{misses:#?}");
 }
 
+/// The size and the slowdown of each flow of websearch600.txt. HPCC's simulator ends a flow at its last ACK, which waits in
+/// the queues of the way back, so here a packet of that size goes back when a flow has ended.
+fn web_search(congestion: &str) -> Vec<(f64, f64)> {
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cases/rdma/leafspine.txt");
+    let topology = format!("kind='hpcc'; path='{path}'; pfc=true; shared_buffer='32MiB'; {MARKS}");
+    let mut run = Run::new(&setup(&topology, &format!("{ROCE}; congestion='{congestion}'")));
+    let lines = include_str!("../../../../tests/cases/rdma/websearch600.txt").lines().skip(1);
+    let mut arrivals =
+        lines.map(|line| Vec::from_iter(line.split(' ').map(|word| word.parse::<f64>().unwrap()))).peekable();
+    // By flow: the line of the file, and whether it stands for the last ACK.
+    let (mut flows, mut slowdowns, mut heard) = (Vec::new(), Vec::new(), 0);
+    while slowdowns.len() < 600 {
+        run.step(arrivals.peek().map_or(Time::NEVER, |line| Time::from_secs_f64(line[5])));
+        while let Some(line) = arrivals.next_if(|line| Time::from_secs_f64(line[5]) <= run.now) {
+            run.start(line[0] as usize, line[1] as usize, sized(line[4] as u64));
+            flows.push((line, false));
+        }
+        for end in run.ended[std::mem::replace(&mut heard, run.ended.len())..].to_vec() {
+            let (line, is_ack) = flows[end.flow.index()].clone();
+            if is_ack {
+                let ideal = 2e-6 * run.routes[end.flow.index()].len() as f64 + line[4] * 1.048 / 12.5e9;
+                slowdowns.push((line[4], (end.at.secs() - line[5]) / ideal));
+            } else {
+                run.start(line[1] as usize, line[0] as usize, sized(12));
+                flows.push((line, true));
+            }
+        }
+    }
+    slowdowns
+}
+
+#[test]
+fn slowdowns_of_web_search_agree_with_hpcc_s_simulator() {
+    // Its lowest and highest median and 95th percentile, for flows under 100 kB and over 1 MB.
+    let references = [
+        ("dcqcn", [[(3.8, 4.9), (29.0, 39.0)], [(5.0, 5.2), (11.5, 12.0)]]),
+        ("hpcc", [[(1.45, 1.45), (2.57, 2.57)], [(4.66, 4.66), (12.5, 12.5)]]),
+    ];
+    let mut misses = Vec::new();
+    for (congestion, by_size) in references {
+        let flows = web_search(congestion);
+        for (sizes, ranges) in [0.0..1e5, 1e6..f64::INFINITY].into_iter().zip(by_size) {
+            let mut slowdowns = Vec::from_iter(flows.iter().filter(|flow| sizes.contains(&flow.0)).map(|flow| flow.1));
+            slowdowns.sort_by(f64::total_cmp);
+            for (percent, (low, high)) in [50, 95].into_iter().zip(ranges) {
+                let ours = slowdowns[slowdowns.len() * percent / 100];
+                let line = format!("{congestion}, {sizes:?} B, {percent}%: {ours:.2}, against {low} to {high}");
+                println!("{line}");
+                misses.extend((!(0.75 * low..=1.25 * high).contains(&ours)).then_some(line));
+            }
+        }
+    }
+    assert!(misses.is_empty(), "{misses:#?}");
+}
+
 #[test]
 fn swift_holds_an_incast_at_its_target_delay_and_shares_evenly() {
     let topology = format!("kind='switch'; hosts=9; {LOSSLESS}; shared_buffer='32MiB'");
@@ -103,10 +158,12 @@ fn a_deadlock_ends_the_run_and_names_its_cycle() {
          {LOSSLESS}; shared_buffer='300kB'",
         Vec::from_iter(cables).join(", ")
     );
-    let mut run = Run::new(&setup(&ring, &format!("{ROCE}; congestion='none'")));
-    (0..5).for_each(|host| _ = run.start(host, (host + 2) % 5, sized(100_000_000)));
-    let error = (0..100).find_map(|_| run.fabric.advance(Time::NEVER, &mut run.ended).err()).unwrap().to_string();
-    assert!(error.contains("deadlock") && error.contains("s0->s1, s1->s2, s2->s3, s3->s4, s4->s0"), "{error}");
+    let setup = setup(&ring, &format!("{ROCE}; congestion='none'"));
+    for mut run in [Run::new(&setup), Run::in_parts(&setup, 2)] {
+        (0..5).for_each(|host| _ = run.start(host, (host + 2) % 5, sized(100_000_000)));
+        let error = (0..100).find_map(|_| run.fabric.advance(Time::NEVER, &mut run.ended).err()).unwrap().to_string();
+        assert!(error.contains("deadlock") && error.contains("s0->s1, s1->s2, s2->s3, s3->s4, s4->s0"), "{error}");
+    }
 }
 
 /// The size of pool that the refusal of one of a byte asks for.
@@ -160,21 +217,23 @@ proptest! {
         (rate, uplink_rate, delay_ns) in (1..100, 1..400, prop_oneof![Just(0), 0..200, 0..20_000]),
         (alpha, spare) in (0.01..8.0, prop_oneof![Just(0), 0..300_000u64]),
         keys in prop::sample::select(vec!["", "queue='fair'", "jitter='3us'", "reorder=0.01", MARKS]),
+        balance in prop::sample::select(vec!["ecmp", "ecmp", "spray", "adaptive"]),
         transport in prop::sample::select(vec![
             "protocol='roce'", "protocol='roce'; congestion='none'; mss='9kB'", "protocol='roce'; congestion='hpcc'",
             "protocol='roce'; congestion='none'; recovery='selective'", "congestion='cubic'", "stack='rfc'",
+            "protocol='ndp'",
         ]),
-        uses_classes: bool,
+        (uses_classes, is_in_parts) in any::<(bool, bool)>(),
         flows in prop::collection::vec((0..12usize, 0..2usize, 1..400_000u64, 0..3usize, 0..30u64), 1..12),
         (slowed, share) in (any::<prop::sample::Index>(), 0.05..1.0),
     ) {
         let network = format!(
             "kind='leaf-spine'; racks={racks}; cores={cores}; hosts_per_rack={hosts_per_rack}; rate='{rate}Gbit/s'; {keys}
-             uplink_rate='{uplink_rate}Gbit/s'; delay='{delay_ns}ns'; pfc=true; buffer_alpha={alpha:?}"
+             uplink_rate='{uplink_rate}Gbit/s'; delay='{delay_ns}ns'; pfc=true; buffer_alpha={alpha:?}; balance='{balance}'"
         );
         let size = least_pool(&network, transport, uses_classes) + spare;
         let setup = Setup { uses_classes, ..setup(&format!("{network}; shared_buffer='{size}B'"), transport) };
-        let (mut run, hosts) = (Run::new(&setup), racks * hosts_per_rack);
+        let (mut run, hosts) = (if is_in_parts { Run::in_parts(&setup, 1) } else { Run::new(&setup) }, racks * hosts_per_rack);
         let slowed = LinkId::new(slowed.index(setup.topology.links().len()));
         for (from, to, bytes, class, wait) in flows {
             let flow = run.start((to + 1 + from % (hosts - 1)) % hosts, to, sized(bytes));

@@ -23,6 +23,7 @@ use timer::Timer;
 
 use super::{Ack, Config, Controller, Expiry, Supply, Transmission};
 use crate::fabric::packet::network::Backlog;
+use crate::fabric::packet::prefetch;
 use crate::model::{Bytes, Rate, Time};
 use crate::transport::Phase;
 
@@ -82,6 +83,13 @@ impl Sender {
             sender.establish(round_trip, now, config);
         }
         sender
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self) {
+        prefetch::value(self);
+        self.controller.prefetch();
+        self.scoreboard.prefetch();
     }
 
     fn establish(&mut self, round_trip: Time, now: Time, config: &Config) {

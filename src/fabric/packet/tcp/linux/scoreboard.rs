@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
+use crate::fabric::packet::prefetch;
 use crate::fabric::packet::tcp::ranges::Ranges;
 use crate::model::Time;
 
@@ -70,6 +71,11 @@ struct Holes {
 }
 
 impl Scoreboard {
+    #[inline(always)]
+    pub fn prefetch(&self) {
+        self.segments.front().into_iter().chain(self.segments.back()).for_each(prefetch::value);
+    }
+
     #[inline(always)]
     pub fn first(&self) -> u64 {
         self.first

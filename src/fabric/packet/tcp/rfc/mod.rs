@@ -10,6 +10,7 @@ use rtt::Rtt;
 use super::{Ack, Config, Controller, Expiry, Supply, Transmission};
 use crate::fabric::packet::event::{Kind, flag};
 use crate::fabric::packet::network::Backlog;
+use crate::fabric::packet::prefetch;
 use crate::model::Time;
 
 const NOTHING_TIMED: u64 = u64::MAX;
@@ -69,6 +70,12 @@ impl Sender {
             is_pushed: false,
             controller,
         }
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self) {
+        self.controller.prefetch();
+        self.recovery.iter().for_each(|recovery| prefetch::value(&**recovery));
     }
 
     #[inline(always)]

@@ -1,7 +1,6 @@
-//! A switch, or the NIC of a host. It owns its ports and their buffer, and shares nothing with other nodes.
+//! A port of a switch, or of the NIC of a host.
 
-use super::pool::Pool;
-use super::queue::{Buffer, Queue};
+use super::queue::Queue;
 use super::wire::Wire;
 use crate::fabric::packet::event::{Event, Kind};
 use crate::model::{Bytes, Rate, Time, random};
@@ -10,40 +9,47 @@ use crate::topology::{self, Link};
 /// The transmit ring of a switch's fair port holds this many full packets, or this small a share of its buffer.
 const RING_PACKETS: u64 = 4;
 const RINGS_IN_BUFFER: u64 = 4;
+/// NDP's headers, ACKs and pulls have room for this many times the port's buffer, as in htsim.
+const HEADER_BUFFERS: u64 = 2;
 
-#[derive(Default)]
-pub struct Node {
-    pub ports: Vec<Port>,
-    pub buffer: Buffer,
-    pub pool: Option<Box<Pool>>,
+/// What a run asks of all its ports.
+#[derive(Clone, Copy)]
+pub struct Regime {
+    pub uses_classes: bool,
+    pub is_managed: bool,
+    /// Switches write into packets, so none is just sent.
+    pub has_telemetry: bool,
 }
 
-/// The part of a port that plain packets never touch.
+/// The part of a port that plain packets never touch. What most others need comes first.
+#[repr(C, align(64))]
 pub struct Port {
-    /// `None` in a plain FIFO port.
-    pub queue: Option<Queue>,
+    pub noise: Noise,
+    /// When the latest packet that was made late arrives. Those behind it keep their order.
+    pub last_arrival: Time,
+    /// The most that [`Wire::plain_below`] can be, for any packet and for an ACK that goes ahead.
+    plain_below: [Time; 2],
+    bytes_per_pico: f64,
+    pub faults: Option<Box<Faults>>,
+    pub max_queue: Bytes,
     /// Whether a `PortFree` event is pending.
     pub is_serving: bool,
+    /// One bit for each class that the far end has paused.
+    pub paused: u8,
+    pub has_lanes: bool,
+    pub pauses_neighbour: bool,
+    regime: Regime,
+    /// `None` in a plain FIFO port.
+    pub queue: Option<Queue>,
     /// What may wait; `None` holds senders back and drops nothing.
     pub limit: Option<Bytes>,
     pub ecn_threshold: Option<Bytes>,
     /// The queue is served until the wire has this much to do, as a real port fills its transmit ring.
     pub ring: Time,
-    /// At a fair port, an ACK goes ahead of the queue if the wire has less than this to do.
-    ack_ring: Time,
-    /// The most that [`Wire::plain_below`] can be, for any packet and for an ACK that goes ahead.
-    plain_below: [Time; 2],
-    pub bytes_per_pico: f64,
-    pub faults: Option<Faults>,
-    pub noise: Noise,
-    /// When the latest packet that was made late arrives. Those behind it keep their order.
-    pub last_arrival: Time,
-    pub max_queue: Bytes,
+    /// An ACK that may go ahead of the queue does if the wire has less than this to do.
+    pub ack_ring: Time,
     pub drops: u64,
     pub marks: u64,
-    pub pauses_neighbour: bool,
-    uses_classes: bool,
-    is_managed: bool,
 }
 
 /// What a link does to packets at random.
@@ -55,18 +61,21 @@ pub struct Faults {
 }
 
 impl Faults {
-    pub fn of(link: &Link) -> Option<Self> {
-        Some(Self { loss: link.loss, reorder: link.reorder, jitter: link.jitter }).filter(|&own| own != Self::default())
+    pub fn of(link: &Link) -> Option<Box<Self>> {
+        let own = Self { loss: link.loss, reorder: link.reorder, jitter: link.jitter };
+        (own != Self::default()).then(|| own.into())
     }
 }
 
 impl Port {
-    pub fn new(link: &Link, uses_classes: bool, is_managed: bool, full_packet: Bytes, seed: u64) -> Self {
+    pub fn new(link: &Link, regime: Regime, full_packet: Bytes, seed: u64) -> Self {
         let quantum = (link.port.queue == topology::Queue::Fair).then_some(full_packet.count() as i32);
+        let has_lanes = quantum.is_some() || link.port.buffer.is_none();
         Self {
-            queue: (uses_classes || is_managed || quantum.is_some() || link.port.buffer.is_none())
-                .then(|| Queue::new(quantum)),
+            queue: (regime.uses_classes || regime.is_managed || has_lanes).then(|| Queue::new(quantum)),
             is_serving: false,
+            paused: 0,
+            has_lanes,
             limit: link.port.buffer,
             ecn_threshold: link.port.ecn_threshold,
             ring: Time::ZERO,
@@ -80,8 +89,7 @@ impl Port {
             drops: 0,
             marks: 0,
             pauses_neighbour: link.port.sharing.is_some_and(|sharing| sharing.pfc),
-            uses_classes,
-            is_managed,
+            regime,
         }
     }
 
@@ -98,23 +106,27 @@ impl Port {
         let harmless = room.map_or(Time::NEVER, |length| wire.time_for(length) + instant);
         self.ring = match (&self.queue, room) {
             (None, _) => Time::NEVER,
-            _ if self.uses_classes => instant,
+            _ if self.regime.uses_classes || self.regime.is_managed => instant,
             (_, None) => packet_time,
             (_, Some(room)) => {
                 let ring = (RING_PACKETS * full_packet.count()).min(room.count() / RINGS_IN_BUFFER);
                 wire.time_for(Bytes::new(ring)).max(packet_time)
             }
         };
-        let acks_go_ahead = self.queue.as_ref().is_some_and(Queue::is_fair) && !self.uses_classes;
-        self.ack_ring = if acks_go_ahead { harmless.min(self.ring + self.ring) } else { Time::ZERO };
-        let plain = |below: Time| {
-            if self.faults.is_some() || self.is_managed {
-                Time::ZERO
-            } else {
-                wire.safely_plain_below(below.min(harmless))
+        self.ack_ring = match self.limit.filter(|_| !self.pauses_neighbour) {
+            Some(limit) if self.regime.is_managed => {
+                wire.time_for(Bytes::new(limit.count().saturating_mul(HEADER_BUFFERS)) + full_packet)
             }
+            None if self.regime.is_managed => Time::NEVER,
+            _ if self.queue.as_ref().is_some_and(Queue::is_fair) && !self.regime.uses_classes => {
+                harmless.min(self.ring + self.ring)
+            }
+            _ => Time::ZERO,
         };
-        (self.plain_below, self.bytes_per_pico) = ([plain(self.ring), plain(self.ack_ring)], wire.bytes_per_pico());
+        let is_plain = self.faults.is_none() && !self.regime.has_telemetry;
+        self.plain_below = [self.ring.min(harmless), self.ack_ring]
+            .map(|below| if is_plain { wire.safely_plain_below(below) } else { Time::ZERO });
+        self.bytes_per_pico = wire.bytes_per_pico();
         self.instruct(wire);
     }
 
@@ -122,12 +134,43 @@ impl Port {
         Rate::from_bytes_per_sec(self.bytes_per_pico * 1e12)
     }
 
+    /// Roughly what it sends in `span`.
+    #[inline(always)]
+    pub fn bytes_in(&self, span: Time) -> Bytes {
+        Bytes::new((span.picos() as i64 as f64 * self.bytes_per_pico) as i64 as u64)
+    }
+
+    #[inline(always)]
+    pub fn queued(&self) -> Bytes {
+        self.queue.as_ref().map_or(Bytes::ZERO, Queue::bytes)
+    }
+
+    /// A plain port knows only the time until it falls idle. That includes the rest of the packet on the wire, which
+    /// takes no room in the buffer, so one full packet is allowed for.
+    #[inline(always)]
+    pub fn passes_in_order(&mut self, wire: &Wire, packet: &mut Event, full_packet: Bytes) -> bool {
+        let wait = wire.idle_at - packet.at;
+        if wire.is_plain(false, wait) {
+            return true;
+        }
+        let exceeds = |length: Bytes| wait > wire.time_for(length);
+        if self.limit.is_some_and(|limit| exceeds(limit + full_packet - Bytes::new(packet.size.into()))) {
+            return false;
+        }
+        if self.ecn_threshold.is_some_and(|length| exceeds(length + full_packet)) {
+            self.marks += packet.mark();
+        }
+        true
+    }
+
     /// Tells `wire` which packets need not trouble this port, as its queue now stands.
     #[inline(always)]
     pub fn instruct(&self, wire: &mut Wire) {
         let [any, acks] = self.plain_below;
         wire.plain_below = match &self.queue {
-            Some(queue) if !queue.is_empty() => [Time::ZERO, if queue.has_acks() { Time::ZERO } else { acks }],
+            Some(queue) if !queue.is_empty() || self.paused != 0 => {
+                [Time::ZERO, if queue.has_acks() && !self.regime.is_managed { Time::ZERO } else { acks }]
+            }
             _ => [any, any.max(acks)],
         };
     }

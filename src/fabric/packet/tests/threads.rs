@@ -1,0 +1,31 @@
+//! A network in parts.
+
+use super::*;
+
+const FAT_TREE: &str = "kind='fat-tree'; k=4; rate='1Gbit/s'; delay='3us'";
+
+#[test]
+fn parts_keep_a_flow_s_exact_time_and_report_it_within_a_window() {
+    for transport in ["", "protocol='roce'; congestion='hpcc'", "protocol='ndp'"] {
+        let setup = setup(FAT_TREE, transport);
+        let [whole, in_parts] = [Run::new(&setup), Run::in_parts(&setup, 2)].map(|mut run| {
+            run.run_until(Time::from_picos(7_654_321));
+            run.start(0, 15, sized(5 * 1448));
+            run.complete();
+            (run.ended[0].at, run.now)
+        });
+        assert!(whole.0 == in_parts.0 && whole.1 == whole.0, "{transport}: {whole:?} and {in_parts:?}");
+        assert!(in_parts.1 > in_parts.0 && in_parts.1 - in_parts.0 <= Time::from_micros(3), "{in_parts:?}");
+    }
+}
+
+#[test]
+fn parts_carry_as_much_as_the_whole() {
+    let setup = setup(FAT_TREE, "stack='rfc'");
+    let [whole, in_parts] = [Run::new(&setup), Run::in_parts(&setup, 2)].map(|mut run| {
+        (0..16).for_each(|host| _ = run.start(host, (host + 5) % 16, Load::Endless));
+        run.run_until(Time::from_millis(100));
+        run.delivered().iter().sum::<f64>()
+    });
+    assert_near(in_parts, whole, 0.03);
+}
