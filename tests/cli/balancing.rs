@@ -4,7 +4,7 @@ use crate::support::{Sandbox, assert_near, case, example_program, number};
 
 const TWO_RACKS: &str = r#"
     topology = { kind = "leaf-spine", racks = 2, hosts_per_rack = 4, cores = 2, rate = "1Gbit/s", uplink_rate = "200Mbit/s" }
-    workload.one = { kind = "flows", flows = [{ src = "h0", dst = "h4", size = "2MB" }] }
+    workload.one = { kind = "flows", list = [{ src = "h0", dst = "h4", size = "2MB" }] }
 "#;
 /// The time of that flow over one uplink.
 const ON_ONE_UPLINK: f64 = 2e6 * 1514.0 / 1448.0 / 25e6;

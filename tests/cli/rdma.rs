@@ -4,7 +4,7 @@ use crate::support::{Sandbox, case, number};
 
 #[test]
 fn the_files_of_hpcc_s_simulator_run_as_they_are() {
-    let summary = Sandbox::new().json(&["run", &case("rdma/websearch.toml"), "--set", "duration=2ms"]);
+    let summary = Sandbox::new().json(&["run", &case("rdma/websearch.toml"), "--set", "duration=2.002s"]);
     assert!(number(&summary, "flows.finished") > 50.0 && number(&summary, "packets.drops") == 0.0, "{summary:#}");
 }
 

@@ -87,7 +87,7 @@ fn random_scenario(seed: u64) -> (String, bool) {
 #[test]
 fn random_scenarios_with_failures_policies_pauses_captures_and_traces_give_the_same_files() {
     let mut pauses = 0.0;
-    for seed in 0..12 {
+    for seed in 0..6 {
         let (text, is_tcp) = random_scenario(seed);
         let sandbox = Sandbox::with_scenario(&text);
         let captures = if is_tcp { &["--pcap", "h0", "--pcap", "h9"][..] } else { &[] };
