@@ -71,14 +71,14 @@ fn web_search(congestion: &str) -> Vec<(f64, f64)> {
     let mut arrivals =
         lines.map(|line| Vec::from_iter(line.split(' ').map(|word| word.parse::<f64>().unwrap()))).peekable();
     // By flow: the line of the file, and whether it stands for the last ACK.
-    let (mut flows, mut slowdowns, mut heard) = (Vec::new(), Vec::new(), 0);
+    let (mut flows, mut slowdowns) = (Vec::new(), Vec::new());
     while slowdowns.len() < 600 {
         run.step(arrivals.peek().map_or(Time::NEVER, |line| Time::from_secs_f64(line[5])));
         while let Some(line) = arrivals.next_if(|line| Time::from_secs_f64(line[5]) <= run.now) {
             run.start(line[0] as usize, line[1] as usize, sized(line[4] as u64));
             flows.push((line, false));
         }
-        for end in run.ended[std::mem::replace(&mut heard, run.ended.len())..].to_vec() {
+        for end in std::mem::take(&mut run.ended) {
             let (line, is_ack) = flows[end.flow.index()].clone();
             if is_ack {
                 let ideal = 2e-6 * run.routes[end.flow.index()].len() as f64 + line[4] * 1.048 / 12.5e9;
