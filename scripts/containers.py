@@ -32,20 +32,46 @@ def kept(result: Measured) -> str:
     return f"{result.json['scores']['on_machine']:.1%}"
 
 
-def m3(_: argparse.Namespace) -> None:
-    """The share of M3's traffic that stays on a machine."""
+def sweep(cluster: object, settings: dict[str, object], seeds: int) -> list[Any]:
+    """The scores of each seed, none of which may break a constraint."""
+    runs = rackem("compare", cluster, *overrides(settings), "--seeds", seeds).json["rows"][0]["runs"]
+    if broken := [violation for run in runs for violation in run["scores"]["violations"]]:
+        raise SystemExit(f"a constraint was broken: {broken[0]}")
+    return [run["scores"] for run in runs]
+
+
+def mean(runs: list[Any], value: Callable[[Any], float]) -> float:
+    return statistics.fmean(map(value, runs))
+
+
+def variances(runs: list[Any]) -> list[str]:
+    return [f"{statistics.fmean(run[resource]['variance'] for run in runs):.4f}" for resource in ["cpu", "memory"]]
+
+
+def m3(options: argparse.Namespace) -> None:
+    """The share of M3's traffic that stays on a machine, and the variances of load under `local-first`."""
     cluster = data("bytedance/M3.json")
 
-    def body() -> Iterator[list[str]]:
-        yield ["production", *(kept(place(cluster, "given", {}, "--traffic", how)) for how in TRAFFIC)]
-        for name in ["published-placement-a.json", "published-placement-b.json"]:
-            file = data(f"bytedance/{name}")
-            yield [name, *(kept(rackem("place", cluster, "--score", file, "--traffic", how)) for how in TRAFFIC)]
-        for placer in ["random", *PLACERS]:
-            results = [place(cluster, placer, {}, "--traffic", how) for how in TRAFFIC]
-            yield [placer, *(f"{kept(result)} in {result.cpu_s:.1f} s" for result in results)]
+    def row(name: str, by_traffic: list[list[Any]]) -> list[str]:
+        def cell(runs: list[Any]) -> str:
+            shares = sorted(run["on_machine"] for run in runs)
+            span = f" ({shares[0]:.1%} to {shares[-1]:.1%})" if shares[0] < shares[-1] else ""
+            return f"{statistics.fmean(shares):.1%}{span}"
 
-    print_table(["Placement", *TRAFFIC], body())
+        return [name, *map(cell, by_traffic), *variances(by_traffic[-1])]
+
+    def body() -> Iterator[list[str]]:
+        yield row("production", [[place(cluster, "given", {}, "--traffic", how).json["scores"]] for how in TRAFFIC])
+        for name in ["published-placement-a.json", "published-placement-b.json"]:
+            scored = (
+                rackem("place", cluster, "--score", data(f"bytedance/{name}"), "--traffic", how) for how in TRAFFIC
+            )
+            yield row(name, [[result.json["scores"]] for result in scored])
+        for name, (placer, own) in {"random": ("random", {}), **VARIANTS}.items():
+            settings = {"policy.placer": placer, **own}
+            yield row(name, [sweep(cluster, settings | {"balancing": how}, options.seeds) for how in TRAFFIC])
+
+    print_table(["Placement", *TRAFFIC, "CPU variance", "Memory variance"], body())
 
 
 def trade(options: argparse.Namespace) -> None:
@@ -65,30 +91,63 @@ def trade(options: argparse.Namespace) -> None:
 def paper(options: argparse.Namespace) -> None:
     """The Blender paper's setting, as means over seeds."""
 
-    def mean(runs: list[Any], value: Callable[[Any], float]) -> float:
-        return statistics.fmean(map(value, runs))
-
     def body() -> Iterator[list[object]]:
         for skew in options.skews:
-            shared = {"generate.skew": skew, "policy.affinity.effort": options.effort}
-            seeds = range(1, options.seeds + 1)
+            shared = {"generate.skew": skew, "generate.applications": options.applications}
             runs = {
-                name: [place("generated", placer, shared | own, "--seed", seed).json["scores"] for seed in seeds]
+                name: sweep("generated", {**shared, "policy.placer": placer, **own}, options.seeds)
                 for name, (placer, own) in VARIANTS.items()
+                if placer != "affinity"
             }
-            lowest = [min(runs, key=lambda name: runs[name][seed - 1]["cost"]) for seed in seeds]
+            ours = [run["cost"] for run in runs["blender"]]
             for name, scores in runs.items():
+                cost = mean(scores, lambda run: run["cost"])
+                wins = sum(own < run["cost"] for own, run in zip(ours, scores, strict=True))
+                against = (
+                    ["", ""] if name.startswith("blender") else [f"{statistics.fmean(ours) / cost - 1:+.0%}", wins]
+                )
+                used = f"{mean(scores, lambda run: run['machines_used']):.0f}"
+                yield [skew, name, f"{cost:,.0f}", *against, *variances(scores), used]
+
+    header = ["Skew", "Placer", "Cost", "Blender against it", "Seeds Blender wins", "CPU variance", "Memory variance"]
+    print_table([*header, "Machines used"], body())
+
+
+def balance(options: argparse.Namespace) -> None:
+    """What affinity's weight for an even load costs, in the Blender paper's setting."""
+
+    def row(weight: int) -> list[object]:
+        settings = {"policy.affinity.effort": options.effort, "policy.affinity.balance": weight}
+        runs = sweep("generated", settings, options.seeds)
+        return [weight, f"{mean(runs, lambda run: run['cost']):,.0f}", *variances(runs)]
+
+    print_table(["balance", "Cost", "CPU variance", "Memory variance"], map(row, [0, 1, 10, 100]))
+
+
+def drift(options: argparse.Namespace) -> None:
+    """The example `services-drift`, with containers that stay and with containers that move."""
+    metrics = ["jobs.mean_s", "jobs.p99_s", *(f"workloads.shop.services.{key}" for key in ["on_machine", "moves"])]
+
+    def body() -> Iterator[list[object]]:
+        for placer in ["blender", "affinity"]:
+            settings = overrides({"policy.placer": placer, "policy.affinity.effort": options.effort})
+            vary = ["--vary", "policy.rebalance=false,true", "--seeds", options.seeds, "--metric", ",".join(metrics)]
+            fixed, moving = rackem("compare", "services-drift", *settings, *vary).json["rows"]
+            pairs = zip(fixed["runs"], moving["runs"], strict=True)
+            wins = sum(after["jobs"]["mean_s"] < before["jobs"]["mean_s"] for before, after in pairs)
+            for name, row, won in [("fixed", fixed, ""), ("moving", moving, wins)]:
+                call, tail, local, moves = (metric["mean"] for metric in row["metrics"])
                 yield [
-                    skew,
+                    placer,
                     name,
-                    f"{mean(scores, lambda run: run['cost']):,.0f}",
-                    lowest.count(name),
-                    f"{mean(scores, lambda run: run['cpu']['variance']):.4f}",
-                    f"{mean(scores, lambda run: run['memory']['variance']):.4f}",
-                    f"{mean(scores, lambda run: run['machines_used']):.0f}",
+                    f"{call * 1e3:.2f} ms",
+                    f"{tail * 1e3:.1f} ms",
+                    f"{local:.1%}",
+                    f"{moves:.0f}",
+                    won,
                 ]
 
-    print_table(["Skew", "Placer", "Cost", "Seeds won", "CPU variance", "Memory variance", "Machines used"], body())
+    print_table(["Placer", "Placement", "Mean call", "99% of calls", "On a machine", "Moves", "Seeds won"], body())
 
 
 def cluster(_: argparse.Namespace) -> None:
@@ -129,11 +188,12 @@ def sockets(options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    tables = {table.__name__: table for table in [m3, trade, paper, cluster, speed, sockets]}
+    tables = {table.__name__: table for table in [m3, trade, paper, balance, drift, cluster, speed, sockets]}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="+", choices=tables)
-    parser.add_argument("--effort", type=float, default=1.0, help="of affinity, in `trade` and `paper`")
-    parser.add_argument("--seeds", type=int, default=10, help="in `paper`")
+    parser.add_argument("--effort", type=float, default=1.0, help="of affinity, in `trade`, `balance` and `drift`")
+    parser.add_argument("--seeds", type=int, default=10, help="in `m3`, `paper`, `balance` and `drift`")
+    parser.add_argument("--applications", choices=["production", "small"], default="production", help="in `paper`")
     parser.add_argument("--skews", type=float, nargs="+", default=[0.5, 2.0, 4.0], help="in `paper`")
     parser.add_argument("--modes", nargs="+", default=["flow", "packet", "testbed"], help="in `sockets`")
     options = parser.parse_args()

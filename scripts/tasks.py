@@ -86,27 +86,44 @@ def headline(_folder: Path, seeds: int) -> None:
     median_table(columns, {"sliding-hmm, late binding": {}}, seeds)
 
 
-def contributions(folder: Path, seeds: int) -> None:
-    """What each forecaster and late binding add, under each kind of background."""
+def backgrounds(folder: Path) -> dict[str, Settings]:
     joined = folder / "nab.csv"
     lines = [line for name in NAB for line in data(name).read_text(encoding="utf-8").splitlines()[1:]]
     joined.write_text("".join(f"{step},{line.split(',')[1]}\n" for step, line in enumerate(lines)), encoding="utf-8")
-    columns: dict[str, Settings] = {
+    return {
         "bursts": {},
         "sawtooth": {BACKGROUND: "{ kind = 'sawtooth', base = 0.1, level = 0.9, period = '20s', noise = 0.02 }"},
         "NAB": {BACKGROUND: f"{{ kind = 'series', base = 0.1, path = '{joined}' }}"},
     }
+
+
+def contributions(folder: Path, seeds: int) -> None:
+    """What each forecaster adds, under each kind of background."""
     policies = {model: aware(model, False) for model in MODELS}
-    policies["sliding-hmm, horizon 5"] = aware("sliding-hmm", False, 5)
-    policies |= {f"{model}, late binding": aware(model, True) for model in ["last", "sliding-hmm"]}
-    median_table(columns, policies | {"last, late binding always": aware("last", "always")}, seeds)
+    median_table(backgrounds(folder), policies | {"sliding-hmm, horizon 5": aware("sliding-hmm", False, 5)}, seeds)
+
+
+def binding(folder: Path, seeds: int) -> None:
+    """The median job time with late binding against none, with fresh reports and with stale ones."""
+    regions = {"topology.path": data("ec2-regions/nine_regions.csv")}
+
+    def row(name: str, background: Settings, every: str) -> list[str]:
+        settings = overrides({**regions, **background, "policy.monitor.interval": every})
+        sweep = ["--vary", "policy.late_binding=false,true,always", "--seeds", seeds, "--metric", "jobs.p50_s"]
+        rows = rackem("compare", CASES / "policies" / "wide-area-queries.toml", *settings, *sweep).json["rows"]
+        none, *others = (row["metrics"][0] for row in rows)
+        changes = (f"{own['ratio'] - 1:+.1%} ± {100 * (own['ratio_ci95'] or 0):.1f}" for own in others)
+        return [name, every, interval(none, 1), *changes]
+
+    body = (row(name, background, every) for every in ["1s", "15s"] for name, background in backgrounds(folder).items())
+    print_table(["Background", "Reports every", "None, s", "`true`", '`"always"`'], body)
 
 
 def sizes(_folder: Path, seeds: int) -> None:
     """The same under bursts, on smaller and larger clusters."""
     columns = {f"{9 * hosts} hosts": {"topology.hosts_per_region": hosts} for hosts in [2, 4, 8]}
     policies = {model: aware(model, False) for model in MODELS}
-    median_table(columns, policies | {"sliding-hmm, late binding": {}}, seeds)
+    median_table(columns, policies, seeds)
 
 
 def energy(_folder: Path, seeds: int) -> None:
@@ -158,7 +175,7 @@ def speed(folder: Path, _seeds: int) -> None:
 
 
 def main() -> None:
-    parts: list[Callable[[Path, int], None]] = [forecasts, headline, contributions, sizes, energy, speed]
+    parts: list[Callable[[Path, int], None]] = [forecasts, headline, contributions, binding, sizes, energy, speed]
     by_name = {part.__name__: part for part in parts}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=list(by_name))

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from statistics import mean
+from statistics import mean, median
 from typing import Any
 
 from common import CASES, ROOT, overrides, print_table, rackem, rows
@@ -95,13 +95,20 @@ def freed(seeds: int | None) -> None:
             probes = [probe for probe in rows(out / "vm_probes.csv") if float(probe["start_s"]) >= freed_at]
             hits = [probe for probe in probes if probe["rate_bps"] and racks & {probe["src_rack"], probe["dst_rack"]}]
             found.append(min((float(probe["end_s"]) - freed_at for probe in hits), default=float("inf")))
-            stays = [stay for stay in rows(out / "vm_locations.csv") if stay["rack"] in racks]
-            starts = [start for stay in stays if (start := float(stay["start_s"])) >= freed_at]
-            arrived.append(min(starts, default=float("inf")) - freed_at)
-            together.append(starts.count(min(starts, default=0)) == 10)
+            # Each VM's first stay there.
+            stays = sorted(rows(out / "vm_locations.csv"), key=lambda stay: -float(stay["start_s"]))
+            starts = {stay["vm"]: float(stay["start_s"]) - freed_at for stay in stays if stay["rack"] in racks}
+            arrived.append(max(starts.values()) if len(starts) == 10 else float("inf"))
+            together.append(list(starts.values()).count(arrived[-1]) == 10)
     shares = [mean(time <= limit for time in found) for limit in (20, 40)] + [mean(together)]
-    header = ["Probed within 20 s", "Within 40 s", "All ten in one move", "Mean time to arrive (s)"]
-    print_table(header, [[*(f"{share:.0%}" for share in shares), f"{mean(arrived):.1f}"]])
+    header = [
+        "Probed within 20 s",
+        "Within 40 s",
+        "All ten in one move",
+        "Until all are there: median (s)",
+        "Longest (s)",
+    ]
+    print_table(header, [[*(f"{share:.0%}" for share in shares), f"{median(arrived):.0f}", f"{max(arrived):.0f}"]])
 
 
 def overlaps(out: Path) -> int:

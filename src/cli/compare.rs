@@ -3,6 +3,7 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::str::FromStr;
+use std::sync::Arc;
 
 use rayon::prelude::*;
 
@@ -10,15 +11,19 @@ use super::common::{self, ScenarioArgs};
 use super::progress::{self, Interrupt};
 use crate::model::{Error, Mode, Result};
 use crate::policy::Registry;
-use crate::results::compare::Trial;
-use crate::runner::store::Store;
+use crate::results::compare::{Comparison, Trial};
+use crate::results::folder::Folder;
+use crate::runner::placing::{self, Request};
+use crate::runner::store::{self, Store};
 use crate::runner::sweep::{Axis, Sweep};
 use crate::scenario::Loader;
 
 /// Run every combination of some settings, and compare them in one table
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  rackem compare coflows --vary policy.scheduler=fair,varys,aalo --seeds 10\n  \
-                        rackem compare my.toml --vary topology.cores=1,2,4 --out sweep --shard 1/8")]
+                        rackem compare my.toml --vary topology.cores=1,2,4 --out sweep --shard 1/8\n  \
+                        rackem compare generated --vary policy.placer=sbp,ca-wfd,blender --seeds 10\n\n\
+                        A cluster, as `rackem place` takes it, may stand in place of the scenario.")]
 pub struct Args {
     #[command(flatten)]
     scenario: ScenarioArgs,
@@ -80,6 +85,9 @@ impl FromStr for Shard {
 
 impl Args {
     pub fn execute(self, registry: Registry) -> Result<()> {
+        if placing::is_cluster(&self.scenario.scenario) {
+            return self.compare_placements(Arc::new(registry));
+        }
         if self.mode.is_some() && self.vary.iter().any(|axis| axis.key == "mode") {
             return Err(Error::input("--mode would override every value of --vary mode").with_help("leave one out"));
         }
@@ -106,9 +114,32 @@ impl Args {
         }
         let comparison = sweep.compare(&trials, &self.metric)?;
         store.map_or(Ok(()), |store| store.publish(&comparison))?;
+        self.show(&comparison)
+    }
+
+    fn compare_placements(&self, registry: Arc<Registry>) -> Result<()> {
+        if self.mode.is_some() || self.shard.is_some() {
+            return Err(Error::input("--mode and --shard are for scenarios, and this is a cluster"));
+        }
+        let folder = self.out.as_deref().map(Folder::create).transpose()?;
+        let ScenarioArgs { scenario: cluster, set, .. } = &self.scenario;
+        let read = |overrides: &[String]| Request::read(cluster, &[set, overrides].concat(), &registry);
+        let comparison = self.pool()?.install(|| placing::compare(&self.vary, self.seeds.get(), &self.metric, read))?;
+        folder.map_or(Ok(()), |folder| store::write_tables(folder, &comparison))?;
+        self.show(&comparison)
+    }
+
+    fn pool(&self) -> Result<rayon::ThreadPool> {
+        rayon::ThreadPoolBuilder::new()
+            .num_threads(self.jobs.map_or(0, NonZeroUsize::get))
+            .build()
+            .map_err(Error::failed)
+    }
+
+    fn show(&self, comparison: &Comparison) -> Result<()> {
         match self.format {
-            Format::Table => common::show(&comparison, self.json),
-            Format::Json => common::show(&comparison, true),
+            Format::Table => common::show(comparison, self.json),
+            Format::Json => common::show(comparison, true),
             Format::Csv => common::print(comparison.to_csv()?),
             Format::Markdown => common::print(comparison.to_markdown()),
         }
@@ -135,11 +166,7 @@ impl Args {
         // Real sockets need the machine to themselves.
         let (real, simulated): (Vec<_>, Vec<_>) =
             missing.into_iter().partition(|(run, _)| sweep.rows[sweep.row_of(*run)].scenario.mode() == Mode::Testbed);
-        let pool = rayon::ThreadPoolBuilder::new()
-            .num_threads(self.jobs.map_or(0, NonZeroUsize::get))
-            .build()
-            .map_err(Error::failed)?;
-        pool.install(|| simulated.into_par_iter().with_max_len(1).try_for_each(execute))?;
+        self.pool()?.install(|| simulated.into_par_iter().with_max_len(1).try_for_each(execute))?;
         real.into_iter().try_for_each(execute)?;
         Ok(trials.into_iter().flatten().collect())
     }

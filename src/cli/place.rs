@@ -2,19 +2,15 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Instant;
 
 use super::common;
-use crate::model::text::Document;
 use crate::model::{Error, Result};
 use crate::policy::containers::ContainerPlacer;
-use crate::policy::{Context, Policies, Registry, Slot};
+use crate::policy::{Registry, Slot};
 use crate::results::folder::Folder;
-use crate::results::placement::{self, Origin, Report};
-use crate::workload::cluster::{Balancing, ClusterFile, Surroundings};
-
-/// What stands for a cluster file that holds only `[generate]`.
-const GENERATED: &str = "generated";
+use crate::results::placement;
+use crate::runner::placing::Request;
+use crate::workload::cluster::{Balancing, Patches};
 
 /// Place containers by their traffic, and score the placement
 #[derive(clap::Args)]
@@ -22,9 +18,10 @@ const GENERATED: &str = "generated";
   rackem place generated --placer blender --set generate.skew=4
   rackem place cluster.toml --placer affinity --out placement.csv
   rackem place cluster.toml --current placement.csv --max-moves 50 --plan moves.csv
+  rackem place kubectl.json --traffic-file traffic.csv --out patches.yaml
   rackem place M3.json --score theirs.json --traffic local-first")]
 pub struct Args {
-    /// A cluster in TOML or in ByteDance's JSON, or `generated` for one like the Blender paper's
+    /// A cluster in TOML, the output of `kubectl get nodes,pods -A -o json`, ByteDance's JSON, or `generated` for one like the Blender paper's
     #[arg(value_hint = clap::ValueHint::FilePath)]
     cluster: PathBuf,
     /// affinity, blender, sbp, ca-wfd, random, or given for the current placement [default: affinity]
@@ -33,9 +30,15 @@ pub struct Args {
     /// Score this placement, in CSV or JSON, and make none
     #[arg(long, value_name = "FILE", conflicts_with_all = ["placer", "max_moves"])]
     score: Option<PathBuf>,
-    /// How the traffic between two services spreads over their replicas
-    #[arg(long, value_name = "HOW", default_value = "even")]
-    traffic: Balancing,
+    /// How the traffic between two services spreads over their replicas [default: even]
+    #[arg(long, value_name = "HOW")]
+    traffic: Option<Balancing>,
+    /// The traffic, as a CSV file: from,to,mbit_per_s; a square matrix of Mbit/s; or a program-flows.csv
+    #[arg(long, value_name = "FILE")]
+    traffic_file: Option<PathBuf>,
+    /// The label of Kubernetes' nodes that names their rack [default: topology.kubernetes.io/zone]
+    #[arg(long, value_name = "LABEL")]
+    rack_label: Option<String>,
     /// Where the containers are now, in place of what the cluster says
     #[arg(long, value_name = "FILE")]
     current: Option<PathBuf>,
@@ -48,7 +51,7 @@ pub struct Args {
     /// What the placer's and the generator's random choices follow
     #[arg(long, value_name = "N", default_value_t = 1)]
     seed: u64,
-    /// Write the placement to this CSV file
+    /// Write the placement to this file: patches for kubectl if it ends in .yaml, and else CSV
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
     /// Write the migration plan to this CSV file
@@ -62,37 +65,38 @@ pub struct Args {
     json: bool,
 }
 
+fn is_yaml(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| ["yaml", "yml"].iter().any(|yaml| extension.eq_ignore_ascii_case(yaml)))
+}
+
 impl Args {
     pub fn execute(self, registry: Registry) -> Result<()> {
-        let file = self.read_cluster()?;
-        let (name, mut placer) = self.make_placer(&file, registry)?;
-        let mut cluster = file.build(Surroundings::seeded(self.seed))?;
-        cluster.balancing = self.traffic;
+        let request = self.request(Arc::new(registry))?;
+        let mut cluster = request.cluster(self.seed)?;
+        cluster.balancing = self.traffic.unwrap_or(cluster.balancing);
         self.current.iter().try_for_each(|path| cluster.read_current(path))?;
         cluster.notes.iter().for_each(common::warn);
 
         // Opened first, so that a bad name is refused before a long search.
         self.refuse_clashing_outputs()?;
         let folder = self.results.as_deref().map(Folder::create).transpose()?;
-        let out = self.out.as_deref().map(placement::placement_output).transpose()?;
+        let patches = self.out.as_deref().filter(|path| is_yaml(path)).map(|_| Patches::new(&cluster)).transpose()?;
+        let open = if patches.is_some() { placement::patches_output } else { placement::placement_output };
+        let out = self.out.as_deref().map(open).transpose()?;
         let plan = self.plan.as_deref().map(placement::moves_output).transpose()?;
 
-        let started = Instant::now();
-        let (placement, moves) = match (&self.score, self.max_moves) {
-            (Some(path), _) => (cluster.read_placement(path)?, None),
-            (None, Some(most)) => placer.migrate(&cluster, most).map(|(placement, moves)| (placement, Some(moves)))?,
-            (None, None) => (placer.propose(&cluster)?, None),
-        };
-        let origin = Origin {
-            cluster: self.cluster.file_name().unwrap_or_default().display().to_string(),
-            placer: self.score.is_none().then_some(name),
-            seed: self.seed,
-            wall_s: started.elapsed().as_secs_f64(),
-            moves,
-        };
-        let report = Report::new(&cluster, &placement, origin);
-        if let Some(out) = out {
-            out.commit(|path| placement::write_placement(path, &cluster, &placement))?;
+        let (placement, report) = match &self.score {
+            Some(path) => request.score(&cluster, self.seed, path),
+            None => request.place(&cluster, self.seed),
+        }?;
+        match (out, patches) {
+            (Some(out), Some(patches)) => {
+                let (text, notes) = patches.write(&cluster, &placement);
+                out.commit(|path| std::fs::write(path, text).map_err(|cause| Error::unwritable(path, cause)))?;
+                notes.iter().for_each(common::warn);
+            }
+            (Some(out), None) => out.commit(|path| placement::write_placement(path, &cluster, &placement))?,
+            (None, _) => {}
         }
         if let Some((plan, steps)) = plan.zip(report.plan.as_ref()) {
             plan.commit(|path| placement::write_moves(path, steps))?;
@@ -103,29 +107,20 @@ impl Args {
         common::show(&report, self.json)
     }
 
-    fn read_cluster(&self) -> Result<ClusterFile> {
-        if self.cluster == Path::new(GENERATED) && !self.cluster.is_file() {
-            return ClusterFile::parse(Document::new(GENERATED, "[generate]"), &self.set);
+    fn request(&self, registry: Arc<Registry>) -> Result<Request> {
+        let placers = registry.entries().iter().filter(|entry| entry.role == <dyn ContainerPlacer>::ROLE);
+        let names: Vec<&str> = placers.map(|entry| entry.name.as_str()).collect();
+        if let Some(name) = self.placer.as_ref().filter(|name| !names.contains(&name.as_str())) {
+            return Err(Error::unknown("placer", name, names).at_key("--placer"));
         }
-        ClusterFile::read(&self.cluster, &self.set)
-    }
-
-    fn make_placer(&self, file: &ClusterFile, registry: Registry) -> Result<(String, Box<dyn ContainerPlacer>)> {
-        let mut table = file.policy.clone();
-        if let Some(name) = &self.placer {
-            let placers = registry.entries().iter().filter(|entry| entry.role == <dyn ContainerPlacer>::ROLE);
-            let names: Vec<&str> = placers.map(|entry| entry.name.as_str()).collect();
-            if !names.contains(&name.as_str()) {
-                return Err(Error::unknown("placer", name, names).at_key("--placer"));
-            }
-            table.insert("placer".into(), name.as_str().into());
-        }
-        table.entry("placer").or_insert("affinity".into());
-        let locate = |error: Error| file.source.locate(error);
-        let policies =
-            Policies::read(table, Arc::new(registry), &[]).map_err(|error| locate(error.at_key("policy")))?;
-        let (name, context) = (&policies.settings.placer, Context::without_network(self.seed, "placer"));
-        Ok((name.clone(), policies.build(name, "policy.placer", &context).map_err(locate)?))
+        let file = self.traffic_file.as_ref().map(|path| path.display().to_string());
+        let flags =
+            [("traffic", file), ("rack_label", self.rack_label.clone()), ("policy.placer", self.placer.clone())];
+        let flags = flags.into_iter().filter_map(|(key, value)| Some(format!("{key}={}", toml::Value::from(value?))));
+        let mut request =
+            Request::read(&self.cluster, &self.set.iter().cloned().chain(flags).collect::<Vec<_>>(), &registry)?;
+        request.file.max_moves = self.max_moves.or(request.file.max_moves);
+        Ok(request)
     }
 
     fn refuse_clashing_outputs(&self) -> Result<()> {

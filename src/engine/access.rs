@@ -50,8 +50,9 @@ pub trait Tracking: Clock {
 
 /// Interfering with transfers that are under way, and probing.
 pub trait Moving: Sending + Tracking {
-    /// Starts an endless flow that no scheduler sees and no result lists. It runs until it is stopped.
-    fn start_probe(&mut self, src: HostId, dst: HostId) -> Result<TransferKey>;
+    /// Starts an endless flow that no scheduler sees and no result lists. It runs until it is stopped. A `path_key`
+    /// chooses among equal paths, as the router's key does.
+    fn start_probe(&mut self, src: HostId, dst: HostId, path_key: Option<u64>) -> Result<TransferKey>;
 
     /// Gives up a transfer, and returns all that it delivered. Its driver is not told that it ended.
     fn stop_transfer(&mut self, transfer: TransferKey) -> Result<Bytes>;

@@ -16,6 +16,11 @@ pub trait Driver {
         false
     }
 
+    /// Whether flow and packet mode could run its workload.
+    fn can_be_simulated(&self) -> bool {
+        !self.runs_programs()
+    }
+
     /// Whether the run may end once the transfers that it has started have. One that only watches always is.
     fn is_done(&self) -> bool;
 

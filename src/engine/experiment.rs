@@ -13,6 +13,8 @@ use crate::transport::Catalog;
 pub struct Experiment {
     pub mode: Mode,
     pub seed: u64,
+    /// Whether the user lets it start programs.
+    pub allows_exec: bool,
     pub duration: Option<Time>,
     pub topology: Arc<Topology>,
     /// How far the rates of links between routers wander, as a share of each.

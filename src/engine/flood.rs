@@ -7,6 +7,14 @@ use crate::model::{Bytes, HostId, Rate, Result, Time};
 /// The share of a probe's window that is discarded, while TCP finds its rate.
 pub const WARM_UP: f64 = 0.25;
 
+#[derive(Clone, Copy, Debug)]
+pub struct ProbePath {
+    pub src: HostId,
+    pub dst: HostId,
+    /// Chooses among equal paths; any of them if `None`.
+    pub key: Option<u64>,
+}
+
 #[derive(Debug)]
 pub struct Flood {
     flow: TransferKey,
@@ -25,10 +33,10 @@ pub struct Reading {
 }
 
 impl Flood {
-    pub fn start(world: &mut impl Moving, src: HostId, dst: HostId, window: Time) -> Result<Self> {
+    pub fn start(world: &mut impl Moving, path: ProbePath, window: Time) -> Result<Self> {
         let warm_up = window * WARM_UP;
         Ok(Self {
-            flow: world.start_probe(src, dst)?,
+            flow: world.start_probe(path.src, path.dst, path.key)?,
             warm_at: world.now() + warm_up,
             measured_for: window - warm_up,
             warm: None,

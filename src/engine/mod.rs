@@ -34,6 +34,7 @@ mod world;
 pub use driver::{Acts, Driver};
 pub use events::{Event, EventSettings};
 pub use experiment::Experiment;
+pub use flood::{ProbePath, Reading};
 pub use hosts::{HostSettings, Hosts};
 pub use opening::Opening;
 pub use prober::Prober;

@@ -32,8 +32,18 @@ impl Opening<'_> {
     pub fn placer_choice(&self) -> (&str, String) {
         match &self.workload.placer {
             Some(name) => (name, format!("workload.{}.placer", self.workload.name)),
+            None if self.is_placer_for_others() => ("given", "policy.placer".into()),
             None => (&self.experiment.policies.settings.placer, "policy.placer".into()),
         }
+    }
+
+    /// Whether `policy.placer` cannot place this workload, and is there for another, of VMs for example.
+    fn is_placer_for_others(&self) -> bool {
+        let Experiment { policies, workloads, .. } = self.experiment;
+        let takes_it = |workload: &Workload| {
+            workload.placer.is_none() && workload.kind.takes_placer(&policies.settings.placer, policies)
+        };
+        !takes_it(self.workload) && workloads.iter().any(takes_it)
     }
 
     /// This workload's own instance of its placer.

@@ -1,32 +1,35 @@
-//! Drives the one probe of `rackem probe`, and ends the run with it.
+//! Drives the probes of `rackem probe`, which all start together, and ends the run with them.
 
-use std::cell::Cell;
+use std::cell::RefCell;
 use std::rc::Rc;
 
 use super::access::{Halting, Moving};
-use super::flood::{Flood, Reading};
+use super::flood::{Flood, ProbePath, Reading};
 use super::{Acts, Driver};
-use crate::model::{HostId, Result, Time};
+use crate::model::{Result, Time};
+
+/// One for each path, once its probe has ended.
+type Readings = Rc<RefCell<Vec<Option<Reading>>>>;
 
 pub struct Prober {
-    ends: (HostId, HostId),
+    unstarted: Vec<ProbePath>,
     at: Time,
     window: Time,
-    flood: Option<Flood>,
-    reading: Rc<Cell<Option<Reading>>>,
+    floods: Vec<Flood>,
+    readings: Readings,
 }
 
 impl Prober {
-    /// The driver, and where its reading will be after the run.
-    pub fn new(ends: (HostId, HostId), at: Time, window: Time) -> (Self, Rc<Cell<Option<Reading>>>) {
-        let reading = Rc::new(Cell::new(None));
-        (Self { ends, at, window, flood: None, reading: reading.clone() }, reading)
+    /// The driver, and where its readings will be after the run.
+    pub fn new(paths: Vec<ProbePath>, at: Time, window: Time) -> (Self, Readings) {
+        let readings = Rc::new(RefCell::new(vec![None; paths.len()]));
+        (Self { unstarted: paths, at, window, floods: Vec::new(), readings: readings.clone() }, readings)
     }
 }
 
 impl Driver for Prober {
     fn is_done(&self) -> bool {
-        self.reading.get().is_some()
+        self.readings.borrow().iter().all(Option::is_some)
     }
 }
 
@@ -35,13 +38,17 @@ impl<W: Moving + Halting> Acts<W> for Prober {
         if world.now() < self.at {
             return Ok(self.at);
         }
-        let flood = match &mut self.flood {
-            Some(flood) => flood,
-            unstarted => unstarted.insert(Flood::start(world, self.ends.0, self.ends.1, self.window)?),
-        };
-        let Some(reading) = flood.poll(world)? else { return Ok(flood.due()) };
-        self.reading.set(Some(reading));
-        world.halt();
-        Ok(Time::NEVER)
+        for path in self.unstarted.drain(..) {
+            self.floods.push(Flood::start(world, path, self.window)?);
+        }
+        let (mut readings, mut due) = (self.readings.borrow_mut(), Time::NEVER);
+        for (flood, reading) in self.floods.iter_mut().zip(&mut *readings).filter(|(_, reading)| reading.is_none()) {
+            *reading = flood.poll(world)?;
+            due = due.min(reading.map_or(flood.due(), |_| Time::NEVER));
+        }
+        if due == Time::NEVER {
+            world.halt();
+        }
+        Ok(due)
     }
 }

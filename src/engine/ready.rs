@@ -146,7 +146,8 @@ impl<'a> Engine<'a> {
 
     /// What `mode` would approximate or leave out; an error if it cannot honour the experiment.
     pub fn approximations(&self, mode: Mode) -> Result<Vec<String>> {
-        if let Some(workload) = self.programs().filter(|_| mode != Mode::Testbed) {
+        let real = self.workloads.iter().zip(&self.drivers).find(|(_, driver)| !driver.can_be_simulated());
+        if let Some((workload, _)) = real.filter(|_| mode != Mode::Testbed) {
             let help = "use `--mode testbed`; the program-flows.csv of such a run can then be replayed here";
             let error = Error::input(format!("programs need real sockets, and {mode} mode has none")).with_help(help);
             return Err(error.at_key("kind").at_key(&workload.name).at_key("workload"));

@@ -5,6 +5,10 @@ use toml::Table;
 use super::{AnyDriver, Opening, arrivals, job, tasks, tenant};
 use crate::model::settings::{self, kinds};
 use crate::model::{Result, Transport};
+use crate::policy::anneal::VmPlacer;
+use crate::policy::containers::ContainerPlacer;
+use crate::policy::place::RankPlacer;
+use crate::policy::{Placer, Policies};
 use crate::transport::Catalog;
 use crate::workload::flows::Flows;
 use crate::workload::jobs::{graph, queries, reductions};
@@ -56,6 +60,19 @@ kinds! {
 }
 
 impl WorkloadKind {
+    /// Whether the placer `name` is of the kind that this workload needs.
+    pub fn takes_placer(&self, name: &str, policies: &Policies) -> bool {
+        match self {
+            Self::Vms(_) => policies.offers::<dyn VmPlacer>(name),
+            Self::Services(_) => policies.offers::<dyn ContainerPlacer>(name),
+            Self::Tasks(_) | Self::Queries(_) | Self::Reductions(_) => false,
+            Self::RingAllreduce(_) | Self::Collective(_) | Self::Training(_) | Self::Goal(_) => {
+                policies.offers::<dyn RankPlacer>(name)
+            }
+            _ => policies.offers::<dyn Placer>(name),
+        }
+    }
+
     pub fn open(&self, opening: &mut Opening, shared: &mut tasks::Shared) -> Result<AnyDriver> {
         Ok(match self {
             Self::CoflowTrace(source) => Box::new(arrivals::open(source, opening)?),

@@ -13,7 +13,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use programs::{Ending, Launch, ProgramFlow, ProgramStatus, Programs};
+pub use programs::{Ending, Launch, ProgramFlow, ProgramStatus, ProgramUsage, Programs};
 pub use report::{Fidelity, LinkReport, PacketCounts, Report, TcpFacts};
 pub use testbed_settings::{Dilation, NetworkKind, TestbedSettings};
 

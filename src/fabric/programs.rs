@@ -1,8 +1,9 @@
 //! Users' programs, at the hosts of a fabric that has real ones.
 
+use std::fmt;
 use std::path::PathBuf;
 
-use crate::model::{Bytes, HostId, Result, Time};
+use crate::model::{Bytes, HostId, Rate, Result, Time};
 
 /// No program outlives the fabric that started it.
 pub trait Programs {
@@ -19,6 +20,9 @@ pub trait Programs {
     fn look(&mut self) -> Result<Time>;
 
     fn life(&self, program: usize) -> &ProgramStatus;
+
+    /// What each program has used since this was last asked.
+    fn usage(&mut self) -> Result<Vec<ProgramUsage>>;
 
     /// Stops all programs and waits for them. The first call returns what they sent, in order of the starts.
     fn finish(&mut self) -> Result<Option<Vec<ProgramFlow>>>;
@@ -52,6 +56,27 @@ pub enum Ending {
     Status(i32),
     /// The signal's name.
     Signal(String),
+}
+
+impl fmt::Display for Ending {
+    /// As what went wrong, to follow a program's name.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Refused(reason) => write!(f, "could not be started: {reason}"),
+            Self::Status(status) => write!(f, "failed with status {status}"),
+            Self::Signal(name) => write!(f, "was ended by {name}"),
+        }
+    }
+}
+
+/// Of a program and the processes that it started, in real time.
+#[derive(Clone, Copy, Debug)]
+pub struct ProgramUsage {
+    pub program: usize,
+    pub host: HostId,
+    pub cores: f64,
+    pub memory: Bytes,
+    pub disk: Rate,
 }
 
 /// Bytes that a program sent over TCP in one go.

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toml::{Table, Value};
 
-use super::dispatch::LateBinding;
+use super::dispatch::{LateBinding, MonitorSettings};
 use super::probe::{Capacity, InferSettings, MigrationSettings, ProbeSettings};
 use super::{Context, Registry, Slot, forecast};
 use crate::model::settings::{self, require};
@@ -31,14 +31,15 @@ pub struct Settings {
     pub dispatcher: String,
     /// Forecasts each host's load; `last` if the dispatcher needs forecasts, and else none.
     pub forecaster: Option<String>,
-    /// How many seconds ahead it forecasts.
+    /// How many reports ahead it forecasts.
     pub horizon: usize,
-    /// Watches a host before a task starts there: `true` if it was lately a bottleneck, or `"always"`.
+    /// Lets a host that is a bottleneck send a task back: `true`, or `"always"` for the Lube paper's rule.
     pub late_binding: LateBinding,
     /// What a tenant of VMs takes the links' capacities to be.
     pub capacity: Capacity,
-    /// Whether VMs move after they are placed.
+    /// Whether VMs and containers move after they are placed.
     pub rebalance: bool,
+    pub monitor: MonitorSettings,
     pub probe: ProbeSettings,
     pub infer: InferSettings,
     pub migration: MigrationSettings,
@@ -68,6 +69,7 @@ impl Default for Settings {
             late_binding: LateBinding::Flagged(false),
             capacity: Capacity::default(),
             rebalance: false,
+            monitor: MonitorSettings::default(),
             probe: ProbeSettings::default(),
             infer: InferSettings::default(),
             migration: MigrationSettings::default(),
@@ -86,6 +88,7 @@ impl Settings {
     fn validate(&self) -> Result<()> {
         forecast::check_horizon(self.horizon, "horizon")?;
         settings::require_share(self.size_error, "size_error")?;
+        self.monitor.validate().map_err(|error| error.at_key("monitor"))?;
         self.probe.validate().map_err(|error| error.at_key("probe"))?;
         self.infer.validate().map_err(|error| error.at_key("infer"))?;
         self.migration.validate().map_err(|error| error.at_key("migration"))?;
@@ -131,6 +134,11 @@ impl Policies {
         let mut table = settings::to_table(&self.settings)?;
         table.extend(self.tables.clone());
         Ok(table)
+    }
+
+    /// Whether `name` is a policy of the kind `P`.
+    pub fn offers<P: Slot + ?Sized>(&self, name: &str) -> bool {
+        self.registry.find::<P>(name).is_ok()
     }
 
     /// Makes the policy `name`, which the scenario key `chosen_at` chose.

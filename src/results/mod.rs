@@ -6,6 +6,7 @@ pub(crate) mod estimate;
 pub(crate) mod files;
 pub(crate) mod folder;
 mod in_order;
+pub(crate) mod inference;
 pub(crate) mod output;
 pub(crate) mod placement;
 pub(crate) mod report;

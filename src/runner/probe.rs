@@ -5,18 +5,20 @@ use std::fmt;
 use serde::Serialize;
 
 use super::Run;
-use crate::engine::{Engine, Prober, Progress};
+use crate::engine::{Engine, ProbePath, Prober, Progress, Reading};
 use crate::fabric::Fidelity;
 use crate::model::{Error, HostId, Mode, Rate, Result, Time};
 use crate::results::terminal;
 use crate::scenario::Scenario;
 use crate::topology::Topology;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Probing {
     pub at: Time,
     pub window: Time,
     pub with_traffic: bool,
+    /// The lab whose network is probed, which the scenario must be on.
+    pub lab: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -34,13 +36,13 @@ pub struct Probe {
 }
 
 impl Probing {
-    /// Each probe has a run of its own, so that probes never meet and all see the same moment.
-    pub fn measure(
+    /// Floods `paths` together, in a run of their own, so that every call sees the same moment of the scenario.
+    pub fn flood(
         &self,
         scenario: &Scenario,
-        ends: (HostId, HostId),
+        paths: Vec<ProbePath>,
         watch: impl FnMut(Progress) -> bool,
-    ) -> Result<Probe> {
+    ) -> Result<(Vec<Reading>, Option<Fidelity>)> {
         let mut scenario = scenario.clone();
         scenario.experiment.duration = None;
         let mut engine = if self.with_traffic {
@@ -48,10 +50,23 @@ impl Probing {
         } else {
             Engine::with_drivers(&scenario.experiment, Vec::new(), Vec::new())
         }?;
-        let (prober, reading) = Prober::new(ends, self.at, self.window);
+        self.lab.iter().for_each(|lab| engine.play_in_lab(lab.clone()));
+        let (prober, readings) = Prober::new(paths, self.at, self.window);
         engine.add_driver(Box::new(prober));
         let summary = Run::new(&scenario).watch(watch).execute_with(engine)?;
-        let reading = reading.get().ok_or_else(|| Error::failed("interrupted"))?;
+        let readings = readings.take().into_iter().collect::<Option<_>>();
+        Ok((readings.ok_or_else(|| Error::failed("interrupted"))?, summary.fidelity))
+    }
+
+    pub fn measure(
+        &self,
+        scenario: &Scenario,
+        ends: (HostId, HostId),
+        watch: impl FnMut(Progress) -> bool,
+    ) -> Result<Probe> {
+        let (readings, fidelity) =
+            self.flood(scenario, vec![ProbePath { src: ends.0, dst: ends.1, key: None }], watch)?;
+        let reading = readings[0];
         let name = |host: HostId| scenario.topology().name(host.node()).to_owned();
         Ok(Probe {
             mode: scenario.mode(),
@@ -62,7 +77,7 @@ impl Probing {
             with_traffic: self.with_traffic,
             bits_per_second: reading.rate.bits_per_sec().round(),
             bytes: reading.delivered.count(),
-            fidelity: summary.fidelity,
+            fidelity,
         })
     }
 }

@@ -68,12 +68,15 @@ impl Store {
     }
 
     pub fn publish(&self, comparison: &Comparison) -> Result<()> {
-        let folder = Folder::create_beside(&self.path, &[RUNS])?;
-        folder.write_json("comparison.json", comparison)?;
-        folder.write("comparison.csv", comparison.to_csv()?)?;
-        folder.write("comparison.md", comparison.to_markdown())?;
-        folder.commit()
+        write_tables(Folder::create_beside(&self.path, &[RUNS])?, comparison)
     }
+}
+
+pub fn write_tables(folder: Folder, comparison: &Comparison) -> Result<()> {
+    folder.write_json("comparison.json", comparison)?;
+    folder.write("comparison.csv", comparison.to_csv()?)?;
+    folder.write("comparison.md", comparison.to_markdown())?;
+    folder.commit()
 }
 
 fn hash_file(hash: &mut Sha256, path: &Path) -> Result<Vec<u8>> {

@@ -41,7 +41,28 @@ impl FromStr for Axis {
     }
 }
 
-/// Every combination of the axes' values, with the last axis changing fastest, each over the same seeds.
+/// The axes' keys, and every combination of their values, with the last axis changing fastest.
+pub fn combinations(axes: &[Axis], seeds: usize) -> Result<(Vec<String>, Vec<Vec<String>>)> {
+    limits::check(axes.iter().map(|axis| axis.values.len() as f64).product::<f64>() * seeds as f64, MOST_RUNS, "runs")?;
+    let keys: Vec<String> = axes.iter().map(|axis| axis.key.clone()).collect();
+    if let Some((_, twice)) = keys.iter().enumerate().find(|(index, key)| keys[..*index].contains(key)) {
+        return Err(Error::input(format!("--vary names `{twice}` twice")).with_help("list all its values in one"));
+    }
+    let combinations = axes.iter().fold(vec![Vec::new()], |so_far: Vec<Vec<String>>, axis| {
+        so_far
+            .iter()
+            .flat_map(|row| axis.values.iter().map(|value| [&row[..], std::slice::from_ref(value)].concat()))
+            .collect()
+    });
+    Ok((keys, combinations))
+}
+
+/// One combination as `KEY=VALUE`.
+pub fn overrides(keys: &[String], values: &[String]) -> Vec<String> {
+    keys.iter().zip(values).map(|(key, value)| format!("{key}={value}")).collect()
+}
+
+/// Every combination of some settings of a scenario, each over the same seeds.
 pub struct Sweep {
     pub keys: Vec<String>,
     pub rows: Vec<Combination>,
@@ -58,25 +79,9 @@ pub struct Combination {
 impl Sweep {
     /// Loads and checks every combination, so that no mistake is found hours in. `load` takes `KEY=VALUE` overrides.
     pub fn new(axes: &[Axis], seeds: usize, load: impl Fn(&[String]) -> Result<Scenario>) -> Result<Self> {
-        limits::check(
-            axes.iter().map(|axis| axis.values.len() as f64).product::<f64>() * seeds as f64,
-            MOST_RUNS,
-            "runs",
-        )?;
-        let keys: Vec<String> = axes.iter().map(|axis| axis.key.clone()).collect();
-        if let Some((_, twice)) = keys.iter().enumerate().find(|(index, key)| keys[..*index].contains(key)) {
-            return Err(Error::input(format!("--vary names `{twice}` twice")).with_help("list all its values in one"));
-        }
-        let combinations = axes.iter().fold(vec![Vec::new()], |so_far: Vec<Vec<String>>, axis| {
-            so_far
-                .iter()
-                .flat_map(|row| axis.values.iter().map(|value| [&row[..], std::slice::from_ref(value)].concat()))
-                .collect()
-        });
+        let (keys, combinations) = combinations(axes, seeds)?;
         let rows = combinations.into_iter().map(|values| {
-            let overrides: Vec<String> =
-                keys.iter().zip(&values).map(|(key, value)| format!("{key}={value}")).collect();
-            let scenario = load(&overrides)?;
+            let scenario = load(&overrides(&keys, &values))?;
             let engine = scenario.engine()?;
             engine.approximations(scenario.mode()).map_err(|error| scenario.locate(error))?;
             let estimate = Estimate::new(&scenario, engine.extent());

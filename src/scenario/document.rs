@@ -99,6 +99,7 @@ impl Document {
         let experiment = Experiment {
             mode: document.mode,
             seed: document.seed,
+            allows_exec: false,
             duration: document.duration,
             topology,
             variation,

@@ -158,6 +158,7 @@ impl Loader {
             .and_then(|()| external::adopt(&mut table, source.folder(), &self.registry, self.allows_exec));
         let resolved = registry.and_then(|registry| Document::resolve(table, &registry));
         let (document, experiment) = resolved.map_err(|error| source.locate(error))?;
+        let experiment = Experiment { allows_exec: self.allows_exec, ..experiment };
         Ok(Scenario { experiment, document, source: Arc::new(source) })
     }
 }

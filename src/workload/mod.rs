@@ -10,6 +10,7 @@ pub(crate) mod constant_rate;
 #[cfg(test)]
 mod damaged;
 mod distribution;
+mod drift;
 mod empirical;
 mod exchange;
 pub(crate) mod flows;

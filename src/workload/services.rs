@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::Context;
 use super::cluster::{self, Balancing, Cluster, ClusterFile, Surroundings};
 use super::distribution::{Distribution, Sampler, whole_bytes};
+use super::drift::{self, Drift};
 use super::source::check_flows;
 use crate::model::limits::MAX_TIME;
 use crate::model::random::Stream;
@@ -33,6 +34,7 @@ pub struct Settings {
     traffic: Balancing,
     /// Scales the cluster's traffic to this sum.
     total_rate: Option<Rate>,
+    drift: Option<drift::Settings>,
     /// The size of a request, or its distribution.
     #[serde(default = "default_request")]
     request_size: Distribution<Bytes>,
@@ -43,7 +45,7 @@ pub struct Settings {
     duration: Option<Time>,
     /// When the calls begin.
     #[serde(default)]
-    start: Time,
+    pub start: Time,
 }
 
 fn default_request() -> Distribution<Bytes> {
@@ -101,7 +103,10 @@ impl Settings {
         check_flows(2.0 * span / mean_gap)?;
         let (bytes, elapsed) = (rate.bytes_per_sec() * span, self.start.secs());
         let (for_times, for_sizes) = (context.fork(), context.fork());
-        Ok(Calls { pairs, requests, responses, mean_gap, elapsed, end, bytes, for_times, for_sizes })
+        let rates = cluster.pairs.iter().map(|pair| pair.traffic);
+        let drift = self.drift.map(|settings| Drift::new(settings, rates, self.start, context.fork())).transpose();
+        let drift = drift.map_err(|error| error.at_key("drift"))?;
+        Ok(Calls { pairs, drift, requests, responses, mean_gap, elapsed, end, bytes, for_times, for_sizes })
     }
 }
 
@@ -116,6 +121,7 @@ pub struct Call {
 /// The calls of all pairs in order of arrival: one Poisson process, split by the pairs' traffic.
 pub struct Calls {
     pairs: WeightedIndex<f64>,
+    drift: Option<Drift>,
     requests: Sampler,
     responses: Sampler,
     mean_gap: f64,
@@ -133,6 +139,9 @@ impl Iterator for Calls {
     fn next(&mut self) -> Option<Call> {
         self.elapsed += self.mean_gap * self.for_times.sample::<f64, _>(Exp1);
         let arrival = Some(Time::from_secs_f64(self.elapsed)).filter(|&arrival| arrival < self.end)?;
+        if let Some(weights) = self.drift.as_mut().and_then(|drift| drift.advance(self.elapsed)) {
+            self.pairs = WeightedIndex::new(weights).expect("a factor is finite and above zero");
+        }
         let request = whole_bytes(self.requests.draw(&mut self.for_sizes));
         let response = Some(self.responses.draw(&mut self.for_sizes)).filter(|&size| size > 0.0).map(whole_bytes);
         Some(Call { arrival, pair: self.for_times.sample(&self.pairs), request, response })

@@ -188,3 +188,63 @@ fn the_better_placement_has_the_shorter_calls() {
         assert!(good * 1.5 < bad, "{mode}: {good} against {bad}");
     }
 }
+
+#[test]
+fn compare_sweeps_placers_and_blender_beats_both_baselines() {
+    let sandbox = Sandbox::new();
+    let sweep =
+        ["compare", "generated", "--vary", "policy.placer=sbp,ca-wfd,blender", "--seeds", "2", "--out", "sweep"];
+    let comparison = sandbox.json(&sweep);
+    let mean = |row: usize, metric: usize| number(&comparison, &format!("rows.{row}.metrics.{metric}.mean"));
+    assert!(mean(2, 0) < 0.78 * mean(0, 0) && mean(2, 0) < 0.68 * mean(1, 0), "{:#}", comparison["rows"]);
+    assert!(mean(2, 2) < mean(0, 2));
+    let alone = sandbox.json(&["place", "generated", "--placer", "blender", "--seed", "2"]);
+    assert_eq!(comparison["rows"][2]["runs"][1]["scores"], alone["scores"]);
+    sandbox.ok(&["report", "sweep"]);
+}
+
+#[test]
+fn a_weight_for_balance_evens_the_load_at_some_cost() {
+    let place = |balance: &str| {
+        let settings = ["place", "generated", "--set", "generate.machines=20", "--set", balance];
+        let report = Sandbox::new().json(&[&settings[..], &QUICK].concat());
+        (
+            number(&report, "scores.cpu.variance") + number(&report, "scores.memory.variance"),
+            number(&report, "scores.mean_links"),
+        )
+    };
+    let (plain, even) = (place("policy.affinity.balance=0"), place("policy.affinity.balance=100"));
+    assert!(even.0 < plain.0 / 10.0 && even.1 < 0.5, "{plain:?} {even:?}");
+}
+
+#[test]
+fn containers_follow_drifting_traffic_within_their_budget() {
+    let sandbox = Sandbox::new();
+    let run = |rebalance: &str| {
+        sandbox.json(&[
+            "run",
+            "services-drift",
+            "--set",
+            "workload.shop.duration=15s",
+            "--set",
+            rebalance,
+            "--out",
+            "out",
+        ])
+    };
+    let (fixed, moving) = (run("policy.rebalance=false"), run("policy.rebalance=true"));
+    assert_eq!(fixed["jobs"]["finished"], moving["jobs"]["finished"]);
+    assert!(
+        number(&moving, "jobs.mean_s") < 0.8 * number(&fixed, "jobs.mean_s"),
+        "{:#} {:#}",
+        fixed["jobs"],
+        moving["jobs"]
+    );
+    let moves = sandbox.rows("out/container_moves.csv");
+    assert_eq!(moves.len() as f64, number(&moving, "workloads.shop.services.moves"));
+    assert!(moves.chunk_by(|a, b| a["plan"] == b["plan"]).all(|plan| plan.len() <= 6));
+    // 200 kB at 100 Mbit/s, and then the pause.
+    assert!(moves.iter().all(|step| step.number("end_s") - step.number("start_s") > 0.216));
+    let (last, containers) = (moves.last().unwrap(), sandbox.rows("out/containers.csv"));
+    assert_eq!(containers.iter().find(|row| row["container"] == last["container"]).unwrap()["host"], last["to"]);
+}

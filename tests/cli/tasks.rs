@@ -81,7 +81,7 @@ fn bottleneck_aware_uses_a_bottleneck_last_but_never_idles_it() {
     assert_eq!(column(&tasks, "host"), ["h1", "h2", "h3", "h0"]);
     assert_times(&tasks, "start_s", &[0.0; 4]);
     assert_eq!(&sandbox.rows("out/severities.csv")[0]["state"], "0400");
-    assert_times(&run(&sandbox, &["policy.late_binding=true"]), "start_s", &[0.0, 0.0, 0.0, 1.0]);
+    assert_times(&run(&sandbox, &["policy.late_binding=true"]), "start_s", &[0.0; 4]);
     assert_times(&run(&sandbox, &["policy.late_binding=always"]), "start_s", &[1.0; 4]);
 }
 
@@ -96,6 +96,56 @@ fn a_competing_flow_turns_tasks_away_and_late_binding_catches_its_start() {
     assert_eq!(column(&run(&sandbox, &[]), "host"), ["h0", "h1"]);
     let watched = run(&sandbox, &["policy.late_binding=always"]);
     assert_eq!((column(&watched, "host"), column(&watched, "put_back")), (vec!["h1", "h1"], vec!["1", "0"]));
+}
+
+#[test]
+fn the_dispatcher_knows_only_the_reports_that_have_arrived() {
+    let sandbox = graph("job,arrival_s,task,work_s,replicas\na,3.5,a,0.1,h0\nb,4.5,a,0.1,h0\n", RIVAL);
+    assert_eq!(column(&run(&sandbox, &[]), "host"), ["h1", "h1"]);
+    assert_eq!(column(&run(&sandbox, &["policy.monitor.interval=4s"]), "host"), ["h0", "h1"]);
+    assert_eq!(column(&run(&sandbox, &["policy.monitor.delay=2s"]), "host"), ["h0", "h1"]);
+    run(&sandbox, &["policy.monitor.noise=0.5"]);
+    let idle = sandbox.rows("out/severities.csv").into_iter().filter(|row| &row["host"] == "h2");
+    assert!(idle.clone().all(|row| &row["state"] == "0000") && idle.clone().any(|row| &row["forecast"] != "0000"));
+}
+
+#[test]
+fn a_host_sends_back_at_once_only_a_task_that_it_would_slow() {
+    let sandbox = graph(
+        "job,arrival_s,task,work_s,cpu,replicas\nlight,1,a,1,0.05,h0\nheavy,3,a,1,0.5,h0\n",
+        "hosts.a = { on = 'h0', background = { kind = 'bursts', base = 0.9, level = 0.9, share = 0, mean_length = '1s' } }
+        policy = { dispatcher = 'bottleneck-aware', monitor.delay = '100s' }",
+    );
+    assert_times(&run(&sandbox, &[]), "end_s", &[2.0, 8.0]);
+    let tasks = run(&sandbox, &["policy.late_binding=true"]);
+    assert_eq!((column(&tasks, "host"), column(&tasks, "put_back")), (vec!["h0", "h1"], vec!["0", "1"]));
+    assert_times(&tasks, "end_s", &[2.0, 4.0]);
+}
+
+#[test]
+fn the_watch_overlaps_the_fetch_which_a_new_bottleneck_ends() {
+    let rival =
+        "workload.rival = { kind = 'flows', list = [{ src = 'h2', dst = 'h0', size = '900MB', start = '10s' }] }";
+    let sandbox = graph(
+        "job,arrival_s,task,work_s,on,input_bytes,replicas\nstays,0,a,1,h0 h1,200MB,h3\nleaves,10.5,a,1,h0 h1,200MB,h3\n",
+        &format!(
+            "{rival}\npolicy = {{ dispatcher = 'bottleneck-aware', late_binding = true, monitor.interval = '1min' }}"
+        ),
+    );
+    let tasks = run(&sandbox, &[]);
+    assert_eq!((column(&tasks, "host"), column(&tasks, "put_back")), (vec!["h0", "h1"], vec!["0", "1"]));
+    assert_times(&tasks, "start_s", &[0.0, 11.5]);
+    assert_times(&tasks[..1], "end_s", &[3.0]);
+    assert_times(&tasks, "fetched_bytes", &[200e6, 250e6]);
+}
+
+#[test]
+fn a_command_needs_the_testbed_and_leave_or_else_a_time_to_stand_in() {
+    let sandbox = graph("task,work_s,command\na,2,touch ran\n", "");
+    assert_times(&run(&sandbox, &[]), "end_s", &[2.0]);
+    assert!(sandbox.refused(&["run", "scenario.toml", "--mode", "testbed"]).contains("--allow-exec"));
+    assert!(!sandbox.path("ran").exists());
+    assert!(graph("task,command\na,true\n", "").refused(&["run", "scenario.toml"]).contains("`a` has only a command"));
 }
 
 #[test]

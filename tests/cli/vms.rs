@@ -91,14 +91,17 @@ fn a_hundred_vms_explore_and_then_start_in_clear_racks() {
 }
 
 #[test]
-fn all_ten_vms_move_together_into_the_freed_racks() {
+fn the_vms_move_into_the_freed_racks_only_once_probes_have_found_them() {
     let sandbox = example("vms-freed-racks");
-    let summary = run(&sandbox, &[]);
-    assert_eq!([bill(&summary, "moves"), bill(&summary, "moved_vms")], [1.0, 10.0]);
-    for stay in sandbox.rows("out/vm_locations.csv") {
-        let (racks, times) = if stay.number("start_s") == 0.0 { (0..6, 0.0..1.0) } else { (18..24, 120.0..165.0) };
-        assert!(racks.contains(&rack(&stay, "rack")) && times.contains(&stay.number("start_s")), "{stay:?}");
-    }
+    run(&sandbox, &[]);
+    let is_fast = |probe: &Row| {
+        probe["src_rack"] != probe["dst_rack"] && probe["rate_bps"].parse().is_ok_and(|rate: f64| rate > 5e9)
+    };
+    let found = sandbox.rows("out/vm_probes.csv").into_iter().find(is_fast).unwrap().number("end_s");
+    let stays = sandbox.rows("out/vm_locations.csv");
+    assert!(found > 120.0 && stays.iter().all(|stay| !(0.1..found).contains(&stay.number("start_s"))), "{found}");
+    let last_racks: BTreeMap<&str, u32> = stays.iter().map(|stay| (&stay["vm"], rack(stay, "rack"))).collect();
+    assert!(last_racks.len() == 10 && last_racks.values().all(|&rack| rack >= 18), "{last_racks:?}");
 }
 
 #[test]
@@ -135,9 +138,14 @@ fn racing_tenants_all_finish_and_never_share_a_slot() {
 #[test]
 fn under_steady_even_congestion_the_vms_stay() {
     let sandbox = example("vms-freed-racks");
-    let summary = run(&sandbox, &["event.1.at=10h", "workload.app.size=2GB"]);
-    assert!(bill(&summary, "probes") > 100.0);
-    assert_eq!([bill(&summary, "moves"), number(&summary, "jobs.finished")], [0.0, 1.0]);
+    let steady = run(&sandbox, &["event.1.at=10h", "duration=400s"]);
+    assert!(bill(&steady, "probes") > 100.0);
+    assert_eq!(bill(&steady, "moves"), 0.0);
+    // Once most pairs have finished, it may pay to bring the last ones together.
+    let [moving, staying] = ["policy.rebalance=true", "policy.rebalance=false"].map(|rebalance| {
+        number(&run(&sandbox, &["event.1.at=10h", "workload.app.size=2GB", rebalance]), "jobs.mean_s")
+    });
+    assert!(moving <= staying * 1.001, "{moving} s against {staying} s");
 }
 
 #[test]
@@ -257,4 +265,28 @@ fn a_malformed_matrix_is_refused_at_its_line() {
         let error = small_with_matrix(matrix).refused(&["check", "scenario.toml"]);
         assert!(error.contains(message), "{error}");
     }
+}
+
+#[test]
+fn a_tenant_sees_cross_traffic_in_its_direction_and_so_does_the_truth() {
+    let sandbox = example("vms-throttled-rack");
+    let cross = "workload.cross={ kind = 'constant-rate', src = 'rack2', dst = 'rack3', rate = '40Mbit/s' }";
+    run(&sandbox, &[cross, "mode=flow", "event=[]", "workload.app.size=40MB", "policy.migration.min_gain=1"]);
+    let estimates = sandbox.rows("out/vm_estimates.csv");
+    let last = |link: &str| estimates.iter().rfind(|row| &row["link"] == link).unwrap();
+    let (there, back) = (last("rack2->tor2"), last("tor2->rack2"));
+    assert_near(there.number("true_bps"), there.number("rate_bps") - 40e6, 0.01);
+    assert_near(back.number("true_bps"), back.number("rate_bps"), 0.01);
+    assert!(there.number("mean_bps") < 0.5 * back.number("mean_bps"), "{there:?} {back:?}");
+}
+
+#[test]
+fn a_placer_of_vms_leaves_other_workloads_where_they_are() {
+    let flows = "workload.other={ kind = 'flows', list = [{ src = 'h9', dst = 'h10', size = '1MB' }] }";
+    let sandbox = Sandbox::with_scenario(SMALL);
+    run(&sandbox, &[flows]);
+    assert!(sandbox.rows("out/flows.csv").iter().any(|flow| &flow["workload"] == "other" && &flow["src"] == "h9"));
+    assert!(
+        sandbox.refused(&arguments(&[flows, "workload.other.placer=anneal"])).contains("is not a placer of coflows")
+    );
 }

@@ -11,6 +11,7 @@ use std::ffi::OsString;
 use rackem_testbed::{Description, Lab};
 use serde::Serialize;
 
+pub use self::play::scenario_on;
 use super::common;
 use crate::model::{Error, Result, Time, nearest};
 use crate::policy::Registry;

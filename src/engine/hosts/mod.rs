@@ -14,7 +14,7 @@ pub use surroundings::Surroundings;
 
 use self::background::{Background, BackgroundSettings};
 use crate::model::settings::{require, require_positive};
-use crate::model::{Bytes, HostId, Power, Result};
+use crate::model::{Bytes, HostId, Power, Rate, Result};
 use crate::topology::{Selector, Topology};
 
 /// What some hosts have. Where tables overlap, the later one holds for each key that it sets.
@@ -29,6 +29,8 @@ pub struct HostSettings {
     cpu: Option<f64>,
     /// How much memory each has, for tasks that ask for `memory_bytes`.
     memory: Option<Bytes>,
+    /// What each one's disks can read and write, for the monitors of real programs.
+    disk_rate: Option<Rate>,
     /// The speed of all its slots together, for tasks whose work is in GFLOP.
     gflops: Option<f64>,
     /// What each draws with every slot in use.
@@ -44,6 +46,7 @@ pub struct Host {
     pub slots: u32,
     pub cores: Option<f64>,
     pub memory: Option<Bytes>,
+    pub disk_rate: Option<Rate>,
     pub gflops: Option<f64>,
     pub busy_watts: Option<f64>,
     pub idle_watts: f64,
@@ -61,6 +64,7 @@ impl Hosts {
     pub fn apply(&mut self, settings: &HostSettings, topology: &Topology) -> Result<()> {
         settings.cpu.map_or(Ok(()), |cores| require_positive(cores, "cpu"))?;
         require(settings.memory != Some(Bytes::ZERO), "memory", "must be above zero")?;
+        require(settings.disk_rate != Some(Rate::ZERO), "disk_rate", "must be above zero")?;
         settings.gflops.map_or(Ok(()), |gflops| require_positive(gflops, "gflops"))?;
         let background = settings.background.as_ref().map(BackgroundSettings::resolve).transpose();
         let background = background.map_err(|error| error.at_key("background"))?.map(Arc::new);
@@ -70,6 +74,7 @@ impl Hosts {
                 slots: settings.slots.unwrap_or(host.slots),
                 cores: settings.cpu.or(host.cores),
                 memory: settings.memory.or(host.memory),
+                disk_rate: settings.disk_rate.or(host.disk_rate),
                 gflops: settings.gflops.or(host.gflops),
                 busy_watts: settings.busy_power.map(Power::watts).or(host.busy_watts),
                 idle_watts: settings.idle_power.map_or(host.idle_watts, Power::watts),

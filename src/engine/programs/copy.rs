@@ -99,8 +99,7 @@ impl Copy {
             (Some(Ending::Status(0)), Some(port)) => {
                 format!("ended before port {port} was open; a daemon must stay in the foreground")
             }
-            (Some(Ending::Status(status)), _) => format!("failed with status {status}"),
-            (Some(Ending::Signal(name)), _) => format!("was ended by {name}"),
+            (Some(ending), _) => ending.to_string(),
             (None, _) => {
                 let patience =
                     entry.patience().filter(|&patience| !self.life.is_ready && at.elapsed() > patience.into())?;
@@ -114,7 +113,7 @@ impl Copy {
 }
 
 /// The last lines of a log, to follow an error.
-fn end_of(log: &Path) -> String {
+pub fn end_of(log: &Path) -> String {
     const LINES: usize = 10;
     const BYTES: u64 = 2000;
     let read = || -> std::io::Result<Vec<u8>> {

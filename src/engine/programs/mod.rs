@@ -5,6 +5,9 @@ mod report;
 
 use std::collections::BTreeMap;
 
+pub use copy::end_of;
+pub use report::{flows as record_flows, in_file_name};
+
 use self::copy::Copy;
 use super::{Acts, Driver, Opening, placing};
 use crate::engine::access::{Halting, Launching, Placing, Reporting};

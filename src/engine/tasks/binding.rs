@@ -1,30 +1,27 @@
-//! From waiting to holding a slot: the dispatcher's decisions, and late binding.
+//! From waiting to holding a slot: the dispatcher's decisions.
 
-use super::cluster::{Cluster, Reservation, Site};
+use super::cluster::{Cluster, Site};
 use crate::engine::access::Hosting;
-use crate::infer::severity::is_bottleneck;
 use crate::model::limits::SHORTEST_SLEEP;
-use crate::model::{HostId, Result, Time};
+use crate::model::{Result, Time};
 use crate::policy::Round;
-use crate::policy::dispatch::LateBinding;
-
-/// How long a host is watched before the task starts.
-const WATCH: Time = Time::from_secs(1);
-/// For how long after a forecast bottleneck a host is distrusted.
-const MEMORY: Time = Time::from_secs(10);
-/// A resource that rises by more than this, to a bottleneck, sends the task back.
-const RISE: f64 = 0.2;
-const MOST_PUT_BACKS: u32 = 2;
 
 impl Cluster {
+    /// A task that a host sends back at once is dispatched again, with that host known to be a bottleneck.
     pub fn dispatch(&mut self, world: &mut impl Site) -> Result<()> {
+        while !self.run_round(world)? {}
+        Ok(())
+    }
+
+    /// Returns whether every host kept what it was given.
+    fn run_round(&mut self, world: &mut impl Site) -> Result<bool> {
         self.dispatcher_wake = Time::NEVER;
         if self.waiting.tasks.is_empty() {
-            return Ok(());
+            return Ok(true);
         }
         let free_slots = self.count_free_slots(world);
         if free_slots == 0 {
-            return Ok(());
+            return Ok(true);
         }
         let now = world.now();
         let mut round = Round {
@@ -41,11 +38,20 @@ impl Cluster {
         self.dispatcher.dispatch(&mut round)?;
         let Round { assigned, wake, .. } = round;
         self.waiting.new.clear();
-        assigned.into_iter().try_for_each(|(task, host)| self.bind(world, task, host))?;
+        let trusted: Vec<bool> = assigned.iter().map(|(_, host)| !self.workers[host.index()].is_bottleneck()).collect();
+        let mut all_kept = true;
+        for ((task, host), was_trusted) in assigned.into_iter().zip(trusted) {
+            let taken = world.slots_mut().take(host);
+            debug_assert!(taken, "a round counts the free slots");
+            self.bound += 1;
+            self.waiting.remove(task);
+            self.start_pending(task, host);
+            all_kept &= self.offer(world, task, host, was_trusted)?;
+        }
         if !self.waiting.tasks.is_empty() {
             self.dispatcher_wake = wake.max(now + SHORTEST_SLEEP);
         }
-        Ok(())
+        Ok(all_kept)
     }
 
     /// Those that a waiting task could use. Other workloads and other tenants take slots too.
@@ -56,43 +62,5 @@ impl Cluster {
             count += if is_wanted(worker.id) { u64::from(worker.free_slots) } else { 0 };
         }
         count
-    }
-
-    fn bind(&mut self, world: &mut impl Site, task: u64, host: HostId) -> Result<()> {
-        let taken = world.slots_mut().take(host);
-        debug_assert!(taken, "a round counts the free slots");
-        self.bound += 1;
-        self.waiting.remove(task);
-        self.watch.counts(host).pending += 1;
-        let distrusted = match self.late_binding {
-            LateBinding::Flagged(on) => {
-                on && self.watch.last_flagged(host).is_some_and(|then| world.now() <= then + MEMORY)
-            }
-            LateBinding::Named(_) => true,
-        };
-        if !distrusted || self.state(task).put_back >= MOST_PUT_BACKS {
-            return self.fetch(world, task, host);
-        }
-        let load_before = self.workers[host.index()].load;
-        self.reservations.push_back(Reservation { until: world.now() + WATCH, task, host, load_before });
-        Ok(())
-    }
-
-    pub fn decide_reservations(&mut self, world: &mut impl Site) -> Result<()> {
-        let now = world.now();
-        while let Some(Reservation { task, host, load_before, .. }) =
-            self.reservations.pop_front_if(|first| first.until <= now)
-        {
-            let mut loads = load_before.into_iter().zip(self.workers[host.index()].load);
-            if loads.any(|(before, after)| after - before > RISE && is_bottleneck(after)) {
-                self.release(world, host);
-                self.watch.counts(host).pending -= 1;
-                self.state(task).put_back += 1;
-                self.make_wait(task, now);
-            } else {
-                self.fetch(world, task, host)?;
-            }
-        }
-        Ok(())
     }
 }

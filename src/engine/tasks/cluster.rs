@@ -4,24 +4,28 @@ use std::collections::{BTreeMap, VecDeque};
 use std::iter::Peekable;
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
+
+use super::commands::Commands;
 use super::fetches::Fetches;
 use super::live::{Live, State};
 use super::processors::Processors;
+use super::reports::Reports;
 use super::totals::Totals;
 use super::waiting::Waiting;
 use super::watch::Watch;
-use crate::engine::access::{Hosting, Measuring, Pooling, Reporting, Sending, Tracking};
+use crate::engine::access::{Halting, Hosting, Launching, Measuring, Moving, Pooling, Reporting};
 use crate::engine::hosts::Loads;
 use crate::engine::{Experiment, Hosts, Opening};
 use crate::model::{HostId, Result, Time, random};
 use crate::policy::dispatch::LateBinding;
 use crate::policy::{Dispatcher, Worker};
-use crate::workload::jobs::{Job, Jobs, Shares};
+use crate::workload::jobs::{CommandFile, Job, Jobs, Resource, Shares};
 
 /// All that running tasks takes.
-pub trait Site: Sending + Tracking + Hosting + Measuring + Reporting + Pooling {}
+pub trait Site: Moving + Hosting + Measuring + Reporting + Pooling + Launching + Halting {}
 
-impl<W: Sending + Tracking + Hosting + Measuring + Reporting + Pooling> Site for W {}
+impl<W: Moving + Hosting + Measuring + Reporting + Pooling + Launching + Halting> Site for W {}
 
 /// One workload.
 pub struct Source {
@@ -33,6 +37,8 @@ pub struct Source {
     pub live_jobs: usize,
     pub failure_rate: f64,
     pub failure_seed: u64,
+    /// If its tasks' commands are run.
+    pub commands: Option<CommandFile>,
 }
 
 impl Source {
@@ -71,10 +77,15 @@ pub struct Cluster {
     pub workers: Vec<Worker>,
     /// In the order in which they are due.
     pub reservations: VecDeque<Reservation>,
+    /// The tasks whose fetch is being watched, and until when.
+    pub watched_fetches: FxHashMap<u64, Time>,
+    /// By host, what the tasks that hold a slot and do not compute yet will ask for.
+    pub incoming: Vec<Shares>,
     /// How many slots tasks hold.
     pub bound: usize,
     pub fetches: Fetches,
     pub processors: Processors,
+    pub commands: Commands,
     pub loads: Loads,
     pub watch: Watch,
     pub totals: Totals,
@@ -114,11 +125,14 @@ impl Cluster {
             late_binding: if uses_forecasts { policies.settings.late_binding } else { LateBinding::Flagged(false) },
             workers: workers.collect(),
             reservations: VecDeque::new(),
+            watched_fetches: FxHashMap::default(),
+            incoming: vec![Shares::default(); topology.host_count()],
             bound: 0,
             fetches: Fetches::new(topology.host_count(), experiment.transport.efficiency()),
             processors: Processors::new(topology.host_count()),
+            commands: Commands::new(experiment),
             loads: Loads::new(experiment),
-            watch: Watch::new(experiment, uses_forecasts)?,
+            watch: Watch::new(topology.host_count(), Reports::new(experiment, uses_forecasts)?),
             totals: Totals::new(topology.host_count()),
             has_duration: experiment.duration.is_some(),
             last_activity: Time::ZERO,
@@ -136,8 +150,10 @@ impl Cluster {
             live_jobs: 0,
             failure_rate: jobs.failure_rate,
             failure_seed: random::derive(experiment.seed, &format!("workload.{name}.failures")),
+            commands: jobs.commands,
             name,
         };
+        self.commands.are_run |= source.commands.is_some();
         source.look_ahead();
         self.sources.push(source);
         self.sources.len() - 1
@@ -157,6 +173,41 @@ impl Cluster {
     pub fn state(&mut self, id: u64) -> &mut State {
         let (live, position) = self.find_mut(id);
         &mut live.states[position]
+    }
+
+    pub fn runs_command(&self, id: u64) -> bool {
+        let (live, position) = self.find(id);
+        self.sources[live.source].commands.is_some() && live.job.tasks[position].command.is_some()
+    }
+
+    /// How long a task computes on `host` if nothing slows it.
+    pub fn seconds_of(&self, id: u64, host: HostId) -> f64 {
+        let (live, position) = self.find(id);
+        let work = live.job.tasks[position].work;
+        work.amount() / work.gflop().map_or(1.0, |_| self.workers[host.index()].slot_gflops())
+    }
+
+    /// The shares of `host` that a task asks for.
+    pub fn demand_of(&self, id: u64, host: HostId) -> Shares {
+        let ((live, position), size) = (self.find(id), self.hosts.get(host));
+        let (task, mut demand) = (&live.job.tasks[position], live.job.tasks[position].demand);
+        demand[Resource::Cpu as usize] += size.cores.map_or(0.0, |cores| task.cores / cores);
+        demand[Resource::Memory as usize] += size.memory.map_or(0.0, |memory| task.memory.as_f64() / memory.as_f64());
+        demand
+    }
+
+    /// A task holds a slot of `host`, and does not compute yet.
+    pub fn start_pending(&mut self, id: u64, host: HostId) {
+        let demand = self.demand_of(id, host);
+        self.incoming[host.index()].iter_mut().zip(demand).for_each(|(sum, share)| *sum += share);
+        self.watch.counts(host).pending += 1;
+    }
+
+    pub fn stop_pending(&mut self, id: u64, host: HostId) {
+        let demand = self.demand_of(id, host);
+        self.incoming[host.index()].iter_mut().zip(demand).for_each(|(sum, share)| *sum -= share);
+        self.watch.counts(host).pending -= 1;
+        self.watched_fetches.remove(&id);
     }
 
     pub fn release(&mut self, world: &mut impl Hosting, host: HostId) {

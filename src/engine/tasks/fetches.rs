@@ -1,6 +1,6 @@
 //! The transfers of tasks, and what they have put on each host's links.
 
-use crate::engine::access::{Sending, Tracking};
+use crate::engine::access::{Moving, Sending, Tracking};
 use crate::engine::keys::{CoflowKey, TransferKey};
 use crate::model::slab::Slab;
 use crate::model::{Bytes, HostId, Result};
@@ -54,6 +54,19 @@ impl Fetches {
         self.count(index, self.running[index].size);
         let Fetch { task, dst, size, .. } = self.running.remove(index);
         (task, dst, size)
+    }
+
+    /// Gives up the transfers of `task`, and returns what they had delivered.
+    pub fn abandon(&mut self, world: &mut impl Moving, task: u64) -> Result<Bytes> {
+        let own: Vec<usize> =
+            self.running.iter().filter(|(_, fetch)| fetch.task == task).map(|(index, _)| index).collect();
+        let stop = |index: usize| {
+            let delivered = world.stop_transfer(self.running[index].transfer)?;
+            self.count(index, delivered);
+            self.running.remove(index);
+            Ok(delivered)
+        };
+        own.into_iter().map(stop).sum()
     }
 
     pub fn start(

@@ -14,11 +14,12 @@ impl Cluster {
     pub fn fetch(&mut self, world: &mut impl Site, id: u64, host: HostId) -> Result<()> {
         let (live, position) = self.find(id);
         let (mut own, mut shuffled) = (stored_parts(world, live, position, host), shuffled_parts(live, position, host));
-        let (label, is_retry) = (live.coflow_label(position), live.states[position].retries > 0);
+        let (label, state) = (live.coflow_label(position), &live.states[position]);
+        let (has_joined_shuffle, is_retry) = (state.start.is_some(), state.retries > 0);
         world.act_for(self.sources[live.source].driver);
-        if is_retry {
+        self.watch.counts(host).retried += u32::from(is_retry);
+        if has_joined_shuffle {
             own.append(&mut shuffled);
-            self.watch.counts(host).retried += 1;
         } else {
             self.join_shuffle(world, id, host, &shuffled)?;
         }

@@ -1,10 +1,9 @@
 //! The life of a job: its arrival, and its tasks becoming ready, computing, failing and ending.
 
 use super::cluster::{Cluster, Site};
+use super::commands;
 use super::live::Live;
-use crate::engine::access::Clock;
 use crate::model::{Error, HostId, Result, Time, limits, random};
-use crate::workload::jobs::Resource;
 
 impl Cluster {
     pub fn admit_jobs(&mut self, world: &mut impl Site) -> Result<()> {
@@ -31,10 +30,9 @@ impl Cluster {
     }
 
     /// Starts the computation of a task that has all its input.
-    pub fn compute(&mut self, world: &mut impl Clock, id: u64, host: HostId) -> Result<()> {
+    pub fn compute(&mut self, world: &mut impl Site, id: u64, host: HostId) -> Result<()> {
         let (live, position) = self.find(id);
-        let (task, source, size) = (&live.job.tasks[position], &self.sources[live.source], self.hosts.get(host));
-        let seconds = task.work.amount() / task.work.gflop().map_or(1.0, |_| self.workers[host.index()].slot_gflops());
+        let (source, seconds) = (&self.sources[live.source], self.seconds_of(id, host));
         if seconds > limits::MAX_TIME.secs() && !self.has_duration {
             let (task, host) = (live.describe(position), world.topology().name(host.node()));
             let error = Error::input(format!("{task} would compute on {host} for more than 100 days, the longest run"));
@@ -42,17 +40,42 @@ impl Cluster {
                 .with_help("give it less work, or set `duration`")
                 .at_root_key(format_args!("workload.{}", source.name)));
         }
-        let mut demand = task.demand;
-        demand[Resource::Cpu as usize] += size.cores.map_or(0.0, |cores| task.cores / cores);
-        demand[Resource::Memory as usize] += size.memory.map_or(0.0, |memory| task.memory.as_f64() / memory.as_f64());
         // The draw follows the task and the attempt, so that every dispatcher meets the same failures.
         let bits = random::mix(random::mix(source.failure_seed, id), live.states[position].retries.into());
         let draw = bits as f64 / u64::MAX as f64;
         let fails_at = (draw < source.failure_rate).then(|| draw / source.failure_rate);
         let state = self.state(id);
         (state.compute_start, state.fails_at) = (Some(world.now()), fails_at);
-        self.watch.counts(host).pending -= 1;
+        self.stop_pending(id, host);
+        if self.runs_command(id) {
+            return self.start_command(world, id, host);
+        }
+        let demand = self.demand_of(id, host);
         self.processors.start(host, id, seconds * fails_at.unwrap_or(1.0), demand, world.now(), self.loads.of(host));
+        Ok(())
+    }
+
+    fn start_command(&mut self, world: &mut impl Site, id: u64, host: HostId) -> Result<()> {
+        let (live, position) = self.find(id);
+        let source = &self.sources[live.source];
+        let launch = source
+            .commands
+            .as_ref()
+            .map(|file| commands::launch(world, (live, position), host, &source.name, &file.folder));
+        launch.map_or(Ok(()), |launch| self.commands.start(world, id, launch))
+    }
+
+    /// A command that fails ends the run.
+    pub fn follow_commands(&mut self, world: &mut impl Site) -> Result<()> {
+        for (id, host, problem) in self.commands.take_ended(world)? {
+            let Some(problem) = problem else {
+                self.computed(world, host, id)?;
+                continue;
+            };
+            let (live, position) = self.find(id);
+            let message = format!("{} on {} {problem}", live.describe(position), world.topology().name(host.node()));
+            world.fail(Error::failed(message).at_key(&self.sources[live.source].name).at_key("workload"));
+        }
         Ok(())
     }
 

@@ -46,6 +46,8 @@ pub struct State {
     pub fetched: Bytes,
     pub retries: u32,
     pub put_back: u32,
+    /// How many of those times came after a watch, and so cost time.
+    pub watches_lost: u32,
     /// The share of its work after which this attempt fails.
     pub fails_at: Option<f64>,
 }
@@ -80,6 +82,14 @@ impl Live {
 
     pub fn is_over(&self) -> bool {
         self.unfinished == 0
+    }
+
+    /// Whether a task would read anything over the network on `host`.
+    pub fn fetches_to(&self, position: usize, host: HostId) -> bool {
+        let task = &self.job.tasks[position];
+        let is_remote =
+            |&earlier: &usize| self.job.tasks[earlier].output > Bytes::ZERO && self.states[earlier].host != Some(host);
+        (task.input.size() > Bytes::ZERO && !task.input.preferred().contains(&host)) || task.after.iter().any(is_remote)
     }
 
     pub fn coflow_label(&self, position: usize) -> String {

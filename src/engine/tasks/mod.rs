@@ -2,13 +2,17 @@
 
 mod binding;
 mod cluster;
+mod commands;
 mod energy;
+mod episodes;
 mod fetches;
 mod fetching;
 mod jobs;
+mod late_binding;
 mod live;
 mod monitors;
 mod processors;
+mod reports;
 mod results;
 mod totals;
 mod turn;
@@ -45,17 +49,22 @@ pub fn open(source: &impl JobSource, opening: &mut Opening, shared: &mut Shared)
         memory: host.memory.unwrap_or(Bytes::ZERO),
     });
     let mut context = opening.context("arrivals");
-    let jobs = source.open(&mut context, &capacities.collect::<Vec<_>>())?;
+    let mut jobs = source.open(&mut context, &capacities.collect::<Vec<_>>())?;
     if opening.workload.placer.is_some() {
         let error = Error::input("tasks are not placed by a placer").with_help("set `policy.dispatcher`");
         return Err(error.at_key("placer"));
     }
+    if let Some(file) = &jobs.commands {
+        let are_run = commands::are_run(experiment, file.untimed.as_deref(), opening.notes);
+        if !are_run.map_err(|error| error.at_key("path"))? {
+            jobs.commands = None;
+        }
+    }
     let cluster = match &shared.0 {
         Some(cluster) => cluster.clone(),
         None => {
-            opening
-                .notes
-                .push("Computation and energy are modelled with timers; only the transfers use the network.".into());
+            let note = "Computation and energy are modelled with timers; only the transfers use the network.";
+            opening.notes.extend(jobs.commands.is_none().then(|| note.into()));
             shared.0.insert(Rc::new(RefCell::new(Cluster::new(experiment, opening.notes)?))).clone()
         }
     };
@@ -74,6 +83,14 @@ pub struct Handle {
 impl Driver for Handle {
     fn extent(&self) -> Extent {
         self.extent
+    }
+
+    fn runs_programs(&self) -> bool {
+        self.cluster.borrow().sources[self.source].commands.is_some()
+    }
+
+    fn can_be_simulated(&self) -> bool {
+        self.cluster.borrow().sources[self.source].commands.as_ref().is_none_or(|file| file.untimed.is_none())
     }
 
     fn is_done(&self) -> bool {

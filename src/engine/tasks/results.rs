@@ -95,7 +95,7 @@ impl Cluster {
             }
         }
         self.totals.report(world);
-        self.watch.report(world);
-        Ok(())
+        self.watch.reports.report(world);
+        self.commands.finish(world)
     }
 }

@@ -1,6 +1,7 @@
 //! The order in which things happen to a cluster, and when it next has something to do.
 
 use super::cluster::{Cluster, Site, Source};
+use super::watch::Sources;
 use crate::engine::access::{Hosting, Measuring};
 use crate::model::{Result, Time};
 
@@ -13,6 +14,7 @@ impl Cluster {
     /// The order of ties is: fetches, other work, ends of tasks, arrivals, monitors, reservations, the dispatcher.
     pub fn wake(&mut self, world: &mut impl Site, ended: &[u64]) -> Result<Time> {
         let now = world.now();
+        self.commands.prepare(world, &self.hosts)?;
         // The monitors must not ask about a flow that has ended, so no workload's may wait for its own turn.
         let others = self.sources.iter().flat_map(|source| world.take_ended(source.driver));
         for fetch in ended.iter().copied().chain(others).collect::<Vec<u64>>() {
@@ -25,11 +27,15 @@ impl Cluster {
             while let Some((host, task)) = self.processors.take_finished(now, &self.loads) {
                 self.computed(world, host, task)?;
             }
+            self.follow_commands(world)?;
             self.admit_jobs(world)?;
             if now >= self.watch.next_sample {
-                let for_tasks = self.fetches.carried(world)?;
-                self.watch.sample(world, &mut self.workers, for_tasks, &self.loads, &self.processors)?;
+                let (programs, for_tasks) =
+                    (&self.commands.real_use(world, &self.hosts)?, self.fetches.carried(world)?);
+                let sources = Sources { for_tasks, programs, loads: &self.loads, processors: &self.processors };
+                self.watch.sample(world, &mut self.workers, sources)?;
             }
+            self.watch.reports.deliver(now, &mut self.workers);
             self.decide_reservations(world)?;
             self.dispatch(world)?;
         }
@@ -40,7 +46,8 @@ impl Cluster {
     fn next_time(&mut self, world: &(impl Hosting + Measuring)) -> Time {
         let arrivals = self.sources.iter().map(|source| source.next_arrival);
         let reservation = self.reservations.front().map(|reservation| reservation.until);
-        let planned = arrivals.chain(reservation).fold(self.dispatcher_wake.min(self.processors.next_end()), Time::min);
+        let next_end = self.processors.next_end().min(self.commands.next_look(world.now()));
+        let planned = arrivals.chain(reservation).fold(self.dispatcher_wake.min(next_end), Time::min);
         if planned < Time::NEVER || world.anything_sends() || self.has_duration {
             self.last_activity = world.now();
         }
@@ -49,7 +56,7 @@ impl Cluster {
         if is_stuck || self.sources.iter().all(Source::is_done) {
             return Time::NEVER;
         }
-        planned.min(self.watch.next_sample).min(self.loads.next_change())
+        planned.min(self.watch.next_sample).min(self.watch.reports.next_arrival()).min(self.loads.next_change())
     }
 
     pub fn stuck_on(&self, source: usize) -> String {

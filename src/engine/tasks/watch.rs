@@ -1,23 +1,21 @@
-//! Samples every host once a second, forecasts its load, and writes its severities.
+//! Every host samples itself once a second, and for each report, and writes its severities.
 
 use std::sync::LazyLock;
 
-use serde_json::json;
-
+use super::commands::RealUse;
+use super::episodes::Episodes;
 use super::monitors::{Counts, MONITORS, Observation};
 use super::processors::Processors;
+use super::reports::Reports;
 use crate::engine::access::{Clock, Measuring, Reporting};
 use crate::engine::hosts::Loads;
-use crate::engine::{Cell, Experiment, Table};
-use crate::infer::severity::digits;
-use crate::model::{Bytes, HostId, LinkId, Result, Time, limits};
+use crate::engine::{Cell, Table};
+use crate::infer::severity::{digits, is_bottleneck};
+use crate::model::{Bytes, HostId, LinkId, Result, Time};
 use crate::policy::Worker;
-use crate::policy::forecast::{self, Forecaster, Scored, Scores};
-use crate::workload::jobs::{Resource, Shares};
+use crate::workload::jobs::{Resource, Shares, sum};
 
 const INTERVAL: Time = Time::from_secs(1);
-/// A model that learns keeps some 400 kB for each host.
-const MOST_MODELLED_HOSTS: u64 = 20_000;
 const NETWORK: usize = Resource::Network as usize;
 
 static COLUMNS: LazyLock<Vec<&str>> = LazyLock::new(|| {
@@ -27,9 +25,7 @@ static COLUMNS: LazyLock<Vec<&str>> = LazyLock::new(|| {
 pub struct Watch {
     pub next_sample: Time,
     last_sample: Time,
-    forecaster: Option<String>,
-    learns: bool,
-    horizon: usize,
+    pub reports: Reports,
     hosts: Vec<Watched>,
     link_bytes: Vec<Bytes>,
 }
@@ -40,8 +36,10 @@ struct Watched {
     /// The wire bytes sent and received by the last sample: in all, and for tasks.
     carried: [f64; 2],
     carried_for_tasks: [f64; 2],
-    forecaster: Option<Scored>,
-    last_flagged: Option<Time>,
+    /// What the last sample found other workloads' flows and programs to take, and everything together.
+    others: Shares,
+    used: Shares,
+    episodes: Episodes,
     last_row: Option<SeverityRow>,
 }
 
@@ -52,41 +50,33 @@ struct SeverityRow {
     samples: [f64; MONITORS.len()],
 }
 
+/// What a sample reads, besides the links' counters.
+pub struct Sources<'a> {
+    /// What each host has sent and received for tasks.
+    pub for_tasks: &'a [[f64; 2]],
+    /// By host; empty where no programs run.
+    pub programs: &'a [RealUse],
+    pub loads: &'a Loads,
+    pub processors: &'a Processors,
+}
+
 impl Watch {
-    pub fn new(experiment: &Experiment, needs_forecasts: bool) -> Result<Self> {
-        let (settings, context) = (&experiment.policies.settings, experiment.policy_context("forecaster".into()));
-        let forecaster = settings.forecaster.clone().or(needs_forecasts.then(|| forecast::LAST.into()));
-        let build = |name: &str| experiment.policies.build::<dyn Forecaster>(name, "policy.forecaster", &context);
-        let learns = forecaster.as_deref().map(build).transpose()?.is_some_and(|built| built.learns());
-        if learns {
-            let count = experiment.hosts.iter().filter(|(_, host)| host.slots > 0).count() as f64;
-            limits::check(count, MOST_MODELLED_HOSTS, "hosts with a model")
-                .map_err(|error| error.at_root_key("policy.forecaster"))?;
-        }
-        let hosts = experiment.hosts.iter().map(|(_, host)| {
-            let name = forecaster.as_deref().filter(|_| host.slots > 0);
-            let built = name.map(build).transpose()?;
-            Ok(Watched { forecaster: built.map(|built| Scored::new(built, settings.horizon)), ..Watched::default() })
-        });
-        let (hosts, horizon) = (hosts.collect::<Result<_>>()?, settings.horizon);
-        Ok(Self {
-            next_sample: Time::ZERO,
-            last_sample: Time::ZERO,
-            forecaster,
-            learns,
-            horizon,
-            hosts,
-            link_bytes: Vec::new(),
-        })
+    pub fn new(hosts: usize, reports: Reports) -> Self {
+        let hosts = (0..hosts).map(|_| Watched::default()).collect();
+        Self { next_sample: Time::ZERO, last_sample: Time::ZERO, reports, hosts, link_bytes: Vec::new() }
     }
 
     pub fn counts(&mut self, host: HostId) -> &mut Counts {
         &mut self.hosts[host.index()].counts
     }
 
-    /// When `host` was last forecast to be a bottleneck.
-    pub fn last_flagged(&self, host: HostId) -> Option<Time> {
-        self.hosts[host.index()].last_flagged
+    pub fn episodes(&self, host: HostId) -> &Episodes {
+        &self.hosts[host.index()].episodes
+    }
+
+    /// What `host` itself sees everything but the run's tasks take.
+    pub fn own_view(&self, host: HostId, loads: &Loads) -> Shares {
+        self.hosts[host.index()].load(loads.of(host))
     }
 
     /// The share of the busier direction of a host's links that was used since the last sample: by everything, and by
@@ -107,73 +97,46 @@ impl Watch {
         shares
     }
 
-    /// `for_tasks` is what each host has sent and received for tasks.
     pub fn sample(
         &mut self,
         world: &mut (impl Measuring + Reporting),
         workers: &mut [Worker],
-        for_tasks: &[[f64; 2]],
-        loads: &Loads,
-        processors: &Processors,
+        sources: Sources,
     ) -> Result<()> {
-        let now = world.now();
+        let (now, Sources { for_tasks, programs, loads, processors }) = (world.now(), sources);
         world.link_bytes(&mut self.link_bytes)?;
-        for worker in workers.iter_mut().filter(|worker| worker.slots > 0) {
-            let host = worker.id;
+        for host in workers.iter().filter(|worker| worker.slots > 0).map(Worker::id) {
             let (all_traffic, other_traffic) = self.network_use(world, host, for_tasks[host.index()]);
-            let (background, demand) = (loads.of(host), processors.demand(host));
-            let mut used: Shares = std::array::from_fn(|resource| background[resource] + demand[resource]);
-            used[NETWORK] += all_traffic;
-            worker.load = background;
-            worker.load[NETWORK] = (background[NETWORK] + other_traffic).min(1.0);
-            let watched = &mut self.hosts[host.index()];
-            watched.forecast(worker, self.horizon, now);
-            watched.write(world, worker, used)?;
+            let (watched, real) =
+                (&mut self.hosts[host.index()], programs.get(host.index()).copied().unwrap_or_default());
+            (watched.others, watched.used) =
+                (real.others, sum([loads.of(host), processors.demand(host), real.tasks, real.others]));
+            watched.others[NETWORK] = other_traffic;
+            watched.used[NETWORK] += all_traffic;
+            watched.episodes.observe(now, watched.load(loads.of(host)).into_iter().any(is_bottleneck));
         }
-        (self.last_sample, self.next_sample) = (now, now.next_multiple_of(INTERVAL));
+        self.reports.send(now, self.hosts.iter().zip(&*workers).map(|(host, worker)| host.load(loads.of(worker.id))));
+        self.reports.deliver(now, workers);
+        for worker in workers.iter().filter(|worker| worker.slots > 0) {
+            self.hosts[worker.id.index()].write(world, worker, self.reports.has_forecasts())?;
+        }
+        (self.last_sample, self.next_sample) = (now, now.next_multiple_of(INTERVAL).min(self.reports.next_report));
         Ok(())
-    }
-
-    pub fn report(&self, world: &mut impl Reporting) {
-        let Some(name) = &self.forecaster else { return };
-        let mut scores = Scores::default();
-        self.hosts.iter().flat_map(|host| &host.forecaster).for_each(|forecaster| scores.add(&forecaster.scores));
-        let mut values = json!(scores);
-        (values["model"], values["horizon"]) = (json!(name), json!(self.horizon));
-        let line = |[precision, recall, onsets]: [String; 3]| {
-            format!("precision {precision}, recall {recall}, onsets {onsets}")
-        };
-        let mut text = format!("forecasts by {name}: {}", line(scores.model().percentages()));
-        if self.learns {
-            text += &format!("\nforecasts by last: {}", line(scores.last().percentages()));
-        }
-        world.report_for_run("forecast", values, text);
     }
 }
 
 impl Watched {
-    /// With a longer horizon, a bottleneck in the very next step still counts.
-    fn forecast(&mut self, worker: &mut Worker, horizon: usize, now: Time) {
-        worker.forecast = worker.load;
-        let Some(scored) = &mut self.forecaster else { return };
-        scored.step(&worker.load, &mut worker.forecast);
-        if horizon > 1 {
-            let mut next = Shares::default();
-            scored.forecaster.forecast(1, &mut next);
-            worker.forecast = std::array::from_fn(|resource| worker.forecast[resource].max(next[resource]));
-        }
-        if worker.is_bottleneck() {
-            self.last_flagged = Some(now);
-        }
+    fn load(&self, background: Shares) -> Shares {
+        sum([background, self.others]).map(|share| share.min(1.0))
     }
 
     /// Writes a row, unless it would repeat the host's last.
-    fn write(&mut self, world: &mut impl Reporting, worker: &Worker, used: Shares) -> Result<()> {
-        let observation = Observation { slots: worker.slots, used, counts: self.counts };
+    fn write(&mut self, world: &mut impl Reporting, worker: &Worker, has_forecast: bool) -> Result<()> {
+        let observation = Observation { slots: worker.slots, used: self.used, counts: self.counts };
         self.counts = Counts { pending: self.counts.pending, ..Counts::default() };
         let row = SeverityRow {
-            state: digits(&used),
-            forecast: self.forecaster.as_ref().map(|_| digits(&worker.forecast)),
+            state: digits(&self.used),
+            forecast: has_forecast.then(|| digits(&worker.forecast)),
             samples: MONITORS.map(|monitor| (monitor.sample(&observation).min(1.0) * 1000.0).round() / 1000.0),
         };
         if self.last_row.as_ref() == Some(&row) {

@@ -21,6 +21,7 @@ impl Tenant {
             Phase::Pausing(migration, until) if until <= world.now() => {
                 migration.complete(world, &mut self.app)?;
                 self.sampler.restart(world, &mut self.app)?;
+                self.truth.restart(world, &mut self.app.meter)?;
                 Phase::Running
             }
             waiting => waiting,
@@ -61,6 +62,10 @@ impl Tenant {
         let is_sample_due = self.next_sample() <= now;
         let sightings =
             if is_sample_due { self.sampler.sample(world, &mut self.app, self.probe.smoothing)? } else { Vec::new() };
+        let must_place = matches!(self.phase, Phase::Arriving(at) if at <= now);
+        if is_sample_due || must_place || !self.truth.has_looked() {
+            self.truth.look(world, &mut self.app.meter)?;
+        }
         let Some(survey) = &mut self.survey else {
             let mut has_changed = false;
             while matches!(self.phase, Phase::Running) && self.changes.pop_if(|at| *at <= now).is_some() {
@@ -70,10 +75,9 @@ impl Tenant {
         };
         survey.collect(world, &mut self.app)?;
         survey.note_traffic(sightings, now);
-        let must_place = matches!(self.phase, Phase::Arriving(at) if at <= now);
         let is_new = survey.infer(now, is_sample_due || must_place);
         if is_sample_due || must_place {
-            survey.record(world, &self.app.name)?;
+            survey.record(world, &self.app.name, &self.truth)?;
         }
         // Until the VMs have been sampled where they are, it cannot know that anywhere else is better.
         Ok(is_new && self.sampler.has_sampled())
@@ -103,7 +107,7 @@ impl Tenant {
         let map = &self.planner.map;
         match (&self.survey, self.capacity) {
             (Some(survey), _) => survey.estimator.expected(),
-            (None, Capacity::Oracle) => Capacities::new(map, |link| world.true_capacity(link).bytes_per_sec()),
+            (None, Capacity::Oracle) => Capacities::new(map, |link| self.truth.available(world, link)),
             (None, _) => Capacities::new(map, |link| map.nominal(link)),
         }
     }
@@ -157,6 +161,7 @@ impl Tenant {
             return Ok(Phase::BackingOff(world.now() + settings.backoff * self.backoffs.random::<f64>()));
         }
         let copies = migration.begin(world, &mut self.app, settings, number)?;
+        self.bill.tell(world, &migration);
         self.bill.moves += 1;
         self.bill.moved_vms += migration.steps.len() as u64;
         self.bill.state_bytes =

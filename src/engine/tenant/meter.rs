@@ -73,6 +73,11 @@ impl Meter {
         Ok(())
     }
 
+    /// By link.
+    pub fn carried(&self) -> &[f64] {
+        &self.carried
+    }
+
     pub fn delivered(&self, flow: TransferKey) -> Bytes {
         self.gauges.get(&flow).map_or(Bytes::ZERO, |gauge| gauge.delivered)
     }

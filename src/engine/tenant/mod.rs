@@ -11,6 +11,7 @@ mod room;
 mod sampler;
 mod survey;
 mod tables;
+mod truth;
 
 use std::sync::Arc;
 
@@ -28,6 +29,7 @@ use planner::Planner;
 use room::Room;
 use sampler::Sampler;
 use survey::Survey;
+use truth::Truth;
 
 enum Phase {
     /// The VMs are placed at this time.
@@ -52,6 +54,7 @@ pub struct Tenant {
     room: Room,
     planner: Planner,
     sampler: Sampler,
+    truth: Truth,
     capacity: Capacity,
     probe: ProbeSettings,
     /// Whether the controller stays on once the VMs are placed.
@@ -87,6 +90,7 @@ pub fn open(settings: &vms::Settings, opening: &mut Opening) -> Result<Tenant> {
         survey: infers.then(|| Survey::new(&map, opening, settings.start)),
         planner: Planner { map, placer, migration: policy.migration.clone() },
         sampler: Sampler::default(),
+        truth: Truth::new(topology.links().len(), experiment.transport.efficiency()),
         capacity: policy.capacity,
         probe: policy.probe.clone(),
         rebalances,

@@ -77,7 +77,7 @@ fn explain(situation: &Situation, vms: &[usize], old: &[HostId], new: &[HostId])
     let pair = moving.max_by(|a, b| saving(a).total_cmp(&saving(b)))?;
     let links = map.between(old[pair.src], old[pair.dst]);
     let narrowest = links.min_by(|&a, &b| capacities.single[a].total_cmp(&capacities.single[b]));
-    let bottleneck = narrowest.map(|link| map.links[link].name.clone());
+    let bottleneck = narrowest.map(|link| map.links[link].name());
     let [before, after] = [old, new].map(|hosts| Rate::from_bytes_per_sec(capacity(pair, hosts)));
     let (src, dst) = (vms[pair.src], vms[pair.dst]);
     let change = match &bottleneck {

@@ -6,9 +6,9 @@ use super::app::App;
 use super::meter::Mark;
 use super::tables::{PROBES, whereabouts};
 use crate::engine::access::{Hosting, Moving, Reporting};
-use crate::engine::flood::Flood;
+use crate::engine::flood::{Flood, ProbePath};
 use crate::model::{Bytes, HostId, Rate, Result, Time};
-use crate::policy::probe::{Purpose, Sighting};
+use crate::policy::probe::{ProbeSettings, Purpose, Sighting};
 
 #[derive(Clone, Copy, Debug)]
 pub struct End {
@@ -32,10 +32,15 @@ pub fn open_ends(world: &impl Hosting, app: &App) -> Vec<SmallVec<[End; 2]>> {
     ends
 }
 
+fn ways([one, other]: [End; 2]) -> [ProbePath; 2] {
+    [(one, other), (other, one)].map(|(from, to)| ProbePath { src: from.host, dst: to.host, key: None })
+}
+
 struct Probe {
     purpose: Purpose,
     ends: [End; 2],
-    flood: Flood,
+    /// From the first end to the second, and perhaps back. They keep the same times.
+    floods: Vec<Flood>,
     start: Time,
     /// The end of its warm-up.
     mark: Mark,
@@ -52,7 +57,7 @@ pub struct Probes {
 
 impl Probes {
     pub fn due(&self) -> Time {
-        self.running.iter().map(|probe| probe.flood.due()).min().unwrap_or(Time::NEVER)
+        self.running.iter().map(|probe| probe.floods[0].due()).min().unwrap_or(Time::NEVER)
     }
 
     /// The slots that its temporary VMs hold.
@@ -67,7 +72,7 @@ impl Probes {
         app: &mut App,
         purpose: Purpose,
         ends: [End; 2],
-        length: Time,
+        settings: &ProbeSettings,
     ) -> Result<()> {
         for end in ends {
             match end.worker {
@@ -75,9 +80,10 @@ impl Probes {
                 None => assert!(world.slots_mut().borrow(end.host), "an open end has a free slot"),
             }
         }
-        let (flood, start) = (Flood::start(world, ends[0].host, ends[1].host, length)?, world.now());
-        app.meter.watch(world, flood.flow());
-        self.running.push(Probe { purpose, ends, flood, start, mark: Mark::default() });
+        let ways = ways(ends).into_iter().take(1 + usize::from(settings.both_ways));
+        let floods: Vec<Flood> = ways.map(|path| Flood::start(world, path, settings.length)).collect::<Result<_>>()?;
+        floods.iter().for_each(|flood| app.meter.watch(world, flood.flow()));
+        self.running.push(Probe { purpose, ends, floods, start: world.now(), mark: Mark::default() });
         Ok(())
     }
 
@@ -86,22 +92,26 @@ impl Probes {
         &mut self,
         world: &mut (impl Moving + Hosting + Reporting),
         app: &mut App,
-    ) -> Result<Option<(Purpose, Sighting)>> {
-        while let Some(due) = self.running.iter().position(|probe| probe.flood.due() <= world.now()) {
+    ) -> Result<Option<(Purpose, Vec<Sighting>)>> {
+        while let Some(due) = self.running.iter().position(|probe| probe.floods[0].due() <= world.now()) {
             app.meter.read(world)?;
             let probe = &mut self.running[due];
-            let Some(reading) = probe.flood.poll(world)? else {
+            let readings: Vec<_> = probe.floods.iter_mut().map(|flood| flood.poll(world)).collect::<Result<_>>()?;
+            let found =
+                readings.into_iter().map(|reading| reading.map(|reading| (reading.delivered, Some(reading.rate))));
+            let Some(found) = found.collect::<Option<Vec<_>>>() else {
                 probe.mark = app.meter.mark(world.now());
                 continue;
             };
             let probe = self.running.remove(due);
-            let span = (world.now() - probe.mark.at).secs();
-            let crossed = app.meter.since(&probe.mark).suspects(probe.flood.flow(), span);
-            self.settle(world, app, &probe, reading.delivered, Some(reading.rate))?;
-            if let Some(crossed) = crossed {
-                let [src, dst] = probe.ends.map(|end| end.host);
-                return Ok(Some((probe.purpose, Sighting { src, dst, crossed, flat_out: true })));
-            }
+            let (window, span) = (app.meter.since(&probe.mark), (world.now() - probe.mark.at).secs());
+            let sightings =
+                probe.floods.iter().zip(ways(probe.ends)).filter_map(|(flood, ProbePath { src, dst, .. })| {
+                    Some(Sighting { src, dst, crossed: window.suspects(flood.flow(), span)?, flat_out: true })
+                });
+            let sightings = sightings.collect();
+            self.settle(world, app, &probe, &found)?;
+            return Ok(Some((probe.purpose, sightings)));
         }
         Ok(None)
     }
@@ -109,22 +119,23 @@ impl Probes {
     /// Ends every probe without a reading.
     pub fn cancel(&mut self, world: &mut (impl Moving + Hosting + Reporting), app: &mut App) -> Result<()> {
         for probe in std::mem::take(&mut self.running) {
-            let bytes = world.stop_transfer(probe.flood.flow())?;
-            self.settle(world, app, &probe, bytes, None)?;
+            let stop = |flood: &Flood| Ok((world.stop_transfer(flood.flow())?, None));
+            let found: Vec<_> = probe.floods.iter().map(stop).collect::<Result<_>>()?;
+            self.settle(world, app, &probe, &found)?;
         }
         Ok(())
     }
 
-    /// Frees the ends of a probe whose flow has stopped, and charges for it.
+    /// Frees the ends of a probe whose flows have stopped, and charges for it. `found` has the bytes and the rate of each.
     fn settle(
         &mut self,
         world: &mut (impl Moving + Hosting + Reporting),
         app: &mut App,
         probe: &Probe,
-        bytes: Bytes,
-        rate: Option<Rate>,
+        found: &[(Bytes, Option<Rate>)],
     ) -> Result<()> {
-        app.meter.close(probe.flood.flow(), bytes);
+        probe.floods.iter().zip(found).for_each(|(flood, &(bytes, _))| app.meter.close(flood.flow(), bytes));
+        let (bytes, rate) = (found.iter().map(|&(bytes, _)| bytes).sum::<Bytes>(), |way: usize| found.get(way)?.1);
         for end in probe.ends {
             match end.worker {
                 Some(vm) => app.set_paused(world, vm, false)?,
@@ -137,7 +148,7 @@ impl Probes {
         let [(src, src_rack), (dst, dst_rack)] = probe.ends.map(|end| whereabouts(world.topology(), end.host));
         let names = [&*app.name, probe.purpose.name(), &src, &dst, &src_rack, &dst_rack].map(Into::into);
         let workers = probe.ends.map(|end| end.worker.into());
-        let numbers = [probe.start.into(), world.now().into(), bytes.into(), rate.into()];
+        let numbers = [probe.start.into(), world.now().into(), bytes.into(), rate(0).into(), rate(1).into()];
         world.record_row(&PROBES, &[&names[..], &workers, &numbers].concat())
     }
 }

@@ -7,6 +7,7 @@ use rand::RngExt;
 use super::app::App;
 use super::probes::{self, Probes};
 use super::tables::ESTIMATES;
+use super::truth::Truth;
 use crate::engine::Opening;
 use crate::engine::access::{Hosting, Measuring, Moving, Reporting};
 use crate::model::random::Stream;
@@ -52,16 +53,20 @@ impl Survey {
 
     /// Reads the probes that have run their time.
     pub fn collect(&mut self, world: &mut (impl Moving + Hosting + Reporting), app: &mut App) -> Result<()> {
-        while let Some((purpose, sighting)) = self.probes.finish_due(world, app)? {
+        while let Some((purpose, sightings)) = self.probes.finish_due(world, app)? {
+            let Some(sighting) = sightings.first() else { continue };
             let [from, to] = [sighting.src, sighting.dst].map(|host| self.map.topology.rack_of(host));
             // A probe inside a rack says nothing of the way out of it.
             if from != to {
                 [from, to].into_iter().for_each(|rack| self.explorer.mark_measured(rack, world.now()));
-                if self.settings.follow_up && purpose != Purpose::FollowUp && self.estimator.is_good_news(&sighting) {
+                if self.settings.follow_up
+                    && purpose != Purpose::FollowUp
+                    && sightings.iter().any(|sighting| self.estimator.is_good_news(sighting))
+                {
                     self.explorer.follow_up(from, to);
                 }
             }
-            self.estimator.note([sighting]);
+            self.estimator.note(&sightings);
         }
         Ok(())
     }
@@ -75,7 +80,7 @@ impl Survey {
                 [from, to].into_iter().for_each(|rack| self.explorer.mark_measured(rack, now));
             }
         }
-        self.estimator.note(sightings);
+        self.estimator.note(&sightings);
     }
 
     /// Ends the round if its time has come or it is `urgent`. Returns whether that brought anything new.
@@ -103,7 +108,7 @@ impl Survey {
             let open = probes::open_ends(world, app);
             if let Some((purpose, from, to)) = self.explorer.next(world.now(), |rack| open[rack.index()].len()) {
                 let ends = [open[from.index()][0], open[to.index()][usize::from(from == to)]];
-                self.probes.start(world, app, purpose, ends, self.settings.length)?;
+                self.probes.start(world, app, purpose, ends, &self.settings)?;
             }
         }
         let per_second = self.settings.rate / 60.0 * vms as f64 / self.all_slots;
@@ -113,18 +118,23 @@ impl Survey {
     }
 
     /// Writes what is believed of each link beside the truth, which only the results see.
-    pub fn record(&self, world: &mut (impl Measuring + Reporting), name: &str) -> Result<()> {
+    pub fn record(&self, world: &mut (impl Measuring + Reporting), name: &str, truth: &Truth) -> Result<()> {
         for (index, link) in self.map.links.iter().enumerate().filter(|(_, link)| !link.cables.is_empty()) {
             let cables = || link.cables.iter().copied();
             let count = link.cables.len() as f64;
             let rate = cables().map(|cable| self.map.nominal(cable)).sum::<f64>() / count;
-            let truth = cables().map(|cable| world.true_capacity(cable).bytes_per_sec()).sum::<f64>() / count;
+            let truth = cables().map(|cable| truth.available(world, cable)).sum::<f64>() / count;
             let share = self.estimator.estimate(index);
             let rates = [rate, share.mean * rate, share.low * rate, share.high * rate, truth];
             let rates = rates.map(|rate| Rate::from_bytes_per_sec(rate.round()).into());
             world.record_row(
                 &ESTIMATES,
-                &[&[world.now().into(), name.into(), (&*link.name).into()], &rates[..]].concat(),
+                &[
+                    &[world.now().into(), name.into(), (&*link.name()).into()],
+                    &rates[..],
+                    &[(&*link.from).into(), (&*link.to).into()],
+                ]
+                .concat(),
             )?;
         }
         Ok(())

@@ -4,7 +4,7 @@ use crate::engine::Table;
 
 pub const ESTIMATES: Table = Table {
     name: "vm_estimates",
-    columns: &["time_s", "workload", "link", "rate_bps", "mean_bps", "low_bps", "high_bps", "true_bps"],
+    columns: &["time_s", "workload", "link", "rate_bps", "mean_bps", "low_bps", "high_bps", "true_bps", "from", "to"],
 };
 
 pub const MOVES: Table = Table {
@@ -31,8 +31,19 @@ pub const LOCATIONS: Table =
 pub const PROBES: Table = Table {
     name: "vm_probes",
     columns: &[
-        "workload", "purpose", "src", "dst", "src_rack", "dst_rack", "src_vm", "dst_vm", "start_s", "end_s", "bytes",
+        "workload",
+        "purpose",
+        "src",
+        "dst",
+        "src_rack",
+        "dst_rack",
+        "src_vm",
+        "dst_vm",
+        "start_s",
+        "end_s",
+        "bytes",
         "rate_bps",
+        "back_rate_bps",
     ],
 };
 

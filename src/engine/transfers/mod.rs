@@ -157,10 +157,14 @@ impl Tracking for World<'_> {
 }
 
 impl Moving for World<'_> {
-    fn start_probe(&mut self, src: HostId, dst: HostId) -> Result<TransferKey> {
+    fn start_probe(&mut self, src: HostId, dst: HostId, path_key: Option<u64>) -> Result<TransferKey> {
         let coflow = self.open_coflow(String::new(), 1.0);
         let plain = workload::Transfer::new(0, src, dst, Bytes::ZERO, self.now);
-        let key = self.add_transfer(coflow, workload::Transfer { payload: Payload::Endless, ..plain })?;
+        let key = self.admit(coflow, workload::Transfer { payload: Payload::Endless, ..plain })?;
+        let transfer = &mut self.transfers[key.slot()];
+        transfer.path_key = path_key.unwrap_or(transfer.path_key);
+        self.connect(key)?;
+        self.start(key)?;
         self.close_coflow(coflow)?;
         Ok(key)
     }

@@ -5,8 +5,8 @@ use std::time::Duration;
 use rackem_testbed::programs::{self, Change, Exit, News};
 
 use super::Testbed;
-use crate::fabric::{Ending, Launch, ProgramFlow, ProgramStatus, Programs};
-use crate::model::{Bytes, HostId, Result, Time};
+use crate::fabric::{Ending, Launch, ProgramFlow, ProgramStatus, ProgramUsage, Programs};
+use crate::model::{Bytes, HostId, Rate, Result, Time};
 
 /// How soon one program follows another that it waits for.
 const LOOK_EVERY: Duration = Duration::from_millis(2);
@@ -68,6 +68,17 @@ impl Programs for Testbed {
 
     fn life(&self, program: usize) -> &ProgramStatus {
         &self.programs.lives[program]
+    }
+
+    fn usage(&mut self) -> Result<Vec<ProgramUsage>> {
+        let usages = self.supervisor()?.usage()?.into_iter().map(|usage| ProgramUsage {
+            program: usage.program,
+            host: HostId::new(usage.host),
+            cores: usage.cores,
+            memory: Bytes::new(usage.memory_bytes),
+            disk: Rate::from_bytes_per_sec(usage.disk_bytes_per_second),
+        });
+        Ok(usages.collect())
     }
 
     fn finish(&mut self) -> Result<Option<Vec<ProgramFlow>>> {

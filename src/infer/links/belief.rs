@@ -32,6 +32,13 @@ impl Belief {
         Self::from_weights(std::array::from_fn(width))
     }
 
+    /// Wholly free with this `chance`, and else anything.
+    pub fn free_with(chance: f64) -> Self {
+        Self::from_weights(std::array::from_fn(|cell| {
+            (1.0 - chance) * width(cell) + chance * f64::from(cell == CELLS - 1)
+        }))
+    }
+
     pub fn from_weights(weights: [f64; CELLS]) -> Self {
         let total: f64 = weights.iter().sum();
         let mass = weights.map(|weight| weight / total);

@@ -38,9 +38,17 @@ impl<'a> Chain<'a> {
         Self { priors, readings, crossing, shares, misfits, replaced: Vec::new() }
     }
 
-    /// Each link's marginal. The first fifth of the sweeps only forgets the start.
-    pub fn sample(mut self, sweeps: u32, random: &mut Stream) -> Vec<Belief> {
+    /// Each link's marginal.
+    pub fn sample(self, sweeps: u32, random: &mut Stream) -> Vec<Belief> {
         let mut visits = vec![[0.0; CELLS]; self.shares.len()];
+        self.run(sweeps, random, |shares| {
+            visits.iter_mut().zip(shares).for_each(|(visits, &share)| visits[cell_of(share)] += 1.0);
+        });
+        visits.into_iter().map(Belief::from_weights).collect()
+    }
+
+    /// Shows `visit` the shares after each sweep but the first fifth, which only forget the start.
+    pub fn run(mut self, sweeps: u32, random: &mut Stream, mut visit: impl FnMut(&[f64])) {
         for sweep in 0..sweeps {
             for link in 0..self.shares.len() {
                 match random.random_range(0..4) {
@@ -50,10 +58,9 @@ impl<'a> Chain<'a> {
                 }
             }
             if sweep >= sweeps / 5 {
-                visits.iter_mut().zip(&self.shares).for_each(|(visits, &share)| visits[cell_of(share)] += 1.0);
+                visit(&self.shares);
             }
         }
-        visits.into_iter().map(Belief::from_weights).collect()
     }
 
     /// A small step in proportion, which explores a share that the readings pin down.

@@ -5,6 +5,7 @@
 
 mod belief;
 mod chain;
+pub mod snapshot;
 #[cfg(test)]
 mod tests;
 
@@ -60,6 +61,11 @@ impl Filter {
     /// Lets a round pass.
     pub fn advance(&mut self) {
         self.beliefs.iter_mut().for_each(|belief| *belief = self.drift.apply(belief));
+    }
+
+    /// The share that a link has less than, with this `chance`.
+    pub fn quantile(&self, link: usize, chance: f64) -> f64 {
+        self.beliefs[link].quantile(chance)
     }
 
     pub fn estimate(&self, link: usize) -> Estimate {

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::{excerpt, number};
 use crate::model::limits::{MAX_SIZE, MAX_TIME};
-use crate::model::{Bytes, Error, Result, Time};
+use crate::model::{Bytes, Error, Rate, Result, Time};
 
 /// A cell of a table or a word of a line. It is never empty, and has no spaces around it.
 #[derive(Clone, Copy, Debug)]
@@ -21,6 +21,10 @@ pub struct Field<'a> {
 impl<'a> Field<'a> {
     pub fn text(self) -> &'a str {
         self.text
+    }
+
+    pub fn column(self) -> &'a str {
+        self.name
     }
 
     /// Reads the text with `read`, and places its error here.
@@ -92,6 +96,12 @@ impl<'a> Field<'a> {
         }
         let time = unit * self.non_negative()?;
         if time <= MAX_TIME { Ok(time) } else { Err(self.error("is beyond the limit of 100 days")) }
+    }
+
+    /// A number of `unit`s, or a rate with its own unit.
+    pub fn rate(self, unit: Rate) -> Result<Rate> {
+        let rate = if self.has_unit() { self.parse(str::parse)? } else { unit * self.non_negative()? };
+        if rate.bits_per_sec() <= 1e18 { Ok(rate) } else { Err(self.error("is too large")) }
     }
 
     fn has_unit(self) -> bool {

@@ -33,7 +33,7 @@ pub fn names(list: &str) -> impl Iterator<Item = &str> {
 }
 
 /// A text file, with no byte-order mark and with `\n` at the end of its lines.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Document {
     path: PathBuf,
     text: String,

@@ -31,6 +31,9 @@ pub struct Row<'a> {
 }
 
 impl Table {
+    /// What the rows of a [square](Self::square) table know their first column by.
+    pub const CORNER: &str = "the row's name";
+
     /// Reads a table whose header has every `required` column, of which there must be at least one.
     pub fn read(path: &Path, required: &[&str], optional: &[&str]) -> Result<Self> {
         Self::new(Document::read(path)?, required, optional)
@@ -54,6 +57,27 @@ impl Table {
         })?;
         let names: Vec<String> = columns.iter().map(|&name| name.to_owned()).collect();
         Ok(Self::laid_out(document, Layout { delimiter, start, written: Vec::new(), names: names.clone() }, names))
+    }
+
+    /// A matrix whose columns bear the names of its rows, which rows know them by. `None` if the file is no such thing.
+    pub fn square(document: Document) -> Option<Self> {
+        let lines: Vec<_> = header::first_lines(&document).collect();
+        let layout = lines.iter().enumerate().find_map(|(position, &(_, start, line))| {
+            DELIMITERS.into_iter().find_map(|delimiter| {
+                let written = header::cells(line, delimiter);
+                let mut below = lines[position + 1..].iter().map(|&(.., line)| header::cells(line, delimiter));
+                let first_name = below.find_map(|cells| cells.into_iter().next())?;
+                let columns = written.get(1..).filter(|columns| columns.contains(&first_name))?;
+                let names = [Self::CORNER.to_owned()].into_iter().chain(columns.iter().cloned()).collect();
+                Some(Layout { delimiter, start: start + line.len(), written, names })
+            })
+        })?;
+        let asked = layout.names.clone();
+        Some(Self::laid_out(document, layout, asked))
+    }
+
+    pub fn has(&self, column: &str) -> bool {
+        self.layout.names.iter().any(|name| name == column)
     }
 
     fn laid_out(document: Document, layout: Layout, asked: Vec<String>) -> Self {
@@ -134,8 +158,16 @@ impl Row<'_> {
 
     /// The cell in `column`; `None` if it is empty or the table has no such column.
     pub fn optional(&self, column: &str) -> Option<Field<'_>> {
+        self.at(self.table.layout.names.iter().position(|name| name == column)?)
+    }
+
+    /// The cells that are not empty.
+    pub fn fields(&self) -> impl Iterator<Item = Field<'_>> {
+        (0..self.table.layout.names.len()).filter_map(|position| self.at(position))
+    }
+
+    fn at(&self, position: usize) -> Option<Field<'_>> {
         let Table { document, layout, decimal_mark, .. } = self.table;
-        let position = layout.names.iter().position(|name| name == column)?;
         let text = formula::unguard(self.cells.get(position)?.trim());
         let (name, path) = (layout.names[position].as_str(), document.path());
         (!text.is_empty()).then_some(Field { text, name, path, line: self.line, decimal_mark: *decimal_mark })

@@ -52,7 +52,8 @@ struct Seat {
     host: HostId,
     /// The position of its rack among those in use.
     site: usize,
-    pace: f64,
+    /// Of sending, and of receiving.
+    paces: [f64; 2],
     /// How long it stands still to get here.
     downtime: f64,
     /// How long its host's link needs for all that the tenant sends, and for all that it receives.
@@ -105,7 +106,7 @@ impl<'a> Scorer<'a> {
             sites: Vec::new(),
             ways: Vec::new(),
             longest: Vec::new(),
-            trunk_loads: vec![0.0; 2 * situation.map.links.len()],
+            trunk_loads: vec![0.0; situation.map.links.len()],
             host_loads: vec![[0.0; 2]; situation.free.len()],
         }
     }
@@ -144,7 +145,8 @@ impl<'a> Scorer<'a> {
                 }
                 _ => 0.0,
             };
-            self.seats.push(Seat { host, site, pace: 1.0 / capacities.host(host), downtime, ..Seat::default() });
+            let paces = capacities.host(host).map(f64::recip);
+            self.seats.push(Seat { host, site, paces, downtime, ..Seat::default() });
         }
         self.ways.clear();
         for &from in &self.sites {
@@ -168,16 +170,17 @@ impl<'a> Scorer<'a> {
             }
         }
         for seat in &mut self.seats {
-            [seat.sending, seat.receiving] = self.host_loads[seat.host.index()].map(|bytes| bytes * seat.pace);
+            [seat.sending, seat.receiving] =
+                [0, 1].map(|way| self.host_loads[seat.host.index()][way] * seat.paces[way]);
         }
         self.seats.iter().for_each(|seat| self.host_loads[seat.host.index()] = [0.0; 2]);
 
         let paths = || sites.iter().flat_map(|&from| sites.iter().map(move |&to| map.path(from, to)));
         for (path, way) in paths().zip(&self.ways) {
-            path.iter().for_each(|hop| self.trunk_loads[hop.index()] += way.bytes);
+            path.iter().for_each(|hop| self.trunk_loads[hop.link()] += way.bytes);
         }
         for (path, way) in paths().zip(&mut self.ways) {
-            let times = path.iter().map(|hop| self.trunk_loads[hop.index()] / capacities.total[hop.link()]);
+            let times = path.iter().map(|hop| self.trunk_loads[hop.link()] / capacities.total[hop.link()]);
             way.draining = times.fold(0.0, larger);
         }
         self.trunk_loads.fill(0.0);
@@ -197,7 +200,7 @@ impl<'a> Scorer<'a> {
             } else {
                 let way = &self.ways[src.site * self.sites.len() + dst.site];
                 byte_hops += pair.bytes * way.hops;
-                let alone = pair.bytes * larger(way.pace, larger(src.pace, dst.pace));
+                let alone = pair.bytes * larger(way.pace, larger(src.paces[0], dst.paces[1]));
                 larger(larger(alone, way.draining), larger(src.sending, dst.receiving))
             };
             let time = larger(sending, pair.least_time) + larger(src.downtime, dst.downtime);

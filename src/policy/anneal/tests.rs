@@ -19,8 +19,8 @@ struct Case {
 
 impl Case {
     /// Every host has one slot free, and `share` gives each merged link's by its name.
-    fn new(map: Arc<Map>, demands: Vec<Demand>, share: impl FnMut(&str) -> f64) -> Self {
-        let shares: Vec<f64> = map.links.iter().map(|link| link.name.as_str()).map(share).collect();
+    fn new(map: Arc<Map>, demands: Vec<Demand>, mut share: impl FnMut(&str) -> f64) -> Self {
+        let shares: Vec<f64> = map.links.iter().map(|link| share(&link.name())).collect();
         let capacities = Capacities::new(&map, |cable| shares[map.merged(cable)]);
         Self { free: vec![1; map.topology.host_count()], map, capacities, migration: Default::default(), demands }
     }
@@ -53,7 +53,9 @@ fn anneal(settings: Settings, seed: u64) -> Anneal {
 fn each_cost_is_what_its_formula_gives() {
     let slow = Demand { utilization: 0.5, ..demand(1, 2, 30.0) };
     let demands = vec![demand(0, 1, 100.0), demand(0, 2, 20.0), slow, demand(0, 3, 25.0)];
-    let mut case = Case::new(Map::for_test(1, 2, 2), demands, |name| if name.starts_with("tor1") { 0.25 } else { 1.0 });
+    let mut case = Case::new(Map::for_test(1, 2, 2), demands, |name| {
+        if name.contains("tor1") && name.contains("agg") { 0.25 } else { 1.0 }
+    });
     let hosts = [0, 1, 2, 3].map(HostId::new);
     // Alone, the pairs take 100, 80, 120 and 100 s. Shared, h0 sends for 145 s and rack1 receives for 75 / 0.5 s.
     let linear = (175.0 - 1.75 * 8.0) / 1e9;
@@ -99,9 +101,9 @@ fn finds_the_exhaustive_optimum_of_small_cases() {
 fn only_the_group_move_leaves_a_rack_for_a_better_one() {
     // Any VM that goes ahead alone must talk to the rest over trunks that are slower still.
     let share = |name: &str| {
-        if name == "rack1" {
+        if name.contains("rack1") {
             1.0
-        } else if name == "rack0" {
+        } else if name.contains("rack0") {
             0.2
         } else {
             0.01
@@ -134,7 +136,7 @@ fn where_all_links_are_alike_it_takes_the_fewest_racks_and_pods() {
 
 #[test]
 fn moves_no_vm_that_need_not() {
-    let share = |name: &str| if name.starts_with("tor2") { 0.1 } else { 1.0 };
+    let share = |name: &str| if name.contains("tor2") && name.contains("agg") { 0.1 } else { 1.0 };
     let mut case = Case::new(Map::for_test(1, 4, 2), all_to_all(5, 1000.0), share);
     case.free[..5].fill(0);
     let home: Vec<HostId> = (0..5).map(HostId::new).collect();

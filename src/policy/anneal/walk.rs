@@ -101,7 +101,8 @@ impl<'a> Walk<'a> {
         let (centre, hops_decide) = (self.racks[0].0, random.random::<bool>());
         self.racks.sort_by_cached_key(|&(rack, room)| {
             let hops = map.path(centre, rack).len();
-            let width = capacities.across(map, centre, rack).min(capacities.host(self.usable[rack.index()][0]));
+            let [sending, receiving] = capacities.host(self.usable[rack.index()][0]);
+            let width = capacities.across(map, centre, rack).min(sending).min(receiving);
             // The bits of a positive float are in the order of its value.
             (rack != centre, if hops_decide { hops } else { 0 }, Reverse(width.to_bits()), hops, Reverse(room))
         });

@@ -45,8 +45,7 @@ fn refuse_service(cluster: &Cluster, service: &Service) -> Result<()> {
         Err(Error::input(format!("`{name}` fits nowhere: {reason}")))
     };
     if able().next().is_none() {
-        let larger = |a: Resources, b: Resources| Resources { cpu: a.cpu.max(b.cpu), memory: a.memory.max(b.memory) };
-        let largest = allowed().flat_map(rooms).fold(Resources::ZERO, larger);
+        let largest = allowed().flat_map(rooms).fold(Resources::ZERO, Resources::max);
         let reason = match service.demand.shortage(largest, cluster.has_units) {
             Some((resource, needed, offered)) => {
                 format!("it needs {needed} of {resource}, and no machine or VM that may hold it offers over {offered}")
@@ -97,6 +96,21 @@ pub fn violations(cluster: &Cluster, placement: &Placement) -> Vec<String> {
         }
     }
     let [on_machines, in_racks] = [Level::Machine, Level::Rack].map(|level| score::shares(cluster, placement, level));
+    let mut held = vec![0; cluster.machines.len()];
+    placement.0.iter().for_each(|&node| held[cluster.nodes[node].machine] += 1);
+    for (machine, held) in cluster.machines.iter().zip(held) {
+        let most = machine.max_containers.filter(|&most| held > most);
+        found.extend(most.map(|most| format!("`{}` holds {held} containers, but takes at most {most}", machine.name)));
+    }
+    for (index, service) in cluster.services.iter().enumerate() {
+        for &(other, level) in service.apart.iter().filter(|&&(other, _)| other > index) {
+            let (places, place) = if level == Level::Machine { (&on_machines, "machine") } else { (&in_racks, "rack") };
+            if places[index].iter().any(|own| places[other].iter().any(|theirs| own.0 == theirs.0)) {
+                let (name, other) = (&service.name, &cluster.services[other].name);
+                found.push(format!("`{name}` and `{other}` share a {place}, but must be kept apart"));
+            }
+        }
+    }
     for ((service, machines), racks) in cluster.services.iter().zip(on_machines).zip(in_racks) {
         let (name, most) = (&service.name, service.max_per_machine.unwrap_or(u32::MAX));
         let counts = machines.iter().map(|&(machine, share)| (machine, (share * service.replicas() as f64).round()));

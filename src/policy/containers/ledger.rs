@@ -1,5 +1,6 @@
 //! The cost of a placement, kept up to date move by move, with moves that can be taken back.
 
+use super::balance::Balance;
 use super::counts::Counts;
 use super::graph::Vertex;
 use super::packing::Packing;
@@ -45,6 +46,7 @@ pub struct Ledger<'a> {
     balancing: Balancing,
     /// Only the levels that have more than one place.
     tiers: Vec<Tier>,
+    balance: Option<Balance<'a>>,
     energy: f64,
     journal: Vec<Change>,
     /// A measure of the time spent, which is the same on every machine.
@@ -53,7 +55,7 @@ pub struct Ledger<'a> {
 
 impl<'a> Ledger<'a> {
     /// For the containers that `packing` has placed. A link's limit is the share `max_link_use` of its rate.
-    pub fn new(packing: &Packing, graph: &'a [Vertex], max_link_use: f64) -> Self {
+    pub fn new(packing: &Packing, graph: &'a [Vertex], max_link_use: f64, balance: Option<Balance<'a>>) -> Self {
         let cluster = packing.cluster;
         let tiers = Level::ALL.into_iter().filter_map(|level| {
             let limits = cluster.rates(level).into_iter().map(|rate| rate.unwrap_or(f64::INFINITY) * max_link_use);
@@ -62,7 +64,7 @@ impl<'a> Ledger<'a> {
             (links.len() > 1).then(|| Tier { place_of, counts: Counts::new(graph.len(), links.len()), links })
         });
         let (tiers, balancing) = (tiers.collect(), cluster.balancing);
-        let mut ledger = Self { graph, balancing, tiers, energy: 0.0, journal: Vec::new(), work: 0 };
+        let mut ledger = Self { graph, balancing, tiers, balance, energy: 0.0, journal: Vec::new(), work: 0 };
         for (index, container) in cluster.containers.iter().enumerate() {
             let Some(machine) = packing.machine_of(index) else { continue };
             for tier in 0..ledger.tiers.len() {
@@ -74,7 +76,11 @@ impl<'a> Ledger<'a> {
         ledger
     }
 
-    /// The cost, and the penalty for overloaded links.
+    pub fn weighs_balance(&self) -> bool {
+        self.balance.is_some()
+    }
+
+    /// The cost, and the penalties for overloaded links and for an uneven load.
     #[inline]
     pub fn energy(&self) -> f64 {
         self.energy
@@ -89,7 +95,7 @@ impl<'a> Ledger<'a> {
     /// Moves replicas of `service` between two machines.
     #[inline]
     pub fn shift(&mut self, service: usize, replicas: usize, from: usize, to: usize) {
-        if self.graph[service].is_silent() {
+        if self.graph[service].is_silent() && self.balance.is_none() {
             return;
         }
         for tier in 0..self.tiers.len() {
@@ -129,6 +135,9 @@ impl<'a> Ledger<'a> {
         link.sent += vertex.sends * (after - before) - newly_kept;
         link.received += vertex.receives * (after - before) - newly_kept;
         self.energy += link.energy() - energy_before;
+        if let Some(balance) = self.balance.as_mut().filter(|_| tier == 0) {
+            self.energy += balance.add(service, place, replicas);
+        }
         self.work += 10 + vertex.edges.len() as u64;
     }
 
@@ -148,6 +157,9 @@ impl<'a> Ledger<'a> {
         for change in self.journal.drain(mark..).rev() {
             let tier = &mut self.tiers[change.tier];
             tier.counts.add(change.service, change.place, -change.replicas);
+            if let Some(balance) = self.balance.as_mut().filter(|_| change.tier == 0) {
+                balance.add(change.service, change.place, -change.replicas);
+            }
             (tier.links[change.place], self.energy) = (change.link_before, change.energy_before);
         }
     }

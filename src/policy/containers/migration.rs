@@ -78,7 +78,7 @@ impl<'a> Walk<'a> {
             (0..goal.0.len()).map(|container| Move { container, from: current[container], to: goal[container] });
         Self {
             graph,
-            ledger: Ledger::new(&now, graph, 1.0),
+            ledger: Ledger::new(&now, graph, 1.0, None),
             now,
             pending: moves.filter(|step| step.from != step.to).collect(),
             parked: vec![false; goal.0.len()],

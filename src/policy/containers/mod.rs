@@ -1,6 +1,7 @@
 //! Placers choose a machine for each container of a cluster; scores judge the result, and plans lead to it.
 
 mod affinity;
+mod balance;
 mod blender;
 mod ca_wfd;
 mod constraints;

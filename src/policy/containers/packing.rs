@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use super::counts::Counts;
 use crate::model::{Error, Result};
-use crate::workload::cluster::{Cluster, Placement, Resources};
+use crate::workload::cluster::{Cluster, Level, Placement, Resources};
 
 /// What is taken of a node or a machine, and what may be.
 #[derive(Clone, Copy, Default)]
@@ -39,6 +39,8 @@ pub struct Packing<'a> {
     residents: Vec<Vec<usize>>,
     nodes: Vec<Fill>,
     machines: Vec<Fill>,
+    /// How many more containers each machine takes.
+    vacancies: Vec<isize>,
     /// These three are kept only for services that have a rule about them.
     on_machine: Counts,
     in_rack: Counts,
@@ -60,6 +62,11 @@ impl<'a> Packing<'a> {
             residents: vec![Vec::new(); nodes.len()],
             nodes,
             machines: machines.collect(),
+            vacancies: cluster
+                .machines
+                .iter()
+                .map(|machine| machine.max_containers.map_or(isize::MAX, |most| most.min(u32::MAX as usize) as isize))
+                .collect(),
             on_machine: Counts::new(cluster.services.len(), cluster.machines.len()),
             in_rack: Counts::new(cluster.services.len(), cluster.racks.len()),
             reach: cluster.services.iter().map(|service| service.replicas() as u32).collect(),
@@ -86,7 +93,10 @@ impl<'a> Packing<'a> {
         let service = cluster.service_of(container);
         let reason = match (used + service.demand).shortage(room, cluster.has_units) {
             Some((resource, needed, offered)) => format!("that takes {needed} of {resource}, and there are {offered}"),
-            None => format!("that breaks `allowed`, `max_per_machine` or `min_racks` for `{}`", service.name),
+            None => format!(
+                "that breaks a rule on where `{}` may be, such as `allowed`, `max_per_machine` or `min_racks`",
+                service.name
+            ),
         };
         let (name, host) = (&cluster.containers[container].name, &cluster.machine_of(node).name);
         Error::input(format!("`{name}` is pinned to `{host}`, but {reason}"))
@@ -158,17 +168,28 @@ impl<'a> Packing<'a> {
     pub fn permits(&self, container: usize, machine: usize) -> bool {
         let index = self.cluster.containers[container].service;
         let service = &self.cluster.services[index];
+        let rack = self.cluster.machines[machine].rack;
+        let is_absent = |&(other, level): &(usize, Level)| match level {
+            Level::Machine => self.on_machine.get(other, machine) == 0,
+            _ => self.in_rack.get(other, rack) == 0,
+        };
         service.allows(machine)
+            && service.apart.iter().all(is_absent)
             && service.max_per_machine.is_none_or(|most| self.on_machine.get(index, machine) < most)
-            && (service.min_racks == 1
-                || self.reach[index] > service.min_racks
-                || self.in_rack.get(index, self.cluster.machines[machine].rack) == 0)
+            && (service.min_racks == 1 || self.reach[index] > service.min_racks || self.in_rack.get(index, rack) == 0)
+    }
+
+    /// How many more containers the machine of `node` takes, whatever their size.
+    #[inline]
+    pub fn vacancies(&self, node: usize) -> isize {
+        self.vacancies[self.cluster.nodes[node].machine]
     }
 
     /// Whether an unplaced container may go on `node`.
     #[inline]
     pub fn admits(&self, container: usize, node: usize) -> bool {
         self.nodes[node].takes(self.demand(container))
+            && self.vacancies(node) > 0
             && self.cluster.containers[container].pin.as_ref().is_none_or(|pin| pin.contains(&node))
             && self.permits(container, self.cluster.nodes[node].machine)
     }
@@ -203,10 +224,11 @@ impl<'a> Packing<'a> {
         let service = &self.cluster.services[index];
         self.nodes[node].used += service.demand * f64::from(change);
         self.machines[machine].used += service.demand * f64::from(change);
-        if service.max_per_machine.is_some() {
+        self.vacancies[machine] -= change as isize;
+        if service.max_per_machine.is_some() || !service.apart.is_empty() {
             self.on_machine.add(index, machine, change);
         }
-        if service.min_racks > 1 {
+        if service.min_racks > 1 || !service.apart.is_empty() {
             let after = self.in_rack.add(index, self.cluster.machines[machine].rack, change);
             let has_company = after > u32::from(change > 0);
             self.reach[index] = self.reach[index].wrapping_add_signed(if has_company { -change } else { 0 });
@@ -237,13 +259,22 @@ impl<'a> Packing<'a> {
     }
 
     /// Puts a piece in one VM if one has room, or else in the machine's VMs in turn. Returns what is left over.
-    fn put_on(&mut self, mut piece: Piece, machine: usize) -> Vec<usize> {
+    pub fn put_on(&mut self, mut piece: Piece, machine: usize) -> Vec<usize> {
         let whole = self.cluster.machines[machine].nodes.clone().find(|&node| self.nodes[node].takes(piece.demand));
         piece.containers.retain(|&container| {
             let node = whole.filter(|&node| self.admits(container, node)).or_else(|| self.node_on(container, machine));
             node.inspect(|&node| self.put(container, node)).is_none()
         });
         piece.containers
+    }
+
+    /// Puts each of these unplaced containers in turn where `current` has it, if it is still admitted there.
+    pub fn keep_where_room(&mut self, containers: impl IntoIterator<Item = usize>, current: &Placement) {
+        for container in containers {
+            if self.admits(container, current[container]) {
+                self.put(container, current[container]);
+            }
+        }
     }
 
     /// The placement, if every container is placed.

@@ -34,10 +34,22 @@ impl Packing<'_> {
                     self.put(container, node);
                     waiting.extend(evicted);
                 }
-                None => waiting.push(container),
+                None => {
+                    // A rule may keep it off every machine, until a service that it must be apart from makes way.
+                    waiting.extend(self.lift_a_rival(container, &mut random));
+                    waiting.push(container);
+                }
             }
         }
         self.placement().ok_or_else(|| Error::failed("a container was left unplaced"))
+    }
+
+    fn lift_a_rival(&mut self, container: usize, random: &mut Stream) -> Option<usize> {
+        let &(rival, _) = self.cluster.service_of(container).apart.choose(random)?;
+        let replica = random.random_range(self.cluster.services[rival].containers.clone());
+        self.node_of(replica).filter(|_| self.cluster.containers[replica].pin.is_none())?;
+        self.lift(replica);
+        Some(replica)
     }
 
     fn tightest(&self, container: usize) -> Option<usize> {
@@ -72,7 +84,7 @@ impl Packing<'_> {
         let mut movable = self.residents(node).to_vec();
         movable.retain(|&other| self.cluster.containers[other].pin.is_none());
         let (mut fill, mut evicted) = (self.node(node), Vec::new());
-        while !fill.takes(demand) {
+        while !fill.takes(demand) || evicted.len() as isize <= -self.vacancies(node) {
             let position = (!movable.is_empty()).then(|| random.random_range(0..movable.len()))?;
             evicted.push(movable.swap_remove(position));
             fill.used -= self.demand(evicted[evicted.len() - 1]);
@@ -82,13 +94,18 @@ impl Packing<'_> {
 
     fn refusal(&self, container: usize) -> Error {
         let (demand, nodes) = (self.demand(container), self.permitted_nodes(container));
+        let name = &self.cluster.containers[container].name;
+        if nodes.iter().all(|&node| self.vacancies(node) <= 0) {
+            let problem = "the rules on where it may be, and on how many containers a machine takes, leave none";
+            return Error::input(format!("no machine was found for `{name}`: {problem}"))
+                .with_help("relax the constraints");
+        }
         let is_short = |part: Resources| nodes.iter().all(|&node| !self.node(node).takes(part));
         let lacking = match (Resources { memory: 0.0, ..demand }, Resources { cpu: 0.0, ..demand }) {
             (cpu, _) if is_short(cpu) => "the CPU",
             (_, memory) if is_short(memory) => "the memory",
             _ => "both the CPU and the memory",
         };
-        let name = &self.cluster.containers[container].name;
         Error::input(format!("no room was found for `{name}`: no machine that may hold it has {lacking} left"))
             .with_help("the cluster is too small; add machines, or relax the constraints")
     }

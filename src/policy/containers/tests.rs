@@ -209,7 +209,7 @@ proptest! {
         let cluster = feasible_cluster(seed);
         let (current, other) = (cluster.current.as_ref().unwrap(), placer("random", seed).propose(&cluster).unwrap());
         let graph = graph::of(&cluster);
-        let mut ledger = Ledger::new(&Packing::of(&cluster, current), &graph, 1.0);
+        let mut ledger = Ledger::new(&Packing::of(&cluster, current), &graph, 1.0, None);
         for (index, container) in cluster.containers.iter().enumerate() {
             let [from, to] = [current[index], other[index]].map(|node| cluster.nodes[node].machine);
             ledger.shift(container.service, 1, from, to);

@@ -3,6 +3,7 @@
 mod bottleneck_aware;
 pub(crate) mod frontier;
 mod locality;
+mod monitor;
 mod ranked;
 mod round;
 mod slack;
@@ -10,6 +11,7 @@ mod slack;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use monitor::MonitorSettings;
 pub use round::{Locality, Round, Task, Worker};
 
 use super::{NoSettings, Registry, Slot};
@@ -53,13 +55,13 @@ impl Slot for dyn Dispatcher {
     const ROLE: &str = "dispatcher of tasks";
 }
 
-/// Which hosts are watched before a task starts on them.
+/// Whether a host may send a task back.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "must be true, false or \"always\"")]
 pub enum LateBinding {
-    /// Those that were forecast to be a bottleneck lately, or none.
+    /// It looks at its own load when the task comes, and again while the input is fetched.
     Flagged(bool),
-    /// All.
+    /// Every task waits while its host is watched, as in the Lube paper.
     Named(Always),
 }
 

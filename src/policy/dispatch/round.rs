@@ -270,7 +270,7 @@ impl Worker {
         self.idle_watts
     }
 
-    /// The share of `resource` that anything but the run's tasks took at the last sample.
+    /// The share of `resource` that anything but the run's tasks took, by the last report that has arrived.
     pub fn load(&self, resource: Resource) -> f64 {
         self.load[resource as usize]
     }

@@ -10,7 +10,8 @@ const LOOPBACK: f64 = 10.0;
 
 #[derive(Debug)]
 pub struct Capacities {
-    hosts: Vec<f64>,
+    /// What each host can send, and receive.
+    hosts: Vec<[f64; 2]>,
     /// What one flow can count on at each merged link: its slowest working cable.
     pub single: Vec<f64>,
     /// What many flows get from each, when they are spread evenly over its working cables.
@@ -23,7 +24,8 @@ impl Capacities {
     pub fn new(map: &Map, rate: impl Fn(LinkId) -> f64) -> Self {
         let topology = &map.topology;
         let own_links = |host: HostId| topology.links_from(host.node()).iter().copied();
-        let hosts = topology.hosts().map(|host| own_links(host).map(&rate).fold(TRICKLE, f64::max)).collect();
+        let best = |host, way: fn(LinkId) -> LinkId| own_links(host).map(way).map(&rate).fold(TRICKLE, f64::max);
+        let hosts = topology.hosts().map(|host| [best(host, |link| link), best(host, LinkId::reverse)]).collect();
         let fastest = topology.hosts().flat_map(own_links).map(|link| map.nominal(link)).fold(TRICKLE, f64::max);
         let merged = map.links.iter().map(|link| {
             let working = link.cables.iter().map(|&cable| rate(cable)).filter(|&rate| rate > 0.0);
@@ -34,7 +36,8 @@ impl Capacities {
         Self { hosts, single, total, loopback: LOOPBACK * fastest }
     }
 
-    pub fn host(&self, host: HostId) -> f64 {
+    /// What `host` can send, and what it can receive.
+    pub fn host(&self, host: HostId) -> [f64; 2] {
         self.hosts[host.index()]
     }
 
@@ -53,6 +56,6 @@ impl Capacities {
             return self.loopback;
         }
         let (from, to) = (map.topology.rack_of(src), map.topology.rack_of(dst));
-        self.across(map, from, to).min(self.host(src)).min(self.host(dst))
+        self.across(map, from, to).min(self.host(src)[0]).min(self.host(dst)[1])
     }
 }

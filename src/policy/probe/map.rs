@@ -9,26 +9,32 @@ use crate::topology::{Router, Topology};
 /// A path is kept for each pair of racks.
 const MAX_RACKS: u64 = 2_000;
 
-/// Cables that are taken to have the same share available, both ways.
+/// Cables that are taken to have the same share available in one direction.
 #[derive(Debug)]
 pub struct MergedLink {
-    pub name: String,
-    /// One direction of each.
+    /// A rack's hosts, or one or more routers.
+    pub from: String,
+    pub to: String,
     pub cables: Vec<LinkId>,
 }
 
-/// A trunk in one direction.
+impl MergedLink {
+    pub fn name(&self) -> String {
+        format!("{}->{}", self.from, self.to)
+    }
+
+    fn both_ways(one: String, other: String) -> [Self; 2] {
+        [(one.clone(), other.clone()), (other, one)].map(|(from, to)| Self { from, to, cables: Vec::new() })
+    }
+}
+
+/// A merged link, as paths are stored.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Hop(u32);
 
 impl Hop {
     /// The position in [`Map::links`].
     pub fn link(self) -> usize {
-        self.index() / 2
-    }
-
-    /// Below twice the number of merged links.
-    pub fn index(self) -> usize {
         self.0 as usize
     }
 }
@@ -36,7 +42,7 @@ impl Hop {
 #[derive(Debug)]
 pub struct Map {
     pub topology: Arc<Topology>,
-    /// Each rack's host links, in the order of the racks, and then the trunks.
+    /// Each rack's host links, in the order of the racks, and then the trunks. Each goes up first, and then down.
     pub links: Vec<MergedLink>,
     efficiency: f64,
     /// By [`LinkId::index`].
@@ -49,9 +55,10 @@ pub struct Map {
 impl Map {
     /// `efficiency` is the share of a wire rate that is payload.
     pub fn new(topology: Arc<Topology>, efficiency: f64) -> Result<Self> {
-        limits::check(topology.racks().len() as f64, MAX_RACKS, "racks for VMs to choose from")?;
-        let links =
-            topology.racks().map(|rack| MergedLink { name: format!("rack{}", rack.index()), cables: Vec::new() });
+        limits::check(topology.racks().len() as f64, MAX_RACKS, "racks to map")?;
+        let links = topology.racks().flat_map(|rack| {
+            MergedLink::both_ways(format!("rack{}", rack.index()), topology.name(topology.tor(rack)).into())
+        });
         let mut map = Self {
             links: links.collect(),
             hop_of: vec![Hop::default(); topology.links().len()],
@@ -85,7 +92,7 @@ impl Map {
     /// Every merged link between two hosts.
     pub fn between(&self, src: HostId, dst: HostId) -> impl Iterator<Item = usize> {
         let (from, to) = (self.topology.rack_of(src), self.topology.rack_of(dst));
-        let links = self.path(from, to).iter().map(|hop| hop.link()).chain([from.index(), to.index()]);
+        let links = self.path(from, to).iter().map(|hop| hop.link()).chain([2 * from.index(), 2 * to.index() + 1]);
         links.filter(move |_| src != dst)
     }
 
@@ -96,17 +103,22 @@ impl Map {
         for cable in topology.link_ids().step_by(2) {
             let ends = [topology.link(cable).from, topology.link(cable).to];
             let [from, to] = ends.map(|node| group_of[node.index()]);
-            let merged = match ends.into_iter().find(|&node| topology.is_host(node)) {
-                Some(host) => topology.rack_of(HostId::new(host.index())).index(),
-                None => *trunks.entry((from.min(to), from.max(to))).or_insert_with(|| {
-                    let [lower, upper] = [from.min(to), from.max(to)].map(|group| group_name(topology, &groups[group]));
-                    self.links.push(MergedLink { name: format!("{lower}:{upper}"), cables: Vec::new() });
-                    self.links.len() - 1
-                }),
+            let merged = match ends.into_iter().position(|node| topology.is_host(node)) {
+                Some(end) => 2 * topology.rack_of(HostId::new(ends[end].index())).index() + end,
+                None => {
+                    let upward = trunks.entry((from.min(to), from.max(to))).or_insert_with(|| {
+                        let [lower, upper] =
+                            [from.min(to), from.max(to)].map(|group| group_name(topology, &groups[group]));
+                        self.links.extend(MergedLink::both_ways(lower, upper));
+                        self.links.len() - 2
+                    });
+                    *upward + usize::from(from > to)
+                }
             };
-            self.links[merged].cables.push(cable);
-            let hop = 2 * merged as u32 + u32::from(from > to);
-            (self.hop_of[cable.index()], self.hop_of[cable.reverse().index()]) = (Hop(hop), Hop(hop ^ 1));
+            for (cable, merged) in [(cable, merged), (cable.reverse(), merged ^ 1)] {
+                self.links[merged].cables.push(cable);
+                self.hop_of[cable.index()] = Hop(merged as u32);
+            }
         }
     }
 
@@ -117,11 +129,11 @@ impl Map {
         for (src, dst) in first_hosts().flat_map(|src| first_hosts().map(move |dst| (src, dst))) {
             let route = router.route(src, dst, 0).ok_or_else(|| {
                 let (src, dst) = (topology.name(src.node()), topology.name(dst.node()));
-                Error::input(format!("VMs may go on any host, but no path leads from {src} to {dst}"))
+                Error::input(format!("any two hosts may have to talk, but no path leads from {src} to {dst}"))
                     .with_help("add links that join them; hosts do not forward")
             })?;
             let hops = route.iter().map(|link| self.hop_of[link.index()]);
-            self.hops.extend(hops.filter(|hop| hop.link() >= topology.racks().len()));
+            self.hops.extend(hops.filter(|hop| hop.link() >= 2 * topology.racks().len()));
             self.starts.push(self.hops.len() as u32);
         }
         Ok(())
@@ -179,26 +191,28 @@ mod tests {
     use super::*;
     use crate::topology::from_toml;
 
-    fn names(map: &Map, src: usize, dst: usize) -> Vec<&str> {
-        map.between(HostId::new(src), HostId::new(dst)).map(|link| map.links[link].name.as_str()).collect()
+    fn names(map: &Map, src: usize, dst: usize) -> Vec<String> {
+        map.between(HostId::new(src), HostId::new(dst)).map(|link| map.links[link].name()).collect()
     }
 
     #[test]
     fn parallel_routers_merge_tier_by_tier() {
         let map = Map::for_test(4, 6, 2);
-        assert_eq!(map.links.len(), 24 + 24 + 4);
-        assert_eq!(names(&map, 0, 2), ["tor0:agg0+agg1", "tor1:agg0+agg1", "rack0", "rack1"]);
-        assert_eq!(names(&map, 0, 47)[1..3], ["agg0+agg1:core0+core1", "agg6+agg7:core0+core1"]);
+        assert_eq!(map.links.len(), 2 * (24 + 24 + 4));
+        assert_eq!(names(&map, 0, 2), ["tor0->agg0+agg1", "agg0+agg1->tor1", "rack0->tor0", "tor1->rack1"]);
+        assert_eq!(names(&map, 0, 47)[1..3], ["agg0+agg1->core0+core1", "core0+core1->agg6+agg7"]);
         assert!(names(&map, 5, 5).is_empty());
 
         let tree = Map::new(Arc::new(from_toml("kind = 'fat-tree'\nk = 4\nrate = '1Gbit/s'").unwrap()), 1.0).unwrap();
-        assert_eq!(names(&tree, 0, 15)[1], "agg0+agg1:core0..core3");
+        assert_eq!(names(&tree, 0, 15)[1], "agg0+agg1->core0..core3");
     }
 
     #[test]
     fn the_two_ways_along_a_trunk_are_told_apart() {
         let map = Map::for_test(1, 2, 1);
-        let (there, back) = (map.path(RackId::new(0), RackId::new(1)), map.path(RackId::new(1), RackId::new(0)));
-        assert!(there[0].link() == back[1].link() && there[0].index() != back[1].index());
+        assert_eq!(names(&map, 1, 0), ["tor1->agg0+agg1", "agg0+agg1->tor0", "rack1->tor1", "tor0->rack0"]);
+        for link in map.links.iter().filter(|link| link.from == "tor0") {
+            assert!(link.cables.iter().all(|&cable| map.topology.link_name(cable).starts_with("tor0->")));
+        }
     }
 }

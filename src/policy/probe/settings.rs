@@ -33,12 +33,14 @@ pub struct ProbeSettings {
     pub smoothing: f64,
     /// After a probe that is far faster than expected, probe the neighbouring racks next.
     pub follow_up: bool,
+    /// A probe floods its path in both directions at once.
+    pub both_ways: bool,
 }
 
 impl Default for ProbeSettings {
     fn default() -> Self {
         let (length, interval) = (Time::from_secs(1), Time::from_secs(10));
-        Self { rate: 16_500.0, length, interval, smoothing: 0.5, follow_up: true }
+        Self { rate: 16_500.0, length, interval, smoothing: 0.5, follow_up: true, both_ways: true }
     }
 }
 
@@ -83,7 +85,7 @@ impl InferSettings {
     }
 }
 
-/// When VMs move, and what that costs.
+/// When VMs and containers move, and what that costs.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct MigrationSettings {
@@ -91,14 +93,16 @@ pub struct MigrationSettings {
     pub min_gain: f64,
     /// A move must also gain that much for the stage as a whole, so that VMs do not chase its last bytes around.
     pub settle: bool,
-    /// How long a VM stands still once its state has arrived.
+    /// How long a VM stands still, or a container takes to start, once its state has arrived.
     pub pause: Time,
-    /// What is sent from a VM's old host to its new one while it stands still.
+    /// What is sent from the old host of a VM or a container to its new one.
     pub state: Bytes,
     /// The time from reading which slots are free to claiming them, in which another tenant may be first.
     pub claim_delay: Time,
     /// A move that fails is planned again after a random time up to this.
     pub backoff: Time,
+    /// The most moves of containers in one plan.
+    pub max_moves: usize,
 }
 
 impl Default for MigrationSettings {
@@ -110,6 +114,7 @@ impl Default for MigrationSettings {
             state: Bytes::ZERO,
             claim_delay: Time::from_millis(100),
             backoff: Time::from_secs(5),
+            max_moves: 10,
         }
     }
 }

@@ -66,32 +66,39 @@ pub struct Paired {
 impl Comparison {
     /// Each row has a value for each of `keys`, and a trial for each seed.
     pub fn new(keys: &[String], values: &[&[String]], by_row: &[&[Trial]], metrics: &[String]) -> Result<Self> {
-        let runs = by_row.iter().map(|row| row.iter().map(|trial| repeatable(&trial.summary)).collect());
-        let runs: Vec<Vec<Value>> = runs.collect::<Result<_>>()?;
+        let summaries = |row: &&[Trial]| row.iter().map(|trial| serde_json::to_value(&trial.summary)).collect();
+        let runs = by_row.iter().map(summaries).collect::<Result<_, _>>().map_err(Error::failed)?;
         let metrics = if metrics.is_empty() { usual_metrics(&by_row[0][0].summary) } else { metrics.to_vec() };
+        let mut comparison = Self::of_runs(keys, values, runs, &metrics)?;
+        comparison.rows.iter_mut().zip(by_row).for_each(|(row, trials)| row.paired = pair(trials, by_row[0]));
+        Ok(Self { notes: notes(values, by_row), ..comparison })
+    }
+
+    /// As [`Comparison::new`], from what each run printed as JSON.
+    pub fn of_runs(
+        keys: &[String],
+        values: &[&[String]],
+        mut runs: Vec<Vec<Value>>,
+        metrics: &[String],
+    ) -> Result<Self> {
+        runs.iter_mut().flatten().filter_map(Value::as_object_mut).for_each(|run| drop(run.shift_remove("wall_s")));
         let numbers: Vec<Vec<Numbers>> = runs.iter().map(|row| row.iter().map(numbers).collect()).collect();
         metrics.iter().try_for_each(|name| refuse_unknown(name, &numbers))?;
-        let rows = values.iter().zip(by_row).zip(runs).zip(&numbers).map(|(((row, trials), runs), own)| Row {
+        let rows = values.iter().zip(runs).zip(&numbers).map(|((row, runs), own)| Row {
             values: row.to_vec(),
             metrics: metrics.iter().map(|name| metric(name, own, &numbers[0])).collect(),
-            paired: pair(trials, by_row[0]),
+            paired: Vec::new(),
             runs,
         });
         Ok(Self {
             format: Summary::FORMAT,
             version: env!("CARGO_PKG_VERSION").into(),
             keys: keys.to_vec(),
-            seeds: by_row[0].len(),
+            seeds: numbers[0].len(),
             rows: rows.collect(),
-            notes: notes(values, by_row),
+            notes: Vec::new(),
         })
     }
-}
-
-fn repeatable(summary: &Summary) -> Result<Value> {
-    let mut value = serde_json::to_value(summary).map_err(Error::failed)?;
-    value.as_object_mut().map(|fields| fields.shift_remove("wall_s"));
-    Ok(value)
 }
 
 fn usual_metrics(summary: &Summary) -> Vec<String> {

@@ -9,7 +9,7 @@ use crate::policy::containers::{Assessment, Load};
 use crate::results::folder::Folder;
 use crate::results::output::Output;
 use crate::results::sheet::Sheet;
-use crate::workload::cluster::{Cluster, Placement};
+use crate::workload::cluster::{Cluster, Patches, Placement};
 
 const PLACEMENT_COLUMNS: [&str; 4] = ["container", "service", "host", "vm"];
 const MOVE_COLUMNS: [&str; 5] = ["step", "container", "service", "from", "to"];
@@ -17,6 +17,11 @@ const MOVE_COLUMNS: [&str; 5] = ["step", "container", "service", "from", "to"];
 /// A file for [`write_placement`], which may replace an earlier placement.
 pub fn placement_output(path: &Path) -> Result<Output> {
     Output::new(path, "placement", |text| text.starts_with(&PLACEMENT_COLUMNS[..3].join(",")))
+}
+
+/// A file for [`Patches`], which may replace earlier ones.
+pub fn patches_output(path: &Path) -> Result<Output> {
+    Output::new(path, "file of patches", |text| text.starts_with(Patches::HEADING))
 }
 
 /// A file for [`write_moves`], which may replace an earlier plan.

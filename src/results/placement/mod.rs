@@ -6,7 +6,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-pub use files::{moves_output, placement_output, write_folder, write_moves, write_placement};
+pub use files::{moves_output, patches_output, placement_output, write_folder, write_moves, write_placement};
 
 use super::Summary;
 use super::terminal::{count, percent, table};

@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::entries::{MachineEntry, ServiceEntry, TrafficEntry, VmEntry};
+use super::traffic::{self, Alias, End};
 use super::{Cluster, Container, Machine, Node, Pair, Rack, Resources, Service};
 use crate::model::limits::{self, MAX_HOSTS};
 use crate::model::settings::require;
@@ -99,6 +100,9 @@ pub struct Builder {
     racks: Names,
     vms: Names,
     services: Names,
+    aliases: FxHashMap<String, Alias>,
+    /// Whether traffic has named a machine that holds several services.
+    has_guessed: bool,
     /// What the VMs of each machine take of it.
     in_vms: Vec<Resources>,
     /// The application that each service names.
@@ -125,7 +129,8 @@ impl Builder {
         let rack = self.racks.get_or_add(&name);
         cluster.racks.extend((rack == cluster.racks.len()).then(|| Rack { name, ..Rack::default() }));
         cluster.racks[rack].machines.push(machine);
-        cluster.machines.push(Machine { name: entry.machine, rack, capacity, nodes: 0..0, rate: None, host: None });
+        let (max_containers, nodes, rate, host) = Default::default();
+        cluster.machines.push(Machine { name: entry.machine, rack, capacity, max_containers, nodes, rate, host });
         self.in_vms.push(Resources::ZERO);
         Ok(())
     }
@@ -178,6 +183,7 @@ impl Builder {
             allowed,
             max_per_machine: entry.max_per_machine.or(self.constraints.max_per_machine).filter(|&most| most < replicas),
             min_racks: entry.min_racks.unwrap_or(self.constraints.min_racks.min(replicas)),
+            apart: Vec::new(),
         });
         Ok(&mut self.cluster.containers[first..])
     }
@@ -195,15 +201,47 @@ impl Builder {
         if machines.is_empty() { Err(Error::input("names no machine")) } else { Ok(machines) }
     }
 
-    /// Entries for the same two services in the same direction add up.
+    pub fn has_service(&self, name: &str) -> bool {
+        self.services.get(name).is_some()
+    }
+
+    /// A name that has a meaning keeps it.
+    pub fn add_alias(&mut self, name: String, alias: Alias) {
+        self.aliases.entry(name).or_insert(alias);
+    }
+
+    /// What traffic means by `name`.
+    pub fn end(&mut self, name: &str) -> Result<End> {
+        match self.aliases.get(name).filter(|_| !self.has_service(name)) {
+            None => Ok(vec![(self.services.find("service", name)?, 1.0)]),
+            Some(Alias::Unclear(meanings)) => Err(traffic::unclear(name, meanings)),
+            Some(Alias::Replicas(services)) => Ok(traffic::shared_among(services)),
+            Some(Alias::Residents(services)) => {
+                let end = traffic::shared_among(services);
+                if end.len() > 1 && !std::mem::replace(&mut self.has_guessed, true) {
+                    let note = format!("the traffic of a node such as `{name}` is shared out evenly over its pods");
+                    self.cluster.notes.push(note);
+                }
+                Ok(end)
+            }
+        }
+    }
+
     pub fn add_traffic(&mut self, entry: TrafficEntry) -> Result<()> {
-        let find = |name, key| self.services.find("service", name).map_err(|error| error.at_key(key));
-        let (from, to) = (find(&entry.from, "from")?, find(&entry.to, "to")?);
-        let (traffic, pairs) = (amount(entry.mbit_per_s, "mbit_per_s")?, &mut self.cluster.pairs);
-        if traffic > 0.0 {
-            let pair = *self.pairs.entry((from, to)).or_insert(pairs.len());
-            pairs.extend((pair == pairs.len()).then_some(Pair { from, to, traffic: 0.0 }));
-            pairs[pair].traffic += traffic;
+        let mut end = |name, key| self.end(name).map_err(|error| error.at_key(key));
+        let (from, to) = (end(&entry.from, "from")?, end(&entry.to, "to")?);
+        self.add_between(&from, &to, entry.mbit_per_s)
+    }
+
+    /// Traffic between the same two services in the same direction adds up.
+    pub fn add_between(&mut self, senders: &End, receivers: &End, mbit_per_s: f64) -> Result<()> {
+        let (traffic, pairs) = (amount(mbit_per_s, "mbit_per_s")?, &mut self.cluster.pairs);
+        for &(from, sent) in senders.iter().filter(|_| traffic > 0.0) {
+            for &(to, received) in receivers {
+                let pair = *self.pairs.entry((from, to)).or_insert(pairs.len());
+                pairs.extend((pair == pairs.len()).then_some(Pair { from, to, traffic: 0.0 }));
+                pairs[pair].traffic += traffic * sent * received;
+            }
         }
         Ok(())
     }

@@ -26,28 +26,32 @@ pub trait Entry: Clone {
     fn read(row: &Row) -> Result<Self>;
 }
 
-impl<T: Entry> List<T> {
-    /// Hands each entry to `take`, and places its errors. Returns notes on the columns that are not used.
-    ///
-    /// A file is looked for in `folder`; with none, files are refused.
-    pub fn each(&self, folder: Option<&Path>, mut take: impl FnMut(T) -> Result<()>) -> Result<Vec<String>> {
+impl<T: Clone> List<T> {
+    /// Hands each inline entry to `take`, and places its errors; or else returns the file, which is looked for in
+    /// `folder`. With no folder, files are refused.
+    pub fn inline(&self, folder: Option<&Path>, mut take: impl FnMut(T) -> Result<()>) -> Result<Option<PathBuf>> {
         match (self, folder) {
             (Self::Inline(entries), _) => {
                 let mut numbered = entries.iter().cloned().enumerate();
-                numbered.try_for_each(|(index, entry)| take(entry).map_err(|error| error.at_key(index)))?;
-                Ok(Vec::new())
+                numbered.try_for_each(|(index, entry)| take(entry).map_err(|error| error.at_key(index))).map(|()| None)
             }
-            (Self::File(name), Some(folder)) => {
-                let table = Table::new(Document::read(&folder.join(name))?, T::REQUIRED, T::OPTIONAL)?;
-                for row in table.rows() {
-                    let row = row?;
-                    take(T::read(&row)?).map_err(|error| row.locate(error))?;
-                }
-                Ok(table.unused_columns().collect())
-            }
+            (Self::File(name), Some(folder)) => Ok(Some(folder.join(name))),
             (Self::File(_), None) => Err(Error::input("a cluster inside a scenario cannot name a CSV file")
                 .with_help("list the entries here, or move the cluster to a file and give that as `path`")),
         }
+    }
+}
+
+impl<T: Entry> List<T> {
+    /// As [`List::inline`], and reads the file too. Returns notes on the columns that are not used.
+    pub fn each(&self, folder: Option<&Path>, mut take: impl FnMut(T) -> Result<()>) -> Result<Vec<String>> {
+        let Some(path) = self.inline(folder, &mut take)? else { return Ok(Vec::new()) };
+        let table = Table::new(Document::read(&path)?, T::REQUIRED, T::OPTIONAL)?;
+        for row in table.rows() {
+            let row = row?;
+            take(T::read(&row)?).map_err(|error| row.locate(error))?;
+        }
+        Ok(table.unused_columns().collect())
     }
 }
 
@@ -193,15 +197,6 @@ pub struct TrafficEntry {
     pub to: String,
     /// Over all their replicas.
     pub mbit_per_s: f64,
-}
-
-impl Entry for TrafficEntry {
-    const REQUIRED: &[&str] = &["from|src|source", "to|dst|destination", "mbit_per_s|mbit_s"];
-    const OPTIONAL: &[&str] = &[];
-
-    fn read(row: &Row) -> Result<Self> {
-        Ok(Self { from: name(row, "from")?, to: name(row, "to")?, mbit_per_s: row.get("mbit_per_s")?.non_negative()? })
-    }
 }
 
 /// Where one container is.

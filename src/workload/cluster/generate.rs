@@ -24,11 +24,23 @@ const VM_SIZES: [f64; 3] = [2.0, 3.0, 4.0];
 const CONTAINER_SIZES: [f64; 4] = [1.0, 1.0, 2.0, 3.0];
 /// The CPU and memory of a container, relative to its size: CPU-heavy, even, memory-heavy.
 const CONTAINER_SHAPES: [(f64, f64); 3] = [(1.5, 0.5), (1.0, 1.0), (0.5, 1.5)];
-/// Services in an application.
-const APPLICATION_SIZES: std::ops::RangeInclusive<usize> = 10..=60;
+/// The containers of the smallest and the largest of the five applications that have traffic in ByteDance's M3.
+const PRODUCTION_SIZES: [f64; 2] = [10.0, 1522.0];
+/// The services of a small application.
+const SMALL_SIZES: std::ops::RangeInclusive<usize> = 10..=60;
 const ALIBABA_COLUMNS: [&str; 7] = ["machine", "time", "domain_1", "domain_2", "cores", "memory", "status"];
 /// Alibaba gives memory as a percentage of a size that it does not state.
 const GIB_PER_PERCENT: f64 = 5.12;
+
+/// How large applications are.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Sizes {
+    /// From 10 to 1,522 containers as in a production cluster, evenly on a scale of logarithms.
+    Production,
+    /// From 10 to 60 services, so that most fit on one machine.
+    Small,
+}
 
 /// A generated cluster.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -45,6 +57,7 @@ pub struct Settings {
     vms: Option<usize>,
     /// How many containers there are; 25 to a machine if left out.
     containers: Option<usize>,
+    applications: Sizes,
     /// How many containers each service has.
     replicas: usize,
     /// The share of the machines' CPU and memory that the containers ask for.
@@ -63,6 +76,7 @@ impl Default for Settings {
             machines_per_rack: 10,
             vms: None,
             containers: None,
+            applications: Sizes::Production,
             replicas: 1,
             load: 0.6,
             skew: 2.0,
@@ -147,12 +161,24 @@ impl Settings {
         Ok(())
     }
 
+    /// How many services an application has.
+    fn draw_services(&self, random: &mut Stream) -> usize {
+        match self.applications {
+            Sizes::Small => random.random_range(SMALL_SIZES),
+            Sizes::Production => {
+                let [least, most] = PRODUCTION_SIZES;
+                let containers = least * (most / least).powf(random.random());
+                (containers.round() as usize).div_ceil(self.replicas).max(2)
+            }
+        }
+    }
+
     /// With demands that are still relative.
     fn applications(&self, random: &mut Stream) -> Vec<Vec<ServiceEntry>> {
         let (mut applications, mut left) = (Vec::new(), self.containers());
         while left > 0 {
             let name = format!("app{}", applications.len());
-            let services = (0..random.random_range(APPLICATION_SIZES)).map_while(|index| {
+            let services = (0..self.draw_services(random)).map_while(|index| {
                 let replicas = Some(self.replicas.min(left)).filter(|&replicas| replicas > 0)?;
                 left -= replicas;
                 let (size, (cpu, memory)) = (pick(&CONTAINER_SIZES, random), pick(&CONTAINER_SHAPES, random));
@@ -231,6 +257,15 @@ mod tests {
         let load = asked.share_of(cluster.nodes.iter().map(|node| node.capacity).sum());
         assert!((load.cpu - 0.6).abs() < 1e-9 && (load.memory - 0.6).abs() < 1e-9, "{load:?}");
         assert!((cluster.total_traffic() - 62_500.0).abs() < 11.0);
+    }
+
+    #[test]
+    fn most_containers_are_in_applications_that_fit_no_machine_unless_they_are_small() {
+        let in_large = |keys: &str| {
+            let cluster = from_toml(&format!("[generate]\n{keys}")).unwrap();
+            cluster.applications.iter().map(Vec::len).filter(|&size| size > 100).sum::<usize>()
+        };
+        assert!(in_large("") > 5000 && in_large("applications = 'small'") == 0);
     }
 
     #[test]

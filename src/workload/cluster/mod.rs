@@ -6,16 +6,19 @@ mod builder;
 mod bytedance;
 mod entries;
 mod generate;
+mod kubernetes;
 mod network;
 mod placement;
 mod resources;
 mod settings;
+mod traffic;
 
 use std::ops::Range;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use kubernetes::Patches;
 pub use placement::Placement;
 pub use resources::Resources;
 pub use settings::{ClusterFile, Settings, Surroundings};
@@ -67,6 +70,8 @@ pub struct Cluster {
     /// The input names its containers; otherwise they are `SERVICE-0`, `SERVICE-1` and so on.
     names_containers: bool,
     pub current: Option<Placement>,
+    /// For a cluster that was read from Kubernetes.
+    targets: Option<kubernetes::Targets>,
     /// What the input says that is not honoured.
     pub notes: Vec<String>,
 }
@@ -76,6 +81,7 @@ pub struct Machine {
     pub name: String,
     pub rack: usize,
     pub capacity: Resources,
+    pub max_containers: Option<usize>,
     pub nodes: Range<usize>,
     /// The rate of its link, in the unit of the traffic.
     pub rate: Option<f64>,
@@ -112,6 +118,8 @@ pub struct Service {
     pub max_per_machine: Option<u32>,
     /// At most its number of replicas.
     pub min_racks: u32,
+    /// The other services that it may not share a machine or a rack with. Each of them lists it in turn.
+    pub apart: Vec<(usize, Level)>,
 }
 
 impl Service {
@@ -161,6 +169,11 @@ impl Cluster {
         &self.machines[self.nodes[node].machine]
     }
 
+    /// For a cluster that was built on a topology.
+    pub fn host_of(&self, machine: usize) -> HostId {
+        self.machines[machine].host.expect("the cluster was built on a topology")
+    }
+
     /// The machine, rack or pod that `machine` is in.
     pub fn place_of(&self, machine: usize, level: Level) -> usize {
         match level {
@@ -196,6 +209,12 @@ impl Cluster {
     /// The mean machine, by which CPU and memory are weighed against each other.
     pub fn typical_machine(&self) -> Resources {
         self.machines.iter().map(|machine| machine.capacity).sum::<Resources>() * (1.0 / self.machines.len() as f64)
+    }
+
+    /// The share of all the machines' CPU and memory that the containers ask for.
+    pub fn mean_use(&self) -> Resources {
+        let asked: Resources = self.services.iter().map(|service| service.demand * service.replicas() as f64).sum();
+        asked.share_of(self.machines.iter().map(|machine| machine.capacity).sum())
     }
 
     pub fn total_traffic(&self) -> f64 {

@@ -167,7 +167,7 @@ impl Cluster {
             return Err(Error::input(format!("`{name}` is pinned, but is not in the current placement")));
         }
         let pins = reader.found;
-        self.containers.iter_mut().zip(pins).for_each(|(container, pin)| container.pin = pin);
+        self.containers.iter_mut().zip(pins).for_each(|(container, pin)| container.pin = pin.or(container.pin.take()));
         self.rename(names);
         self.notes.extend(notes);
         Ok(())

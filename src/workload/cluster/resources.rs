@@ -20,6 +20,11 @@ impl Resources {
         self.cpu <= room.cpu * TOLERANCE && self.memory <= room.memory * TOLERANCE
     }
 
+    /// The larger amount of each resource.
+    pub fn max(self, other: Self) -> Self {
+        Self { cpu: self.cpu.max(other.cpu), memory: self.memory.max(other.memory) }
+    }
+
     /// Each resource as a share of that of `whole`.
     #[inline]
     pub fn share_of(self, whole: Self) -> Self {

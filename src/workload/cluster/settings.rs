@@ -9,7 +9,8 @@ use toml::Table;
 use super::builder::{Builder, Constraints};
 use super::bytedance::{self, Dataset};
 use super::entries::{Entry, HostEntry, List, MachineEntry, ServiceEntry, TrafficEntry, VmEntry};
-use super::{Cluster, generate};
+use super::kubernetes::{self, Listing};
+use super::{Balancing, Cluster, generate, traffic};
 use crate::model::settings::{self, require};
 use crate::model::source::Source;
 use crate::model::text::Document;
@@ -28,8 +29,11 @@ pub struct Settings {
     traffic: Option<List<TrafficEntry>>,
     /// In place of the lists, makes a cluster up.
     generate: Option<generate::Settings>,
-    /// In place of the lists, a file in the format of ByteDance's cluster dataset.
+    /// In place of the lists: the output of `kubectl get nodes,pods -o json`, to which `traffic` adds the traffic, or
+    /// a file of ByteDance's cluster dataset.
     json_path: Option<PathBuf>,
+    /// The label of Kubernetes' nodes that names their rack; their zone if left out.
+    rack_label: Option<String>,
     /// Where the containers are now.
     current: Option<List<HostEntry>>,
     /// Containers that must be on a given machine or VM.
@@ -79,6 +83,7 @@ impl Settings {
         };
         for (key, is_given) in lists {
             match other {
+                Some(_) if key == "traffic" && self.json_path.is_some() => {}
                 Some(other) => require(!is_given, key, format_args!("cannot be used with {other}"))?,
                 None if is_given || key == "vms" => {}
                 None => {
@@ -106,12 +111,12 @@ impl Reading<'_> {
         let in_constraints = |error: Error| error.at_key("constraints");
         let in_json = |error: Error| error.in_file(json_path.as_deref().unwrap_or(Path::new("")));
         let in_generate = |error: Error| error.at_key("generate");
-        let document = json_path.as_deref().map(Document::read).transpose().map_err(|error| error.at_key("json_path"));
-        let dataset: Option<Dataset> = document?.as_ref().map(bytedance::parse).transpose()?;
+        let (dataset, listing) = self.read_json()?;
         let (mut builder, seed) =
             (Builder::new(constraints.validate().map_err(in_constraints)?), self.surroundings.seed);
 
         dataset.iter().try_for_each(|dataset| dataset.add_machines(&mut builder)).map_err(in_json)?;
+        listing.iter().try_for_each(|listing| listing.add_machines(&mut builder)).map_err(in_json)?;
         generate.iter().try_for_each(|generate| generate.add_machines(&mut builder, seed)).map_err(in_generate)?;
         self.add_list("machines", &self.settings.machines, &mut builder, Builder::add_machine)?;
         require(!builder.cluster.machines.is_empty(), "machines", "the cluster has none")?;
@@ -120,14 +125,16 @@ impl Reading<'_> {
         constraints.check_racks(&builder.cluster).map_err(in_constraints)?;
 
         dataset.iter().try_for_each(|dataset| dataset.add_services(&mut builder)).map_err(in_json)?;
+        let seats = listing.map(|listing| listing.add_services(&mut builder)).transpose().map_err(in_json)?;
         generate.iter().try_for_each(|generate| generate.add_services(&mut builder, seed)).map_err(in_generate)?;
         let add_service = |builder: &mut Builder, entry| builder.add_service(entry).map(drop);
         self.add_list("services", &self.settings.services, &mut builder, add_service)?;
         require(!builder.cluster.services.is_empty(), "services", "the cluster has none")?;
-        self.add_list("traffic", &self.settings.traffic, &mut builder, Builder::add_traffic)?;
+        self.add_traffic(&mut builder).map_err(|error| error.at_key("traffic"))?;
 
         let mut cluster = builder.finish();
         dataset.into_iter().try_for_each(|dataset| dataset.set_current(&mut cluster)).map_err(in_json)?;
+        seats.into_iter().for_each(|seats| kubernetes::set_current(&mut cluster, seats));
         if let Some(list) = current {
             cluster.set_current(list, self.folder_of("current")).map_err(|error| error.at_key("current"))?;
         }
@@ -139,6 +146,27 @@ impl Reading<'_> {
             cluster.pairs.iter_mut().for_each(|pair| pair.traffic *= scale);
         }
         Ok(cluster)
+    }
+
+    /// The JSON file, as the one of the two kinds that it is.
+    fn read_json(&self) -> Result<(Option<Dataset>, Option<Listing>)> {
+        let Settings { json_path, rack_label, traffic, .. } = self.settings;
+        let document =
+            json_path.as_deref().map(Document::read).transpose().map_err(|error| error.at_key("json_path"))?;
+        let list: Option<kubernetes::List> = document.as_ref().map(bytedance::parse).transpose()?;
+        if let Some((items, document)) = list.and_then(|list| list.items).zip(document.as_ref()) {
+            let listing = Listing::new(&items, rack_label.as_deref()).map_err(|error| error.in_file(document.path()));
+            return Ok((None, Some(listing?)));
+        }
+        require(rack_label.is_none(), "rack_label", "is only for a cluster from Kubernetes")?;
+        require(document.is_none() || traffic.is_none(), "traffic", "cannot be used with a file that has its own")?;
+        Ok((document.as_ref().map(bytedance::parse).transpose()?, None))
+    }
+
+    fn add_traffic(&self, builder: &mut Builder) -> Result<()> {
+        let Some(list) = &self.settings.traffic else { return Ok(()) };
+        let file = list.inline(self.folder_of("traffic"), |entry| builder.add_traffic(entry))?;
+        file.map_or(Ok(()), |path| traffic::read(&path, builder))
     }
 
     fn folder_of(&self, key: &str) -> Option<&Path> {
@@ -176,17 +204,32 @@ impl Reading<'_> {
     }
 }
 
+fn take<T: serde::de::DeserializeOwned>(table: &mut Table, key: &str) -> Result<Option<T>> {
+    table.remove(key).map(settings::read).transpose().map_err(|error| error.at_key(key))
+}
+
 /// A cluster's own file, which may also hold a topology and the settings of placers.
 pub struct ClusterFile {
     settings: Settings,
     topology: Option<topology::Settings>,
     pub policy: Table,
+    /// How traffic spreads over replicas, and the most moves from the current placement, where no flag says.
+    pub balancing: Balancing,
+    pub max_moves: Option<usize>,
     pub source: Source,
     path: PathBuf,
 }
 
 impl ClusterFile {
-    /// Reads a TOML file, or ByteDance's JSON. `overrides` are `KEY=VALUE`.
+    /// Whether `path` is a JSON file, or a TOML file with a key that only a cluster has.
+    pub fn is_at(path: &Path) -> bool {
+        let table = || Document::read(path).ok()?.text().parse::<Table>().ok();
+        let has_machines =
+            |table: Table| ["machines", "generate", "json_path"].iter().any(|&key| table.contains_key(key));
+        bytedance::is_json(path) || table().is_some_and(has_machines)
+    }
+
+    /// Reads a TOML file, or a JSON one. `overrides` are `KEY=VALUE`.
     pub fn read(path: &Path, overrides: &[String]) -> Result<Self> {
         if !bytedance::is_json(path) {
             return Self::parse(Document::read(path)?, overrides);
@@ -204,12 +247,13 @@ impl ClusterFile {
         if table.contains_key("workload") {
             return Err(locate(Error::input("this is a scenario, not a cluster").with_help("use `rackem run`")));
         }
-        let topology = table.remove("topology").map(settings::read).transpose();
-        let topology = topology.map_err(|error| locate(error.at_key("topology")))?;
-        let policy = table.remove("policy").map(settings::read).transpose();
-        let policy = policy.map_err(|error| locate(error.at_key("policy")))?.unwrap_or_default();
-        let settings = settings::read_beside(table, &["topology", "policy"]).map_err(locate)?;
-        Ok(Self { settings, topology, policy, source, path })
+        let topology = take(&mut table, "topology").map_err(locate)?;
+        let policy = take(&mut table, "policy").map_err(locate)?.unwrap_or_default();
+        let balancing = take(&mut table, "balancing").map_err(locate)?.unwrap_or_default();
+        let max_moves = take(&mut table, "max_moves").map_err(locate)?;
+        let settings =
+            settings::read_beside(table, &["topology", "policy", "balancing", "max_moves"]).map_err(locate)?;
+        Ok(Self { settings, topology, policy, balancing, max_moves, source, path })
     }
 
     /// A topology among the `surroundings` takes the place of the file's own.
@@ -219,7 +263,8 @@ impl ClusterFile {
         let own = own.map_err(|error| self.source.locate(error.at_key("topology")))?;
         let surroundings = Surroundings { topology: surroundings.topology.or(own.as_ref()), ..surroundings };
         let reading = Reading { settings: &self.settings, source: Some(&self.source), surroundings };
-        reading.cluster().map_err(|error| self.source.locate(error).in_file(&self.path))
+        let cluster = reading.cluster().map_err(|error| self.source.locate(error).in_file(&self.path))?;
+        Ok(Cluster { balancing: self.balancing, ..cluster })
     }
 
     /// Whether it holds a table that a scenario has its own of.

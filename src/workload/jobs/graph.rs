@@ -8,7 +8,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::draft::Draft;
-use super::{Capacity, Input, Job, JobSource, Jobs, MAX_TASKS, Resource, Task, Work, check_failure_rate, with_slots};
+use super::{
+    Capacity, CommandFile, Input, Job, JobSource, Jobs, MAX_TASKS, Resource, Task, Work, check_failure_rate, with_slots,
+};
 use crate::model::text::{Field, Row, Table, names};
 use crate::model::{Bytes, Error, HostId, Result, limits};
 use crate::topology::Selector;
@@ -26,7 +28,7 @@ pub struct Settings {
     failure_rate: f64,
 }
 
-const OPTIONAL: [&str; 15] = [
+const OPTIONAL: [&str; 16] = [
     "job|job_id",
     "arrival_s",
     "work_s",
@@ -42,6 +44,7 @@ const OPTIONAL: [&str; 15] = [
     "replicas",
     "output_bytes",
     "on",
+    "command",
 ];
 
 impl JobSource for Settings {
@@ -57,12 +60,16 @@ impl JobSource for Settings {
         }
         let finish =
             |draft: Draft| draft.finish().map_err(|(line, error)| error.at_key("after").at_line(&self.path, line));
-        let mut jobs = reader.drafts.into_iter().map(finish).collect::<Result<Vec<Job>>>()?;
+        let Reader { drafts, untimed, .. } = reader;
+        let mut jobs = drafts.into_iter().map(finish).collect::<Result<Vec<Job>>>()?;
         jobs.sort_by_key(|job| job.arrival);
         let last_arrival = jobs.last().ok_or_else(|| table.document().error("there are no tasks"))?.arrival;
         context.notes.extend(table.unused_columns());
         let extent = Extent { bytes: jobs.iter().map(bytes_read).sum(), last_arrival, ..Extent::default() };
-        Ok(Jobs { stream: Box::new(jobs.into_iter()), extent, failure_rate: self.failure_rate })
+        let has_commands = jobs.iter().flat_map(|job| &job.tasks).any(|task| task.command.is_some());
+        let folder = self.path.parent().unwrap_or(&self.path).into();
+        let commands = has_commands.then_some(CommandFile { folder, untimed });
+        Ok(Jobs { stream: Box::new(jobs.into_iter()), extent, failure_rate: self.failure_rate, commands })
     }
 }
 
@@ -75,6 +82,8 @@ struct Reader<'a, 'b> {
     hosts: &'a [Capacity],
     drafts: Vec<Draft>,
     draft_of: FxHashMap<String, usize>,
+    /// The first task that has a command and no work.
+    untimed: Option<String>,
     /// The hosts without repeats.
     kinds: Vec<Capacity>,
     /// The hosts that fit, by the `on` cell and by which kinds are large enough. Tasks share these lists.
@@ -94,6 +103,7 @@ impl<'a, 'b> Reader<'a, 'b> {
             hosts,
             drafts: Vec::new(),
             draft_of: FxHashMap::default(),
+            untimed: None,
             kinds,
             fitting: FxHashMap::default(),
         }
@@ -111,9 +121,17 @@ impl<'a, 'b> Reader<'a, 'b> {
 
     fn task(&mut self, row: &Row) -> Result<Task> {
         let name = row.get("task")?.text().to_owned();
+        let command = row.optional("command");
+        if let Some(field) = command.filter(|field| field.text().contains('\0')) {
+            return Err(field.error("cannot hold a null character"));
+        }
         let work = match (row.optional("work_s"), row.optional("gflop")) {
             (Some(seconds), None) => Work::Seconds(seconds.seconds()?.secs()),
             (None, Some(gflop)) => Work::Gflop(gflop.non_negative()?),
+            (None, None) if command.is_some() => {
+                self.untimed.get_or_insert_with(|| name.clone());
+                Work::Seconds(0.0)
+            }
             _ => return Err(row.error(format_args!("the task `{name}` needs either `work_s` or `gflop`"))),
         };
         let mut demand = [0.0; 4];
@@ -139,6 +157,7 @@ impl<'a, 'b> Reader<'a, 'b> {
             memory,
             input: Input::Stored { replicas, size },
             output,
+            command: command.map(|field| field.text().into()),
             ..Task::new(name, work, demand, None)
         };
         Ok(Task { allowed: self.allowed(row.optional("on"), &task)?, ..task })

@@ -6,6 +6,7 @@ mod precedence;
 pub mod queries;
 pub mod reductions;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use schemars::JsonSchema;
@@ -44,6 +45,10 @@ impl Resource {
 
 /// A share of each resource, in the order of [`Resource::ALL`].
 pub type Shares = [f64; Resource::ALL.len()];
+
+pub fn sum<const N: usize>(parts: [Shares; N]) -> Shares {
+    std::array::from_fn(|resource| parts.iter().map(|part| part[resource]).sum())
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Work {
@@ -85,6 +90,8 @@ pub struct Task {
     pub after: Arc<[usize]>,
     /// What it sends to each task that comes after it.
     pub output: Bytes,
+    /// What a shell runs in the testbed, in place of its work.
+    pub command: Option<Box<str>>,
 }
 
 impl Job {
@@ -99,7 +106,7 @@ impl Task {
     fn new(name: String, work: Work, demand: Shares, allowed: Option<Arc<[HostId]>>) -> Self {
         let (input, after, none) =
             (Input::Stored { replicas: Vec::new(), size: Bytes::ZERO }, Arc::default(), Bytes::ZERO);
-        Self { name, work, demand, cores: 0.0, memory: none, allowed, input, after, output: none }
+        Self { name, work, demand, cores: 0.0, memory: none, allowed, input, after, output: none, command: None }
     }
 }
 
@@ -146,6 +153,15 @@ pub struct Jobs {
     pub extent: Extent,
     /// The chance that an attempt at a task fails.
     pub failure_rate: f64,
+    /// If any task has a command.
+    pub commands: Option<CommandFile>,
+}
+
+pub struct CommandFile {
+    /// Where the commands run.
+    pub folder: PathBuf,
+    /// A task that has no work to stand in for its command.
+    pub untimed: Option<String>,
 }
 
 /// The settings of one kind of workload that has tasks.

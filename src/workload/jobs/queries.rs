@@ -135,7 +135,7 @@ impl JobSource for Settings {
             maker.job(serial, arrival)
         });
         let extent = Extent { bytes, last_arrival, ..Extent::default() };
-        Ok(Jobs { stream: Box::new(stream), extent, failure_rate: self.failure_rate })
+        Ok(Jobs { stream: Box::new(stream), extent, failure_rate: self.failure_rate, commands: None })
     }
 }
 

@@ -62,7 +62,7 @@ impl JobSource for Settings {
             jobs[coflow * self.jobs / self.coflows].tasks.push(self.task(coflow, input, &reducers, hosts));
         }
         let extent = Extent { bytes: self.total_size(), ..Extent::default() };
-        Ok(Jobs { stream: Box::new(jobs.into_iter()), extent, failure_rate: 0.0 })
+        Ok(Jobs { stream: Box::new(jobs.into_iter()), extent, failure_rate: 0.0, commands: None })
     }
 }
 

@@ -8,6 +8,7 @@ mod rsh;
 mod supervisor;
 mod tap;
 mod transfers;
+mod usage;
 
 use std::net::Shutdown;
 use std::os::fd::RawFd;
@@ -19,11 +20,13 @@ pub(crate) use rsh::{NAME as RSH, serve as serve_rsh};
 use serde::{Deserialize, Serialize};
 pub(crate) use supervisor::serve;
 pub use transfers::Transfer;
+pub use usage::Usage;
 
 use crate::error::{Context, Error, Result};
 use crate::process::{self, Channel};
 
 const REACH: &str = "reach the programs' supervisor";
+const WRONG_ANSWER: &str = "the programs' supervisor answered another question";
 
 /// Where a network's hosts are.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -87,6 +90,7 @@ enum Request {
     Watch(Vec<usize>),
     Launch(usize, Launch),
     Stop(usize),
+    Usage,
     Finish,
 }
 
@@ -94,6 +98,7 @@ enum Request {
 enum Answer {
     Done,
     Traffic(Traffic),
+    Usage(Vec<Usage>),
     /// Comes unasked.
     News(News),
 }
@@ -138,12 +143,21 @@ impl Programs {
         Ok(std::mem::take(&mut self.news))
     }
 
+    /// What each program has used since this was last asked.
+    pub fn usage(&mut self) -> Result<Vec<Usage>> {
+        self.tell(&Request::Usage)?;
+        match self.answer()? {
+            Answer::Usage(usage) => Ok(usage),
+            _ => Err(Error::failed(WRONG_ANSWER)),
+        }
+    }
+
     /// Stops every program and waits for it. [`Programs::news`] then tells how each ended.
     pub fn finish(&mut self) -> Result<Traffic> {
         self.tell(&Request::Finish)?;
         match self.answer()? {
             Answer::Traffic(traffic) => Ok(traffic),
-            _ => Err(Error::failed("the programs' supervisor answered another question")),
+            _ => Err(Error::failed(WRONG_ANSWER)),
         }
     }
 

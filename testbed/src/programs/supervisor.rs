@@ -22,6 +22,7 @@ use nix::unistd::Pid;
 
 use super::rsh::{self, RshServer};
 use super::tap::Taps;
+use super::usage::Accounts;
 use super::{Answer, Change, Exit, Hosts, Launch, News, Request, listening};
 use crate::error::{Context, Result};
 use crate::identity::{self, NONE};
@@ -52,6 +53,7 @@ pub fn serve(parent: &mut Channel) -> Result<()> {
         taps: Taps::start(&site)?,
         networks: BTreeMap::new(),
         running: BTreeMap::new(),
+        accounts: Accounts::new(),
         site,
         worker_files,
         parent,
@@ -90,6 +92,7 @@ struct Supervisor<'a> {
     /// The namespaces of the hosts that programs use.
     networks: BTreeMap<usize, File>,
     running: BTreeMap<usize, Running>,
+    accounts: Accounts,
     exits: SignalFd,
     rsh: RshServer,
     taps: Taps,
@@ -114,6 +117,10 @@ impl Supervisor<'_> {
             Request::Stop(program) => {
                 self.running.get_mut(&program).into_iter().for_each(Running::stop);
                 Ok(())
+            }
+            Request::Usage => {
+                let usage = self.accounts.read();
+                self.tell(Answer::Usage(usage))
             }
             Request::Finish => {
                 self.running.values_mut().for_each(Running::stop);
@@ -171,6 +178,7 @@ impl Supervisor<'_> {
                 Ok(WaitStatus::Signaled(pid, signal, _)) => (pid, Exit::Signal(signal.to_string())),
                 _ => return Ok(()),
             };
+            self.accounts.bury(pid);
             let ended = self.running.extract_if(.., |_, program| program.pid == pid).next();
             ended.map_or(Ok(()), |(program, _)| self.report(program, now(), Change::Ended(exit)))?;
         }
@@ -196,6 +204,7 @@ impl Supervisor<'_> {
         match self.command(launch, log).and_then(|mut command| command.spawn()) {
             Ok(child) => {
                 let (pid, host) = (Pid::from_raw(child.id() as i32), launch.host);
+                self.accounts.open(pid, program, host);
                 self.running.insert(program, Running { pid, host, awaited_port: launch.ready_port, kill_at: None });
                 self.report(program, at, Change::Started)
             }

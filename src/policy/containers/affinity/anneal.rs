@@ -21,17 +21,19 @@ const QUENCH: f64 = 0.98;
 pub fn anneal<'a>(mut search: Search<'a>, graph: &[Vertex], effort: f64) -> Packing<'a> {
     let cluster = search.packing.cluster;
     let traffic = |container: usize| graph[cluster.containers[container].service].traffic_per_replica();
-    // One that has no traffic is picked only to be sent home.
+    let matters = |container: usize| search.ledger.weighs_balance() || traffic(container) > 0.0;
+    // Any other is picked only to be sent home.
     let is_movable = |&container: &usize| {
-        cluster.containers[container].pin.is_none() && (search.leash.is_some() || traffic(container) > 0.0)
+        cluster.containers[container].pin.is_none() && (search.leash.is_some() || matters(container))
     };
     let mut picks: Vec<usize> = (0..cluster.containers.len()).filter(is_movable).collect();
-    let talkers = picks.iter().filter(|&&container| traffic(container) > 0.0).count() as f64;
+    let talkers = picks.iter().filter(|&&container| matters(container)).count() as f64;
     let budget = (talkers * WORK_PER_CONTAINER).min(MOST_WORK) * effort;
     if budget == 0.0 {
         return search.packing;
     }
     let mean = picks.iter().map(|&container| traffic(container)).sum::<f64>() / talkers;
+    let mean = mean.max(f64::MIN_POSITIVE);
     // Busy containers are picked more often.
     for container in picks.clone() {
         picks.extend(std::iter::repeat_n(container, (traffic(container) / mean).sqrt() as usize));

@@ -38,8 +38,8 @@ pub struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    pub fn new(packing: Packing<'a>, graph: &'a [Vertex], max_link_use: f64, random: &'a mut Stream) -> Self {
-        let (cluster, ledger) = (packing.cluster, Ledger::new(&packing, graph, max_link_use));
+    pub fn new(packing: Packing<'a>, ledger: Ledger<'a>, graph: &'a [Vertex], random: &'a mut Stream) -> Self {
+        let cluster = packing.cluster;
         Self { packing, ledger, leash: None, random, cluster, graph, lifted: Vec::new(), group: Vec::new() }
     }
 
@@ -56,9 +56,11 @@ impl<'a> Search<'a> {
         for same in self.group.chunk_by(|&a, &b| cluster.containers[a].service == cluster.containers[b].service) {
             self.ledger.shift(cluster.containers[same[0]].service, same.len(), from, to);
         }
+        // An exchange keeps the load even where a move alone would not.
+        let trades = self.ledger.weighs_balance() && self.random.random();
         // Most steps end here, before the dearer work of making room.
-        let is_promising = self.ledger.energy() + self.toll_for_group(from, to) <= limit;
-        if is_promising && self.carry_out(from, to, limit).is_some() && self.settle(limit) {
+        let is_promising = trades || self.ledger.energy() + self.toll_for_group(from, to) <= limit;
+        if is_promising && self.carry_out(from, to, trades, limit).is_some() && self.settle(limit) {
             self.ledger.commit();
         } else {
             self.ledger.roll_back();
@@ -77,7 +79,7 @@ impl<'a> Search<'a> {
         if let Some(leash) = self.leash.as_ref().filter(|_| draw < 3 || self.graph[service].is_silent()) {
             return Some(self.cluster.nodes[leash.home[container]].machine);
         }
-        if draw == 15 {
+        if draw == 15 || (edges.is_empty() && self.ledger.weighs_balance()) {
             return Some(self.random.random_range(0..self.cluster.machines.len()));
         }
         let rank = (self.random.random::<f32>().powi(2) * edges.len() as f32) as usize;
@@ -94,19 +96,27 @@ impl<'a> Search<'a> {
         self.cluster.racks[self.cluster.machines[machine].rack].machines.choose(self.random).copied()
     }
 
-    /// Chooses who goes: `container` alone, with its fellow replicas on the machine, or with their peers there too.
+    /// Chooses who goes: `container` alone, or with its fellow replicas on the machine, or with their peers there too.
+    /// Of each of those services it takes all that are there, or the same share of its replicas as of the first.
     fn gather(&mut self, container: usize, machine: usize) {
         self.group.clear();
         let most_services: usize = match self.random.random_range(0..16_u32) {
-            0..10 => return self.group.push(container),
-            10..13 => 1,
+            0..8 => return self.group.push(container),
+            8..10 => 1,
             _ => 2 << self.random.random_range(0..5),
         };
+        let replicas = self.cluster.service_of(container).replicas();
+        let share = (most_services > 1 && replicas > 1 && self.random.random()).then(|| 1.0 / replicas as f64);
         let mut services = SmallVec::<[usize; LARGEST_GROUP]>::from_elem(self.cluster.containers[container].service, 1);
         let mut next = 0;
         while let Some(&service) = services.get(next).filter(|_| self.group.len() < LARGEST_GROUP) {
             next += 1;
+            let before = self.group.len();
             self.gather_replicas(service, machine);
+            if let Some(share) = share {
+                let wanted = share * self.cluster.services[service].replicas() as f64 + self.random.random::<f64>();
+                self.group.truncate(before + wanted as usize);
+            }
             for edge in &self.graph[service].edges {
                 if services.len() == most_services {
                     break;
@@ -151,9 +161,17 @@ impl<'a> Search<'a> {
             .or_else(|| self.packing.node_on(container, machine))
     }
 
-    /// Moves the group. Fails where a rule forbids that, or once making room has cost more than `limit` allows.
-    fn carry_out(&mut self, from: usize, to: usize, limit: f64) -> Option<()> {
+    /// Moves the group, and with `trades` one container the other way. Fails where a rule forbids that, or once making
+    /// room has cost more than `limit` allows.
+    fn carry_out(&mut self, from: usize, to: usize, trades: bool, limit: f64) -> Option<()> {
         (0..self.group.len()).for_each(|position| self.lift(self.group[position]));
+        if trades {
+            let node = self.random.random_range(self.cluster.machines[to].nodes.clone());
+            let partner = self.loosest(node, from)?;
+            self.lift(partner);
+            self.packing.put(partner, self.node_on(partner, from)?);
+            self.ledger.shift(self.cluster.containers[partner].service, 1, to, from);
+        }
         for position in 0..self.group.len() {
             let container = self.group[position];
             self.packing.permits(container, to).then_some(())?;
@@ -213,7 +231,7 @@ impl<'a> Search<'a> {
 
     /// Whether the finished step is kept.
     fn settle(&mut self, limit: f64) -> bool {
-        let Some(leash) = &mut self.leash else { return true };
+        let Some(leash) = &mut self.leash else { return self.ledger.energy() <= limit };
         let change = |&(container, was_on): &(usize, usize)| {
             let home = leash.home[container];
             isize::from(self.packing.node_of(container) != Some(home)) - isize::from(was_on != home)

@@ -31,7 +31,8 @@ impl<'a> Refiner<'a> {
         let (vertex, services) = (&self.graph[service], &self.cluster.services);
         let inside =
             vertex.edges.iter().filter(|edge| services[edge.peer].application == services[service].application);
-        let mut peers: Vec<_> = inside.map(|edge| (edge.traffic * edge.peer_share * vertex.share, edge.peer)).collect();
+        let mut peers: Vec<_> =
+            inside.map(|edge| (edge.traffic * (edge.peer_share * vertex.share), edge.peer)).collect();
         if vertex.inner > 0.0 && services[service].replicas() > 1 {
             peers.push((2.0 * vertex.inner * vertex.share * vertex.share, service));
         }
@@ -52,17 +53,27 @@ impl<'a> Refiner<'a> {
     pub fn sequence(&mut self, services: &[usize]) -> Vec<usize> {
         let mut busiest_last = services.to_vec();
         busiest_last.sort_by(|&a, &b| self.compare((0.0, a), (0.0, b)));
-        let mut last_two = self.first_pair(services).map_or(Vec::new(), Vec::from);
-        let mut sequence: Vec<usize> = last_two.iter().filter_map(|&service| self.left[service].next()).collect();
+        // The paper's LCPDWS: the two ends of the edge that was followed last.
+        let mut last_pair = self.first_pair(services).map_or(Vec::new(), Vec::from);
+        let mut sequence: Vec<usize> = last_pair.iter().filter_map(|&service| self.left[service].next()).collect();
         loop {
-            let tied: Vec<_> = last_two.iter().filter_map(|&service| self.best_peer(service)).collect();
+            let edges: Vec<_> = last_pair.iter().filter_map(|&end| Some((self.best_peer(end)?, end))).collect();
             while busiest_last.pop_if(|service| self.left[*service].is_empty()).is_some() {}
-            let best = tied.into_iter().max_by(|&a, &b| self.compare(a, b)).map(|(_, peer)| peer);
-            let Some(service) = best.or(busiest_last.last().copied()) else { return sequence };
-            sequence.extend(self.left[service].next());
-            last_two.push(service);
-            last_two.drain(..last_two.len().saturating_sub(2));
+            // Two services are taken in proportion to their replicas, so that every stretch has some of both.
+            let heaviest = edges.into_iter().max_by(|&(a, _), &(b, _)| {
+                a.0.total_cmp(&b.0).then(self.share_left(a.1).total_cmp(&self.share_left(b.1))).then(self.compare(a, b))
+            });
+            last_pair = match (heaviest, busiest_last.last()) {
+                (Some(((_, peer), end)), _) => vec![peer, end],
+                (None, Some(&busiest)) => vec![busiest],
+                (None, None) => return sequence,
+            };
+            sequence.extend(self.left[last_pair[0]].next());
         }
+    }
+
+    fn share_left(&self, service: usize) -> f64 {
+        self.left[service].len() as f64 * self.graph[service].share
     }
 
     fn best_peer(&mut self, service: usize) -> Option<(f64, usize)> {
@@ -70,13 +81,12 @@ impl<'a> Refiner<'a> {
         self.peers[service].last().copied()
     }
 
-    /// The pair whose traffic is the largest share of its ends' own, the end with the larger share first.
+    /// The pair with the most traffic. The end for which that is the larger share of its own comes first.
     fn first_pair(&self, services: &[usize]) -> Option<[usize; 2]> {
         let pairs =
             services.iter().flat_map(|&one| self.peers[one].iter().map(move |&(edge, other)| (edge, [one, other])));
-        let share = |&(edge, ends): &(f64, [usize; 2])| edge / self.total(ends[0]) + edge / self.total(ends[1]);
         let ordered = pairs.filter(|(_, [one, other])| self.total(*one) <= self.total(*other));
-        ordered.max_by(|a, b| share(a).total_cmp(&share(b)).then(a.0.total_cmp(&b.0))).map(|(_, ends)| ends)
+        ordered.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, ends)| ends)
     }
 
     /// The hot, warm and cold blocks of a sequence. Any may be empty.
@@ -108,8 +118,8 @@ mod tests {
         let graph = graph::of(&cluster);
         let mut refiner = Refiner::new(&cluster, &graph);
         let sequence = refiner.sequence(&cluster.applications[0]);
-        assert_eq!(sequence, [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]);
-        assert_eq!(refiner.split(&sequence), [&[0, 1][..], &[2], &[3, 4, 5, 6, 7, 8, 9]]);
+        assert_eq!(sequence, [0, 1, 2, 3, 4, 6, 7, 5, 8, 9]);
+        assert_eq!(refiner.split(&sequence), [&[0, 1][..], &[2], &[3, 4, 6, 7, 5, 8, 9]]);
     }
 
     #[test]
@@ -118,5 +128,14 @@ mod tests {
         let graph = graph::of(&cluster);
         let sequence = Refiner::new(&cluster, &graph).sequence(&cluster.applications[0]);
         assert_eq!(sequence, [0, 2, 3, 1, 4]);
+    }
+
+    #[test]
+    fn starts_at_the_heaviest_pair_and_stays_with_a_hub() {
+        // The pair of 5 and 6 is all of its ends' traffic, but little of the application's.
+        let traffic = [(0, 1, 50.0), (0, 2, 40.0), (0, 3, 30.0), (0, 4, 20.0), (3, 7, 1.0), (5, 6, 2.0)];
+        let cluster = cluster_of(&[100.0], &[1; 8], &traffic, "");
+        let graph = graph::of(&cluster);
+        assert_eq!(Refiner::new(&cluster, &graph).sequence(&cluster.applications[0]), [1, 0, 2, 3, 4, 5, 6, 7]);
     }
 }

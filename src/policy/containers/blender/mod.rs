@@ -1,15 +1,19 @@
-//! Blender (Wu, Deng, Feng, Zhou and Min). This file is its Iterate step, which places the blocks.
+//! Blender (Wu, Deng, Feng, Zhou and Min). It cuts applications into blocks, and mixes those in two rounds.
 
 mod blocks;
+mod iterate;
+
+use std::cmp::Reverse;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use self::blocks::Refiner;
-use super::packing::{Fill, Packing, Piece, emptiest};
+use self::iterate::Iterate;
+use super::packing::Packing;
 use super::{ContainerPlacer, graph};
 use crate::model::Result;
-use crate::workload::cluster::{Cluster, Placement, Resources};
+use crate::workload::cluster::{Cluster, Placement};
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -23,27 +27,49 @@ type Block = Vec<usize>;
 
 impl ContainerPlacer for Blender {
     fn place(&mut self, cluster: &Cluster) -> Result<Placement> {
-        let packing = Packing::new(cluster)?;
-        let graph = graph::of(cluster);
-        let mut refiner = Refiner::new(cluster, &graph);
-        let (mut hot, mut warm, mut cold) = (Vec::new(), Vec::new(), Vec::new());
-        for services in &cluster.applications {
-            let sequence = refiner.sequence(services);
-            for (blocks, block) in [&mut hot, &mut warm, &mut cold].into_iter().zip(refiner.split(&sequence)) {
-                blocks.push(block.iter().copied().filter(|&container| packing.node_of(container).is_none()).collect());
-            }
+        let mut iterate = Iterate::new(Packing::new(cluster)?, self.same_rack);
+        let [hot, warm, cold] = blocks(&iterate.packing);
+        let second_round = iterate.packing.largest_groups_first(warm);
+        for Mix { containers, hot } in mix(&iterate.packing, hot, cold) {
+            let (hot, cold) = containers.split_at(hot);
+            let machine = iterate.put_whole(hot);
+            iterate.spread(cold, machine);
         }
-        let all_room: Resources = (0..cluster.machines.len()).map(|machine| packing.machine(machine).room).sum();
-        let reserve = warm.iter().map(|block: &Block| packing.demand_of(block)).sum::<Resources>().share_of(all_room);
-        let first_round = mix(&packing, hot, cold);
-        let second_round = packing.largest_groups_first(warm);
-        let racks = vec![None; cluster.applications.len()];
-        let mut iterate = Iterate { packing, reserve, racks, same_rack: self.same_rack };
-        first_round.into_iter().for_each(|blocks| iterate.put_together(blocks));
-        iterate.reserve = Resources::ZERO;
-        second_round.into_iter().for_each(|block| iterate.put(block, None));
+        for block in second_round {
+            iterate.put_whole(&block);
+        }
         iterate.packing.finish()
     }
+
+    /// Brings each hot and warm block together where some of it is. Cold containers move only to make room.
+    fn improve(&mut self, cluster: &Cluster, current: &Placement, _: usize) -> Result<Placement> {
+        let mut iterate = Iterate::new(Packing::new(cluster)?, self.same_rack);
+        let [hot, warm, cold] = blocks(&iterate.packing);
+        let graph = graph::of(cluster);
+        let traffic = |container: &usize| graph[cluster.containers[*container].service].traffic_per_replica();
+        let mut busy: Vec<Block> = hot.into_iter().chain(warm).collect();
+        busy.sort_by_cached_key(|block| Reverse(block.iter().map(traffic).sum::<f64>().to_bits()));
+        let is_gathered =
+            |block: &Block| block.iter().map(traffic).sum::<f64>() > 0.0 && iterate.gather(block, current);
+        let (_, scattered): (Vec<Block>, Vec<Block>) = busy.into_iter().partition(is_gathered);
+        let mut rest: Vec<usize> = scattered.into_iter().chain(cold).flatten().collect();
+        rest.sort_by_key(|container| Reverse(traffic(container).to_bits()));
+        iterate.packing.keep_where_room(rest, current);
+        iterate.packing.finish()
+    }
+}
+
+/// The hot, the warm and the cold block of each application, less the containers that are placed already.
+fn blocks(packing: &Packing) -> [Vec<Block>; 3] {
+    let graph = graph::of(packing.cluster);
+    let (mut refiner, mut all) = (Refiner::new(packing.cluster, &graph), [const { Vec::new() }; 3]);
+    for services in &packing.cluster.applications {
+        let sequence = refiner.sequence(services);
+        for (blocks, block) in all.iter_mut().zip(refiner.split(&sequence)) {
+            blocks.push(block.iter().copied().filter(|&container| packing.node_of(container).is_none()).collect());
+        }
+    }
+    all
 }
 
 /// Hot and cold blocks that need opposite resources, as one list of containers.
@@ -79,56 +105,4 @@ fn mix(packing: &Packing, hot: Vec<Block>, cold: Vec<Block>) -> Vec<Mix> {
     }
     mixes.extend(cpu_heavy.chain(memory_heavy).map(|cold| join(Vec::new(), cold)));
     packing.largest_groups_first(mixes)
-}
-
-struct Iterate<'a> {
-    packing: Packing<'a>,
-    /// The share of every machine that is held back for the warm blocks.
-    reserve: Resources,
-    /// Where each application's last block went.
-    racks: Vec<Option<usize>>,
-    same_rack: bool,
-}
-
-impl Iterate<'_> {
-    fn put_together(&mut self, Mix { containers, hot }: Mix) {
-        if containers.is_empty() {
-            return;
-        }
-        let piece = Piece { demand: self.packing.demand_of(&containers), containers };
-        let machine = least_used(&self.packing, &piece, self.reserve, self.home_rack(&piece.containers));
-        let (hot, cold) = piece.containers.split_at(hot);
-        [hot, cold].into_iter().for_each(|block| self.put(block.to_vec(), machine));
-    }
-
-    /// Tries `machine` first. The pieces of a block that has to be split stay in one rack where they can.
-    fn put(&mut self, block: Block, machine: Option<usize>) {
-        let Some(&first) = block.first() else { return };
-        let (cluster, reserve, mut rack) = (self.packing.cluster, self.reserve, self.home_rack(&block));
-        self.packing.put_in_pieces(block, |packing, piece| {
-            let chosen = machine
-                .filter(|&machine| packing.suits(piece, machine))
-                .or_else(|| least_used(packing, piece, reserve, rack))
-                .or_else(|| least_used(packing, piece, Resources::ZERO, rack))?;
-            rack = Some(cluster.machines[chosen].rack);
-            Some(chosen)
-        });
-        self.racks[cluster.service_of(first).application] = rack;
-    }
-
-    fn home_rack(&self, block: &[usize]) -> Option<usize> {
-        self.racks[self.packing.cluster.service_of(block[0]).application].filter(|_| self.same_rack)
-    }
-}
-
-/// The machine that would be least full with `piece` and keep its `reserve`, in `rack` if one there can take it.
-fn least_used(packing: &Packing, piece: &Piece, reserve: Resources, rack: Option<usize>) -> Option<usize> {
-    let share = |machine: usize| packing.machine(machine).share_with(piece.demand);
-    let able = |machine: usize| {
-        let fill @ Fill { room, .. } = packing.machine(machine);
-        let held_back = Resources { cpu: room.cpu * reserve.cpu, memory: room.memory * reserve.memory };
-        fill.takes(piece.demand + held_back) && packing.suits(piece, machine)
-    };
-    let near = rack.and_then(|rack| emptiest(packing.cluster.racks[rack].machines.iter().copied(), share, able));
-    near.or_else(|| emptiest(0..packing.cluster.machines.len(), share, able))
 }

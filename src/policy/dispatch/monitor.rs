@@ -1,0 +1,41 @@
+//! The keys of `[policy.monitor]`: how stale and how wrong the reports are that policies decide by.
+
+use rand::RngExt;
+use rand_distr::StandardNormal;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::model::random::Stream;
+use crate::model::settings::{require, require_share};
+use crate::model::{Result, Time};
+
+/// How the hosts' load reaches the dispatcher, and the services' traffic the placer of containers.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct MonitorSettings {
+    /// How often a report is sent.
+    pub interval: Time,
+    /// How long it takes to arrive.
+    pub delay: Time,
+    /// The standard deviation of its errors: as a share of a host's resource, or of a pair's traffic.
+    pub noise: f64,
+}
+
+impl Default for MonitorSettings {
+    fn default() -> Self {
+        Self { interval: Time::from_secs(1), delay: Time::ZERO, noise: 0.0 }
+    }
+}
+
+impl MonitorSettings {
+    pub fn validate(&self) -> Result<()> {
+        require(self.interval >= Time::from_millis(10), "interval", "must be at least 10ms")?;
+        require(self.delay <= self.interval * 1000.0, "delay", "must be at most 1000 times `interval`")?;
+        require_share(self.noise, "noise")
+    }
+
+    /// The error of one value in a report.
+    pub fn error(&self, random: &mut Stream) -> f64 {
+        if self.noise > 0.0 { self.noise * random.sample::<f64, _>(StandardNormal) } else { 0.0 }
+    }
+}
