@@ -9,10 +9,12 @@ use rayon::prelude::*;
 
 use super::common::{self, ScenarioArgs};
 use super::progress::{self, Interrupt};
+use crate::model::source::VARIANT;
 use crate::model::{Error, Mode, Result};
 use crate::policy::Registry;
-use crate::results::compare::{Comparison, Trial};
+use crate::results::compare::{Comparison, Kept, Trial};
 use crate::results::folder::Folder;
+use crate::results::report::Figures;
 use crate::runner::placing::{self, Request};
 use crate::runner::store::{self, Store};
 use crate::runner::sweep::{Axis, Sweep};
@@ -27,7 +29,7 @@ use crate::scenario::Loader;
 pub struct Args {
     #[command(flatten)]
     scenario: ScenarioArgs,
-    /// A key and the values that it takes; repeatable
+    /// A key and the values that it takes; repeatable. A scenario's variants are all compared, unless some are named
     #[arg(long, value_name = "KEY=A,B")]
     vary: Vec<Axis>,
     /// How many seeds, from the scenario's own up
@@ -48,6 +50,14 @@ pub struct Args {
     /// Keep each run and the tables in this folder, and run only what is missing there
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+    /// Keep these result files of each run in that folder
+    #[arg(long, value_name = "KINDS", value_delimiter = ',', requires = "out")]
+    keep: Vec<Kept>,
+    /// Keep the flows, and then do as `rackem report DIR` does
+    #[arg(long, requires = "out")]
+    report: bool,
+    #[command(flatten)]
+    figures: Figures,
     /// Do only share I (from 1) of N of the runs; run again without it for the table
     #[arg(long, value_name = "I/N", requires = "out")]
     shard: Option<Shard>,
@@ -95,9 +105,14 @@ impl Args {
         let load = |overrides: &[String]| {
             self.scenario.load_with(&overrides.iter().fold(loader.clone(), Loader::set), self.mode)
         };
-        let sweep = Sweep::new(&self.vary, self.seeds.get(), load)?;
+        let first: Vec<String> = self.vary.iter().map(|axis| format!("{}={}", axis.key, axis.values[0])).collect();
+        let variants = load(&first)?.open_variants().to_vec();
+        let variants = (!variants.is_empty()).then(|| Axis { key: VARIANT.into(), values: variants });
+        let axes = Vec::from_iter(variants.into_iter().chain(self.vary.iter().cloned()));
+        let sweep = Sweep::new(&axes, self.seeds.get(), load)?;
         sweep.rows.iter().find_map(|row| row.estimate.warning(row.scenario.mode())).into_iter().for_each(common::warn);
-        let store = self.out.as_deref().map(|out| Store::open(out, &sweep)).transpose()?;
+        let keep = self.keep.iter().copied().chain(self.report.then_some(Kept::Flows)).collect();
+        let store = self.out.as_deref().map(|out| Store::open(out, &sweep, keep)).transpose()?;
         let Shard { index, count } = self.shard.unwrap_or(Shard { index: 1, count: 1 });
         let runs: Vec<usize> = (index - 1..sweep.run_count()).step_by(count).collect();
         let trials = self.gather(&sweep, &runs, store.as_ref())?;
@@ -114,12 +129,18 @@ impl Args {
         }
         let comparison = sweep.compare(&trials, &self.metric)?;
         store.map_or(Ok(()), |store| store.publish(&comparison))?;
+        if let Some(out) = self.out.as_deref().filter(|_| self.report) {
+            super::report::write(out, None, &self.figures)?.iter().for_each(common::inform);
+        }
         self.show(&comparison)
     }
 
     fn compare_placements(&self, registry: Arc<Registry>) -> Result<()> {
         if self.mode.is_some() || self.shard.is_some() {
             return Err(Error::input("--mode and --shard are for scenarios, and this is a cluster"));
+        }
+        if self.report || !self.keep.is_empty() {
+            return Err(Error::input("--keep and --report are for scenarios, and this is a cluster"));
         }
         let folder = self.out.as_deref().map(Folder::create).transpose()?;
         let ScenarioArgs { scenario: cluster, set, .. } = &self.scenario;
@@ -155,11 +176,14 @@ impl Args {
         }
         let (interrupt, bar) = (Interrupt::install()?, progress::bar(missing.len() as u64));
         let execute = |(run, trial): (usize, &mut Option<Trial>)| {
-            let outcome = sweep.execute(run, |_| !interrupt.happened());
+            let watch = |_| !interrupt.happened();
+            let outcome = match store {
+                Some(store) => store.execute(sweep, run, watch),
+                None => sweep.execute(run, None, false, watch),
+            };
             *trial = outcome.inspect_err(|_| {
                 bar.suspend(|| common::inform(format_args!("in the run with {}:", sweep.describe(run))))
             })?;
-            store.zip(trial.as_ref()).map_or(Ok(()), |(store, trial)| store.save(sweep, run, trial))?;
             bar.inc(1);
             interrupt.check()
         };

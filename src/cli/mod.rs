@@ -16,6 +16,7 @@ mod progress;
 mod report;
 mod run;
 mod schema;
+mod topology;
 mod validate;
 
 use std::process::ExitCode;
@@ -48,6 +49,7 @@ enum Command {
     Forecast(forecast::Args),
     Place(place::Args),
     Report(report::Args),
+    Topology(topology::Args),
     #[cfg(target_os = "linux")]
     Lab(lab::Args),
     #[cfg(target_os = "linux")]
@@ -68,6 +70,7 @@ impl Command {
             Self::Probe(args) => args.execute(registry),
             Self::Forecast(args) => args.execute(registry),
             Self::Report(args) => args.execute(),
+            Self::Topology(args) => args.execute(registry),
             #[cfg(target_os = "linux")]
             Self::Lab(args) => args.execute(registry),
             #[cfg(target_os = "linux")]

@@ -13,7 +13,13 @@ pub struct Source {
     topology: Option<File>,
     /// The dotted keys that `--set` gave, in order.
     overrides: Vec<String>,
+    /// The names of its `[variant.NAME]` tables, and those that were chosen.
+    pub variants: Vec<String>,
+    pub chosen_variants: Vec<String>,
 }
+
+/// The key that holds the variants, and that an override chooses one by.
+pub const VARIANT: &str = "variant";
 
 #[derive(Debug)]
 struct File(text::Document);
@@ -22,12 +28,18 @@ impl Source {
     pub fn assemble(main: text::Document, overrides: &[String]) -> Result<(Self, Table)> {
         let main = File(main);
         let mut table = main.parse()?;
-        let mut source = Self { main, topology: None, overrides: Vec::new() };
+        let mut source =
+            Self { main, topology: None, overrides: Vec::new(), variants: Vec::new(), chosen_variants: Vec::new() };
         // A topology file is read as late as possible, so that `--set topology=FILE` can replace one that is missing.
         let mut topology_base = source.main.folder().to_owned();
         for assignment in overrides {
             let (key, value) = parse_assignment(assignment)?;
             match &key[..] {
+                [first] if first == VARIANT && !value.is_table() => {
+                    let name = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+                    source.choose_variant(name, &mut table, &mut topology_base)?;
+                    continue;
+                }
                 [first] if first == "topology" => (source.topology, topology_base) = (None, PathBuf::new()),
                 [first, ..] if first == "topology" => source.include_topology(&mut table, &topology_base)?,
                 _ => {}
@@ -37,7 +49,32 @@ impl Source {
             source.overrides.push(key.join("."));
         }
         source.include_topology(&mut table, &topology_base)?;
+        source.variants = source.variants_of(&table)?.into_iter().map(|(name, _)| name).collect();
+        table.remove(VARIANT);
         Ok((source, table))
+    }
+
+    fn variants_of(&self, table: &Table) -> Result<Vec<(String, Table)>> {
+        let Some(variants) = table.get(VARIANT) else { return Ok(Vec::new()) };
+        let tables = variants.as_table().and_then(|variants| {
+            variants.iter().map(|(name, keys)| Some((name.clone(), keys.as_table()?.clone()))).collect()
+        });
+        let help = "write `[variant.NAME]` above the keys that it changes, and choose it with `--set variant=NAME`";
+        tables.ok_or_else(|| self.locate(Error::input("must hold only tables").with_help(help).at_key(VARIANT)))
+    }
+
+    fn choose_variant(&mut self, name: String, table: &mut Table, topology_base: &mut PathBuf) -> Result<()> {
+        let variants = self.variants_of(table)?;
+        let unknown = || Error::unknown("variant", &name, variants.iter().map(|(name, _)| name.as_str()));
+        let (_, keys) = variants.iter().find(|(own, _)| *own == name).ok_or_else(unknown)?;
+        match keys.get("topology") {
+            Some(Value::Table(_)) => self.include_topology(table, topology_base)?,
+            Some(_) => (self.topology, *topology_base) = (None, self.folder().to_owned()),
+            None => {}
+        }
+        *table = settings::overlay(std::mem::take(table), keys.clone());
+        self.chosen_variants.push(name);
+        Ok(())
     }
 
     fn include_topology(&mut self, table: &mut Table, base: &Path) -> Result<()> {
@@ -63,7 +100,11 @@ impl Source {
     /// Adds to an error that names a key the place where that key was written.
     pub fn locate(&self, error: Error) -> Error {
         let Some(key) = error.key().filter(|_| error.file().is_none()) else { return error };
+        let in_variants =
+            self.chosen_variants.iter().rev().map(|name| self.main.find(&format!("{VARIANT}.{name}.{key}")));
+        let in_variant = in_variants.into_iter().find(|&(_, exact)| exact);
         let (file, (line, exact)) = match (&self.topology, below(key, "topology")) {
+            _ if let Some(found) = in_variant => (&self.main, found),
             (Some(file), Some(inner)) => (file, file.find(inner).max(file.find(key))),
             _ => (&self.main, self.main.find(key)),
         };

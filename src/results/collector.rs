@@ -6,8 +6,9 @@ use super::files::Files;
 use super::samples::Samples;
 use super::{CoflowClass, CoflowTimes, SizeClass, Summary, Times, WorkloadSummary};
 use crate::engine::{Cell, CoflowRecord, Experiment, FlowRecord, JobRecord, Outcome, Recorder, Section, Table};
+use crate::fabric::LinkReport;
 use crate::model::statistics::Mean;
-use crate::model::{Bytes, Result, Time};
+use crate::model::{Bytes, Mode, Result, Time};
 
 /// Where each range of flow sizes starts.
 pub const SIZE_CLASSES: [u64; 6] = [0, 10_000, 100_000, 1_000_000, 10_000_000, 100_000_000];
@@ -115,6 +116,9 @@ impl<'a> Collector<'a> {
             fidelity: outcome.report.fidelity,
             ..Summary::default()
         };
+        if experiment.mode != Mode::Flow {
+            summary.sections.insert("queues".into(), queues(&outcome.report.links));
+        }
         for Section { workload, key, values, text } in self.sections {
             let sections = workload
                 .and_then(|index| parts.get_mut(index))
@@ -175,6 +179,15 @@ impl Recorder for Collector<'_> {
     fn wants_bottlenecks(&self) -> bool {
         self.files.is_some()
     }
+}
+
+/// The worst of all ports.
+fn queues(links: &[LinkReport]) -> serde_json::Value {
+    serde_json::json!({
+        "max_bytes": links.iter().map(|link| link.max_queue.count()).max(),
+        "mean_bytes": links.iter().map(|link| link.mean_queue_bytes).fold(0.0, f64::max),
+        "paused_s": links.iter().map(|link| link.paused.secs()).fold(0.0, f64::max),
+    })
 }
 
 fn summarize(tallies: &[Tally]) -> WorkloadSummary {

@@ -1,12 +1,13 @@
 //! The runs of a sweep.
 
 use std::num::NonZeroUsize;
+use std::path::Path;
 use std::str::FromStr;
 
 use super::Run;
 use crate::engine::Progress;
 use crate::model::{Error, Result, limits};
-use crate::results::compare::{Comparison, Finished, Trial};
+use crate::results::compare::{Comparison, Pairing, Trial};
 use crate::results::estimate::Estimate;
 use crate::scenario::Scenario;
 
@@ -104,16 +105,21 @@ impl Sweep {
         self.rows[self.row_of(run)].scenario.seed().wrapping_add((run % self.seeds) as u64)
     }
 
-    /// `None` if `watch` stopped it.
-    pub fn execute(&self, run: usize, watch: impl FnMut(Progress) -> bool) -> Result<Option<Trial>> {
-        let scenario = self.rows[self.row_of(run)].scenario.clone().with_seed(self.seed_of(run));
-        let mut coflows: Vec<Finished> = Vec::new();
-        let summary = Run::new(&scenario).threads(NonZeroUsize::MIN).watch(watch).observe(&mut coflows).execute()?;
-        coflows.sort_by_key(|coflow| coflow.0);
-        // Coflows that share an id, as the calls between two services do, cannot be told apart in another run.
-        let unique = coflows.chunk_by(|a, b| a.0 == b.0).filter(|alike| alike.len() == 1);
-        let coflows = unique.flatten().copied().collect();
-        Ok(summary.complete.then_some(Trial { summary, coflows }))
+    /// `None` if `watch` stopped it. Its result files go to `out`, if that is given.
+    pub fn execute(
+        &self,
+        run: usize,
+        out: Option<&Path>,
+        traces: bool,
+        watch: impl FnMut(Progress) -> bool,
+    ) -> Result<Option<Trial>> {
+        let row = &self.rows[self.row_of(run)];
+        let scenario = row.scenario.clone().with_seed(self.seed_of(run));
+        let mut coflows = Pairing::new(&scenario.experiment.workloads);
+        let run = Run::new(&scenario).threads(NonZeroUsize::MIN).watch(watch).observe(&mut coflows);
+        let run = run.trace(traces.then(|| row.estimate.sampling_interval(500)));
+        let summary = out.into_iter().fold(run, Run::out).execute()?;
+        Ok(summary.complete.then(|| Trial { summary, coflows: coflows.into_unique(), kept: Vec::new(), folder: None }))
     }
 
     /// `trials` follows the runs. With no `metrics`, those that suit the workloads are shown.

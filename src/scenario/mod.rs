@@ -81,6 +81,11 @@ impl Scenario {
         Engine::new(&self.experiment).map_err(|error| self.locate(error))
     }
 
+    /// The names of its variants, unless one was chosen.
+    pub(crate) fn open_variants(&self) -> &[String] {
+        if self.source.chosen_variants.is_empty() { &self.source.variants } else { &[] }
+    }
+
     /// The folder of its file.
     pub(crate) fn folder(&self) -> &Path {
         self.source.folder()

@@ -34,6 +34,11 @@ pub fn schema(registry: &Registry) -> Value {
         });
         balancer_tables.iter().for_each(|(name, table)| kind["properties"][name] = table.clone());
     }
+    root["properties"]["variant"] = json!({
+        "description": "Named sets of keys that `--set variant=NAME` lays over the rest, and that `compare` compares.",
+        "type": "object",
+        "additionalProperties": { "type": "object" },
+    });
     let topology = root["properties"]["topology"].take();
     root["properties"]["topology"] =
         json!({ "anyOf": [topology, { "type": "string", "description": "A topology file." }] });

@@ -91,11 +91,15 @@ impl Builder {
 
     /// Adds a cable from a user's list. A pair that is listed again gets another.
     pub fn join_listed(&mut self, a: NodeId, b: NodeId, keys: &LinkKeys) -> Result<()> {
+        self.join_listed_unevenly(a, b, keys, keys)
+    }
+
+    pub fn join_listed_unevenly(&mut self, a: NodeId, b: NodeId, there: &LinkKeys, back: &LinkKeys) -> Result<()> {
         if a == b {
             return Err(Error::input(format!("a link cannot join `{}` to itself", self.names[a.index()])));
         }
         self.has_parallel |= !self.listed.insert((a.min(b), a.max(b)));
-        self.join(a, b, keys)
+        self.join_unevenly(a, b, there, back)
     }
 
     /// Joins every node of `lower` to every node of `upper`.

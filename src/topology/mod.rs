@@ -2,8 +2,11 @@
 
 mod builder;
 mod custom;
+mod drawn;
+mod export;
 mod graph;
 mod hpcc;
+mod htsim;
 mod link_keys;
 mod names;
 mod port;
@@ -43,6 +46,10 @@ kinds! {
         "regions" => Regions(regions::Regions),
         /// A topology file of the HPCC simulator.
         "hpcc" => Hpcc(hpcc::Hpcc),
+        /// A `.topo` file of htsim.
+        "htsim" => Htsim(htsim::Htsim),
+        /// A GraphML or DOT file.
+        "graph" => Graph(drawn::Drawn),
     }
 }
 
@@ -58,6 +65,8 @@ impl Settings {
             Self::Custom(settings) => settings.build(),
             Self::Regions(settings) => settings.build(),
             Self::Hpcc(settings) => settings.build(),
+            Self::Htsim(settings) => settings.build(),
+            Self::Graph(settings) => settings.build(),
         }
     }
 

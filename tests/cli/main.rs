@@ -21,6 +21,7 @@ mod rdma;
 mod released;
 mod report;
 mod run;
+mod studies;
 mod support;
 mod tasks;
 mod threads;

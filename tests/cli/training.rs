@@ -68,7 +68,7 @@ fn iterations_follow_one_another_and_the_report_draws_the_ranks() {
 }
 
 #[test]
-fn placers_that_heed_the_traffic_beat_chance() {
+fn spraying_and_placers_that_heed_the_traffic_beat_chance() {
     let means = |vary: &str| -> Vec<f64> {
         let comparison = Sandbox::new().json(&["compare", "training", "--seeds", "2", "--vary", vary]);
         let of_jobs = |row: &Value| number(row, "metrics.0.mean") + number(row, "metrics.1.mean");
@@ -76,4 +76,6 @@ fn placers_that_heed_the_traffic_beat_chance() {
     };
     let placed = means("policy.placer=random,2d,least-delay,affinity");
     assert!(placed[1..].iter().all(|&mean| mean < 0.9 * placed[0]), "{placed:?}");
+    let balanced = means("topology.balance=ecmp,spray");
+    assert!(balanced[1] < balanced[0], "{balanced:?}");
 }

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::{Finished, Trial};
 use crate::model::statistics::{self, Sorted};
-use crate::model::{Error, Result};
+use crate::model::{Bytes, Error, Result};
 use crate::results::Summary;
 
 /// A coflow is large if it takes this many seconds alone, as in the 2D-Placement paper.
@@ -33,6 +33,9 @@ pub struct Row {
     pub paired: Vec<Paired>,
     /// The summary of each seed, without `wall_s`, so that a comparison repeats exactly.
     pub runs: Vec<Value>,
+    /// The folder of each seed's files, within the sweep's, if those were kept.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub folders: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -69,8 +72,13 @@ impl Comparison {
         let summaries = |row: &&[Trial]| row.iter().map(|trial| serde_json::to_value(&trial.summary)).collect();
         let runs = by_row.iter().map(summaries).collect::<Result<_, _>>().map_err(Error::failed)?;
         let metrics = if metrics.is_empty() { usual_metrics(&by_row[0][0].summary) } else { metrics.to_vec() };
-        let mut comparison = Self::of_runs(keys, values, runs, &metrics)?;
-        comparison.rows.iter_mut().zip(by_row).for_each(|(row, trials)| row.paired = pair(trials, by_row[0]));
+        let bounded: Vec<String> = metrics.iter().map(|name| by_bounds(name, &by_row[0][0].summary)).collect();
+        let mut comparison = Self::of_runs(keys, values, runs, &bounded)?;
+        for (row, trials) in comparison.rows.iter_mut().zip(by_row) {
+            row.metrics.iter_mut().zip(&metrics).for_each(|(metric, name)| metric.name.clone_from(name));
+            row.paired = pair(trials, by_row[0]);
+            row.folders = trials.iter().map(|trial| trial.folder.clone()).collect::<Option<_>>().unwrap_or_default();
+        }
         Ok(Self { notes: notes(values, by_row), ..comparison })
     }
 
@@ -89,6 +97,7 @@ impl Comparison {
             metrics: metrics.iter().map(|name| metric(name, own, &numbers[0])).collect(),
             paired: Vec::new(),
             runs,
+            folders: Vec::new(),
         });
         Ok(Self {
             format: Summary::FORMAT,
@@ -122,7 +131,14 @@ type Numbers = Vec<(String, Option<f64>)>;
 fn numbers(value: &Value) -> Numbers {
     let inner: Vec<(String, &Value)> = match value {
         Value::Object(fields) => fields.iter().map(|(key, inner)| (key.clone(), inner)).collect(),
-        Value::Array(items) => items.iter().enumerate().map(|(index, inner)| (index.to_string(), inner)).collect(),
+        Value::Array(items) => {
+            let bounds = |item: &Value| Some(class_name(item["from_bytes"].as_u64()?, item["below_bytes"].as_u64()));
+            items
+                .iter()
+                .enumerate()
+                .map(|(index, item)| (bounds(item).unwrap_or_else(|| index.to_string()), item))
+                .collect()
+        }
         Value::Number(_) | Value::Null => return vec![(String::new(), value.as_f64())],
         _ => Vec::new(),
     };
@@ -131,6 +147,21 @@ fn numbers(value: &Value) -> Numbers {
         .iter()
         .flat_map(|(key, inner)| numbers(inner).into_iter().map(|(rest, number)| (join(key, rest), number)))
         .collect()
+}
+
+/// `10kB-100kB`, or `100MB-` for the last.
+fn class_name(from: u64, below: Option<u64>) -> String {
+    format!("{}-{}", Bytes::new(from), below.map(|below| Bytes::new(below).to_string()).unwrap_or_default())
+}
+
+/// A summary lists only the classes that have flows, so `slowdown.0` stands for the class that is first in `first`.
+fn by_bounds(metric: &str, first: &Summary) -> String {
+    let named =
+        metric.strip_prefix("slowdown.").and_then(|rest| rest.split_once('.')).and_then(|(position, statistic)| {
+            let class = first.slowdown.get(position.parse::<usize>().ok()?)?;
+            Some(format!("slowdown.{}.{statistic}", class_name(class.from_bytes, class.below_bytes)))
+        });
+    named.unwrap_or_else(|| metric.into())
 }
 
 fn refuse_unknown(name: &str, rows: &[Vec<Numbers>]) -> Result<()> {

@@ -5,4 +5,4 @@ mod render;
 mod trial;
 
 pub use comparison::{Comparison, Row};
-pub use trial::{Finished, Trial};
+pub use trial::{Finished, Kept, Pairing, Trial};

@@ -1,22 +1,26 @@
 //! Each metric of a sweep, row by row or along a key that takes numbers.
 
+use std::collections::BTreeSet;
+
 use super::plot::{Axis, Ink, Mark, Plot, Point, Unit};
 use super::stored::{Groups, Stored};
-use super::{Page, energy};
+use super::{Figures, Page, energy, study};
 use crate::model::{Bytes, Rate, Result, Time};
 use crate::results::compare::{Comparison, Row};
 
 const MOST_BARS: usize = 24;
 
-pub fn add(stored: &Stored, page: &mut Page) -> Result<()> {
+pub fn add(stored: &Stored, figures: &Figures, page: &mut Page) -> Result<()> {
     const FILE: &str = "comparison.json";
-    let comparison: Comparison = stored.json(FILE)?;
-    let Comparison { keys, rows, seeds, .. } = &comparison;
+    let mut comparison: Comparison = stored.json(FILE)?;
+    let Comparison { keys, rows, .. } = &comparison;
     let fits = |row: &Row| row.values.len() == keys.len() && row.metrics.len() == rows[0].metrics.len();
     if rows.is_empty() || !rows.iter().all(fits) {
         return Err(stored.document(FILE)?.error("it has no rows, or they differ in their keys or metrics"));
     }
     page.print(&comparison);
+    shorten_paths(&mut comparison);
+    let Comparison { keys, rows, seeds, .. } = &comparison;
     let caption = match seeds {
         1 => "One seed.".into(),
         seeds => format!("Means of {seeds} seeds, with 95% confidence intervals."),
@@ -35,7 +39,23 @@ pub fn add(stored: &Stored, page: &mut Page) -> Result<()> {
         };
         page.plot(&format!("metric-{}", index + 1), &title, format!("{}. {caption}", metric.name), &plot)?;
     }
+    study::add(stored, rows, figures, page)?;
     energy::add_sweep(rows, page)
+}
+
+/// Leaves of each file that a key takes no more of its path than tells it from the others.
+fn shorten_paths(Comparison { keys, rows, .. }: &mut Comparison) {
+    let names_files = |key: &str| key == "topology" || key.ends_with("path");
+    let ending = |path: &str, parts: usize| {
+        let path = path.trim_matches(['"', '\'']);
+        path.rmatch_indices('/').nth(parts).map_or(path, |(at, _)| &path[at + 1..]).to_owned()
+    };
+    for key in (0..keys.len()).filter(|&key| names_files(&keys[key])) {
+        let kinds = |parts| rows.iter().map(|row| ending(&row.values[key], parts)).collect::<BTreeSet<_>>().len();
+        let parts = (0..).find(|&parts| kinds(parts) == kinds(usize::MAX)).unwrap_or_default();
+        let files = rows.iter_mut().map(|row| &mut row.values[key]).filter(|value| !value.starts_with('{'));
+        files.for_each(|value| *value = ending(value, parts));
+    }
 }
 
 /// `coflows.p95_s` as `Coflow completion time, p95`. Keys that are less usual stay as they are.

@@ -23,7 +23,8 @@ pub fn add(stored: &Stored, summary: &Summary, page: &mut Page) -> Result<()> {
     page.plot("flow-times", "Flow completion times", caption, &plot)?;
     if summary.coflows.times.count != summary.flows.count {
         add_coflows(stored, summary.elapsed_s, page)?;
-    } else if summary.slowdown.len() > 1 {
+    }
+    if summary.slowdown.len() > 1 {
         let caption = "A flow's completion time over its time alone on the network.";
         page.plot("slowdown", "Slowdown by flow size", caption, &slowdown(&summary.slowdown))?;
     }

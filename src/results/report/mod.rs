@@ -8,6 +8,7 @@ mod placement;
 mod plot;
 mod severity;
 mod stored;
+mod study;
 mod timeline;
 mod topology;
 mod traces;
@@ -17,23 +18,25 @@ mod vms;
 use std::path::Path;
 
 pub use page::Page;
+pub use study::Figures;
+pub use topology::draw_network;
 
 use super::Summary;
 use crate::model::{Error, Result};
 use stored::Stored;
 
 /// Adds what it can say of some results to their page.
-type Part = fn(&Stored, &mut Page) -> Result<()>;
+type Part = fn(&Stored, &Figures, &mut Page) -> Result<()>;
 
 /// The file that tells each kind of result, and what it is called.
 const KINDS: [(&str, &str, Part); 4] = [
-    ("summary.json", "Run", run),
+    ("summary.json", "Run", |stored, _, page| run(stored, page)),
     ("comparison.json", "Comparison", comparison::add),
-    ("validation.json", "Validation", validation::add),
-    ("placement.json", "Placement", placement::add),
+    ("validation.json", "Validation", |stored, _, page| validation::add(stored, page)),
+    ("placement.json", "Placement", |stored, _, page| placement::add(stored, page)),
 ];
 
-pub fn make(folder: &Path) -> Result<Page> {
+pub fn make(folder: &Path, figures: &Figures) -> Result<Page> {
     let stored = Stored::new(folder);
     let Some((file, kind, add)) = KINDS.into_iter().find(|(file, ..)| stored.has(file)) else {
         let problem = if folder.is_dir() { "holds no results" } else { "is not a folder" };
@@ -46,7 +49,7 @@ pub fn make(folder: &Path) -> Result<Page> {
     };
     let name = folder.canonicalize().map_err(|cause| Error::unreadable(folder, cause))?;
     let mut page = Page::new(format!("{kind}: {}", name.file_name().unwrap_or_default().display()));
-    add(&stored, &mut page)?;
+    add(&stored, figures, &mut page)?;
     for name in ["scenario.toml", file].into_iter().filter(|name| stored.has(name)) {
         page.append(name, stored.document(name)?.text());
     }

@@ -1,6 +1,6 @@
 //! Reads result files back.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
@@ -18,6 +18,10 @@ pub struct Stored<'a>(&'a Path);
 impl<'a> Stored<'a> {
     pub fn new(folder: &'a Path) -> Self {
         Self(folder)
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.join(name)
     }
 
     pub fn has(&self, name: &str) -> bool {

@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, VecDeque};
 use super::Page;
 use super::plot::{Axis, Ink, Mark, Plot, Point, Unit};
 use super::stored::{Cells, Groups, Stored, greatest};
-use crate::model::Result;
 use crate::model::statistics::{Mean, mean};
+use crate::model::{NodeId, Result};
 use crate::results::terminal::count;
+use crate::topology::Topology;
 
 /// Beyond these, neighbours in a layer are drawn as one.
 const MOST_HOSTS: usize = 128;
@@ -32,7 +33,7 @@ pub fn add(stored: &Stored, page: &mut Page) -> Result<()> {
         nodes.list[ends[0]].1.push(ends[1]);
         Ok(Link { ends, utilization: row.number("utilization")? })
     })?;
-    let layout = Layout::new(&nodes.list);
+    let layout = Layout::new(&nodes.list, |node| looks_like_host(&nodes.list[node]));
     let merged = if layout.is_merged() { " Neighbours are drawn as one, with the mean of their cables." } else { "" };
     let caption = format!("Each cable by the mean utilization of its busier direction over the run.{merged}");
     page.plot("topology", "Topology and load", caption, &layout.plot(&links))?;
@@ -44,6 +45,20 @@ pub fn add(stored: &Stored, page: &mut Page) -> Result<()> {
     page.plot("busiest-links", "Busiest links", "The share of its nominal rate that each carried over the run.", &plot)
 }
 
+/// The network by itself, as SVG.
+pub fn draw_network(topology: &Topology) -> Result<String> {
+    let neighbours = |node| topology.links_from(node).iter().map(|&link| topology.link(link).to.index()).collect();
+    let nodes =
+        Vec::from_iter((0..topology.node_count()).map(NodeId::new).map(|node| (String::new(), neighbours(node))));
+    let links =
+        topology.links().iter().map(|link| Link { ends: [link.from.index(), link.to.index()], utilization: 0.0 });
+    let layout = Layout::new(&nodes, |node| topology.is_host(NodeId::new(node)));
+    let mut plot = layout.frame();
+    let cables = layout.loads(&links.collect::<Vec<_>>()).into_keys().map(|ends| layout.cable(ends));
+    plot.add("", Ink::GREY, Mark::Strokes(cables.collect()));
+    layout.with_nodes(plot).to_svg()
+}
+
 struct Layout {
     /// By node.
     spots: Vec<Spot>,
@@ -53,8 +68,8 @@ struct Layout {
 
 impl Layout {
     /// A node's layer is its distance from a host, and it stands above the middle of its neighbours below.
-    fn new(nodes: &Nodes) -> Self {
-        let layers = layers(nodes);
+    fn new(nodes: &Nodes, is_host: impl Fn(usize) -> bool) -> Self {
+        let layers = layers(nodes, is_host);
         let mut layout = Self { spots: vec![(0, 0); nodes.len()], sizes: Vec::new() };
         for layer in 0..layers.iter().max().map_or(0, |top| top + 1) {
             let rank = |node: usize| {
@@ -95,13 +110,16 @@ impl Layout {
         lines.into_iter().filter_map(|(ends, loads)| Some((ends, loads.value()?))).collect()
     }
 
-    fn plot(&self, links: &[Link]) -> Plot {
-        let cables = self.loads(links);
+    fn frame(&self) -> Plot {
         let names = self.sizes.iter().enumerate().rev().map(|(layer, &(nodes, _))| {
             let kind = if layer == 0 { "host" } else { "router" };
             format!("{} {kind}{}", count(nodes as u64), if nodes == 1 { "" } else { "s" })
         });
-        let mut plot = Plot::new(Axis::hidden(), Axis::rows("", names.collect())).with_legend_title("Load (%)");
+        Plot::new(Axis::hidden(), Axis::rows("", names.collect()))
+    }
+
+    fn plot(&self, links: &[Link]) -> Plot {
+        let (cables, mut plot) = (self.loads(links), self.frame().with_legend_title("Load (%)"));
         let highest = cables.values().copied().fold(0.0, f64::max) * 100.0;
         let steps = [0.1, 0.2, 0.5, 1.0, 2.0, 5.0, 10.0, 15.0];
         let step = steps.into_iter().find(|step| step * Ink::LEVELS as f64 >= highest).unwrap_or(20.0);
@@ -112,6 +130,10 @@ impl Layout {
             let strokes = alike.map(|(&ends, _)| self.cable(ends)).collect();
             plot.add(format!("{from}–{to}"), Ink::level(level), Mark::Strokes(strokes));
         }
+        self.with_nodes(plot)
+    }
+
+    fn with_nodes(&self, mut plot: Plot) -> Plot {
         for (layer, &(_, places)) in self.sizes.iter().enumerate() {
             let dots = (0..places).map(|place| self.at((layer, place))).collect();
             plot.add("", if layer == 0 { Ink::GREY } else { Ink::DARK }, Mark::Dots(dots));
@@ -132,12 +154,13 @@ impl Layout {
 }
 
 /// The results do not say which nodes are hosts: they are those named like one, or else those with one cable.
-fn layers(nodes: &Nodes) -> Vec<usize> {
+fn looks_like_host((name, neighbours): &(String, Vec<usize>)) -> bool {
     let is_numbered = |name: &str, stem| name.strip_prefix(stem).is_some_and(|rest| rest.parse::<u32>().is_ok());
-    let is_host = |(name, neighbours): &(String, Vec<usize>)| {
-        is_numbered(name, "h") || (neighbours.len() == 1 && !is_numbered(name, "core") && !is_numbered(name, "agg"))
-    };
-    let mut layers: Vec<Option<usize>> = nodes.iter().map(|node| is_host(node).then_some(0)).collect();
+    is_numbered(name, "h") || (neighbours.len() == 1 && !is_numbered(name, "core") && !is_numbered(name, "agg"))
+}
+
+fn layers(nodes: &Nodes, is_host: impl Fn(usize) -> bool) -> Vec<usize> {
+    let mut layers: Vec<Option<usize>> = (0..nodes.len()).map(|node| is_host(node).then_some(0)).collect();
     let mut queue: VecDeque<(usize, usize)> = (0..nodes.len()).filter_map(|node| Some((node, layers[node]?))).collect();
     while let Some((node, layer)) = queue.pop_front() {
         for &neighbour in &nodes[node].1 {

@@ -19,6 +19,26 @@ pub fn add(stored: &Stored, page: &mut Page) -> Result<()> {
         page.notes.push("For throughput, queues and windows over time, run again with --trace.".into());
         return Ok(());
     }
+    let (links, interval) = read(stored)?;
+    let busiest = greatest(&links.list, SHOWN, |(_, link)| total(&link.rates));
+    let lines = busiest.into_iter().map(|(name, link)| (name, intervals(&link.rates, interval)));
+    let caption = "The links that carried the most, as means over each sampling interval.";
+    page.plot("throughput", "Throughput over time", caption, &throughput().with_lines(lines))?;
+
+    let queued = links.list.iter().filter(|(_, link)| total(&link.queues) > 0.0);
+    let fullest = greatest(queued, SHOWN, |(_, link)| peak(&link.queues));
+    let lines = fullest.into_iter().map(|(name, link)| (name, instants(&link.queues, interval)));
+    let plot = Plot::new(Axis::time(), Axis::linear("Queue", Unit::Bytes)).with_lines(lines);
+    page.plot("queues", "Queues over time", "The ports with the longest queues, at each sample.", &plot)?;
+    if links.list.iter().all(|(_, link)| link.queues.is_empty()) {
+        page.notes.push("This trace has no queues or windows. For those, run with --mode packet --trace.".into());
+        return Ok(());
+    }
+    add_windows(stored, page)
+}
+
+/// Each link's samples, and the time between two.
+fn read(stored: &Stored) -> Result<(Groups<Samples>, f64)> {
     let (mut links, mut times) = (Groups::<Samples>::default(), vec![0.0]);
     stored.each_row("trace-links.csv", &["time_s", "from", "to", "throughput_bps", "queue_bytes"], |row| {
         let (ends, cable) = ([row.name("from")?, row.name("to")?].join("→"), row.text("cable"));
@@ -32,22 +52,18 @@ pub fn add(stored: &Stored, page: &mut Page) -> Result<()> {
     // The last sample is at the end of the run, and so comes early.
     let gaps = times.windows(2).map(|pair| pair[1] - pair[0]).take(times.len().saturating_sub(2).max(1));
     let interval = gaps.fold(f64::INFINITY, f64::min);
+    Ok((links, interval))
+}
 
-    let busiest = greatest(&links.list, SHOWN, |(_, link)| total(&link.rates));
-    let lines = busiest.into_iter().map(|(name, link)| (name, intervals(&link.rates, interval)));
-    let caption = "The links that carried the most, as means over each sampling interval.";
-    page.plot("throughput", "Throughput over time", caption, &throughput().with_lines(lines))?;
+/// The port with the longest queue in a trace, and that queue over time.
+pub fn fullest_queue(stored: &Stored) -> Result<Option<(String, Vec<Point>)>> {
+    let (links, interval) = read(stored)?;
+    let fullest = greatest(links.list, 1, |(_, link)| peak(&link.queues)).pop();
+    Ok(fullest.filter(|(_, link)| !link.queues.is_empty()).map(|(name, link)| (name, instants(&link.queues, interval))))
+}
 
-    let queued = links.list.iter().filter(|(_, link)| total(&link.queues) > 0.0);
-    let fullest = greatest(queued, SHOWN, |(_, link)| total(&link.queues));
-    let lines = fullest.into_iter().map(|(name, link)| (name, instants(&link.queues, interval)));
-    let plot = Plot::new(Axis::time(), Axis::linear("Queue", Unit::Bytes)).with_lines(lines);
-    page.plot("queues", "Queues over time", "The ports with the longest mean queues, at each sample.", &plot)?;
-    if links.list.iter().all(|(_, link)| link.queues.is_empty()) {
-        page.notes.push("This trace has no queues or windows. For those, run with --mode packet --trace.".into());
-        return Ok(());
-    }
-    add_windows(stored, page)
+fn peak(samples: &[Point]) -> f64 {
+    samples.iter().map(|sample| sample.1).fold(0.0, f64::max)
 }
 
 fn add_windows(stored: &Stored, page: &mut Page) -> Result<()> {
