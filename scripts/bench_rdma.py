@@ -57,8 +57,8 @@ def run_ns3(folder: Path, name: str) -> Result:
     return Result(run.cpu_s, [float(line.split()[6]) / 1e3 for line in lines])
 
 
-def run_htsim(program: Path, matrix: Path, queue: int, window: int, strategy: str) -> Result:
-    flags = f"-nodes 128 -mtu 4000 -linkspeed 100000 -end 100000 -q {queue} -cwnd {window} -strat {strategy}".split()
+def run_htsim(program: Path, matrix: Path, queue: int, window: int) -> Result:
+    flags = f"-nodes 128 -mtu 4000 -linkspeed 100000 -end 100000 -q {queue} -cwnd {window} -strat perm".split()
     with chdir(matrix.parent):
         run = measure([program, "-tm", matrix, *flags])
     return Result(run.cpu_s, [float(end) for end in re.findall(r"finished at ([\d.]+)", run.stdout)])
@@ -79,12 +79,11 @@ def roce_cases(folder: Path, topology: str, flows: str) -> Iterator[Case]:
 def ndp_cases(program: Path, folder: Path) -> Iterator[Case]:
     permutation = re.findall(r"\d+->\d+", (RDMA / "perm128x2MB.cm").read_text(encoding="utf-8"))
     incast = [f"{sender}->0" for sender in range(64, 128)]
-    for name, pairs, size, queue, window, balance, target in [
-        ("permutation of 10 MB", permutation, 10_000_000, 8, 50, "spray", 8),
-        ("permutation of 2 MB, 30 packets of queue, window 30", permutation, 2_000_000, 30, 30, "spray", None),
-        ("permutation of 2 MB, one path", permutation, 2_000_000, 8, 50, "ecmp", None),
-        ("incast of 64 x 1 MB", incast, 1_000_000, 8, 50, "spray", None),
-        ("incast of 16 x 200 kB, window 15", incast[::4], 200_000, 8, 15, "spray", None),
+    for name, pairs, size, queue, window, target in [
+        ("permutation of 10 MB", permutation, 10_000_000, 8, 50, 8),
+        ("permutation of 2 MB, 30 packets of queue, window 30", permutation, 2_000_000, 30, 30, None),
+        ("incast of 64 x 1 MB", incast, 1_000_000, 8, 50, None),
+        ("incast of 16 x 200 kB, window 15", incast[::4], 200_000, 8, 15, None),
     ]:
         matrix = folder / f"{len(pairs)}x{size}.cm"
         lines = [f"{pair} id {number} start 0 size {size}\n" for number, pair in enumerate(pairs, 1)]
@@ -92,10 +91,9 @@ def ndp_cases(program: Path, folder: Path) -> Iterator[Case]:
         settings: dict[str, object] = {
             "workload.w.path": matrix,
             "topology.buffer": f"{queue * 4064}B",
-            "topology.balance": balance,
             "transport.initial_window": window,
         }
-        theirs = partial(run_htsim, program, matrix, queue, window, "perm" if balance == "spray" else "single")
+        theirs = partial(run_htsim, program, matrix, queue, window)
         yield Case(f"NDP, {name}", partial(run_rackem, RDMA / "ndp.toml", settings), theirs, target)
 
 

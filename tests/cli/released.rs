@@ -19,6 +19,11 @@ fn stored_results_open_and_their_scenarios_run_as_before() {
             .iter()
             .zip(&now)
             .for_each(|(before, now)| assert_near(now.number("end_s"), before.number("end_s"), 1e-6));
-        sandbox.ok(&["report", folder.to_str().unwrap(), "--out", "report.html"]);
+        // A report adds its plots to the folder, so it is given a copy.
+        fs::create_dir(sandbox.path("stored")).unwrap();
+        for file in fs::read_dir(&folder).unwrap().map(Result::unwrap).filter(|entry| entry.path().is_file()) {
+            fs::copy(file.path(), sandbox.path("stored").join(file.file_name())).unwrap();
+        }
+        sandbox.ok(&["report", "stored", "--out", "report.html"]);
     }
 }
