@@ -17,9 +17,10 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from common import data
 from scipy.optimize import Bounds, LinearConstraint, milp  # type: ignore[import-not-found, import-untyped, unused-ignore]
 from scipy.sparse import coo_array  # type: ignore[import-not-found, import-untyped, unused-ignore]
+
+from common import data
 
 Pair = tuple[str, str, float]
 Terms = Mapping[object, float]

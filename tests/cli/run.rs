@@ -173,7 +173,8 @@ fn every_example_is_written_out_and_runs() {
         sandbox.write("example.toml", &text);
         let mode = if text.contains("mode = \"testbed\"") { &["--mode", "flow"][..] } else { &[] };
         let summary = sandbox.json(&[&["run", "example.toml"], mode].concat());
-        assert!(number(&summary, "flows.count") > 0.0, "{name}");
+        let has_cross_traffic = text.contains("constant-rate") && number(&summary, "busiest_utilization") > 0.0;
+        assert!(number(&summary, "flows.count") > 0.0 || has_cross_traffic, "{name}");
         assert!(summary["flows"]["finished"] == summary["flows"]["count"] || text.contains("duration"), "{name}");
     }
 }

@@ -78,7 +78,9 @@ fn finds_the_exhaustive_optimum_of_small_cases() {
         for demand in &mut demands {
             (demand.bytes, demand.utilization) = (random.random_range(1.0..100.0), random.random_range(0.1..1.0));
         }
-        let mut case = Case::new(Map::for_test(2, 2, 2), demands, |_| random.random_range(0.05..1.0));
+        // A link's two directions come one after the other, and get the same share.
+        let mut shares = std::iter::repeat_with(|| [random.random_range(0.05..1.0); 2]).flatten();
+        let mut case = Case::new(Map::for_test(2, 2, 2), demands, |_| shares.next().unwrap());
         case.free = vec![1, 1, 2, 0, 1, 1, 0, 1];
         let fits = |hosts: &[HostId]| {
             hosts

@@ -39,7 +39,7 @@ fn any_number_of_threads_gives_the_same_run_when_every_round_is_shared() {
         let setup = setup(&format!("kind='fat-tree'; k=8; rate='10Gbit/s'; delay='4us'; {ports}"), transport);
         let [alone, others @ ..] = [1, 2, 3, 8].map(|threads| {
             let mut run = Run::in_parts(&setup, threads);
-            (0..128).for_each(|host| _ = run.start(host, (host * 6 + 17) % 128, sized(10_000 + 500 * host as u64)));
+            (0..128).for_each(|host| _ = run.start(host, (host * 7 + 17) % 128, sized(10_000 + 500 * host as u64)));
             run.run_until(Time::from_micros(300));
             (run.delivered(), run.ended.clone(), run.finish())
         });
