@@ -17,12 +17,11 @@ import statistics
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import chdir
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from common import CASES, measure, overrides, print_table, rackem, rows
+from common import CASES, binary, measure, overrides, print_table, rackem, rows
 
 RDMA = CASES / "rdma"
 CONFIGURATIONS = {"dcqcn": "dcqcn", "hpcc": "hp95"}
@@ -51,16 +50,17 @@ def run_rackem(scenario: Path, settings: dict[str, object]) -> Result:
 
 def run_ns3(folder: Path, name: str) -> Result:
     os.environ["LD_LIBRARY_PATH"] = str(folder / "build")
-    with chdir(folder):
-        run = measure([folder / "build" / "scratch" / "third", f"mix/config_{name}.txt"])
+    os.chdir(folder)
+    run = measure([folder / "build" / "scratch" / "third", f"mix/config_{name}.txt"])
     lines = (folder / "mix" / f"fct_{name}.txt").read_text(encoding="utf-8").splitlines()
     return Result(run.cpu_s, [float(line.split()[6]) / 1e3 for line in lines])
 
 
 def run_htsim(program: Path, matrix: Path, queue: int, window: int) -> Result:
     flags = f"-nodes 128 -mtu 4000 -linkspeed 100000 -end 100000 -q {queue} -cwnd {window} -strat perm".split()
-    with chdir(matrix.parent):
-        run = measure([program, "-tm", matrix, *flags])
+    # It writes a log where it runs.
+    os.chdir(matrix.parent)
+    run = measure([program, "-tm", matrix, *flags])
     return Result(run.cpu_s, [float(end) for end in re.findall(r"finished at ([\d.]+)", run.stdout)])
 
 
@@ -121,6 +121,8 @@ def main() -> None:
     arguments = parser.parse_args()
     if not (arguments.hpcc or arguments.htsim) or arguments.repeat < 1:
         parser.error("name a peer with --hpcc or --htsim, and repeat at least once")
+    # The peers are run from their own folders.
+    os.environ["RACKEM"] = str(binary())
     with tempfile.TemporaryDirectory() as folder:
         cases = list(ndp_cases(arguments.htsim.resolve(), Path(folder))) if arguments.htsim else []
         if arguments.hpcc:

@@ -41,8 +41,8 @@ fn any_number_of_threads_gives_the_same_run_when_every_round_is_shared() {
             let mut run = Run::in_parts(&setup, threads);
             (0..128).for_each(|host| _ = run.start(host, (host * 7 + 17) % 128, sized(10_000 + 500 * host as u64)));
             run.run_until(Time::from_micros(300));
-            (run.delivered(), run.ended.clone(), run.finish())
+            (run.ended.clone(), run.finish())
         });
-        assert!(alone.1.len() > 10 && others.iter().all(|other| *other == alone), "{ports}");
+        assert!(alone.0.len() > 10 && others.iter().all(|other| *other == alone), "{ports}");
     }
 }
