@@ -57,6 +57,19 @@ mod tests {
     }
 
     #[test]
+    fn thresholds_grow_with_a_port_s_rate_over_the_reference_rate() {
+        let keys = "rate = '100Gbit/s'\nuplink_rate = '400Gbit/s'\nreference_rate = '100Gbit/s'\nshared_buffer = '32MB'
+            ecn = { min = '100kB', max = '400kB', probability = 0.2 }\necn_threshold = '30kB'";
+        let tree = from_toml(&format!("kind = 'fat-tree'\nk = 4\n{keys}")).unwrap();
+        for (to, scale) in [("h0", 1), ("agg0", 4)] {
+            let port = tree.link(tree.find_link("tor0", to).unwrap()).port;
+            let lengths = [port.red.unwrap().min, port.red.unwrap().max, port.ecn_threshold.unwrap()];
+            assert_eq!(lengths.map(|length| length.count()), [100_000, 400_000, 30_000].map(|bytes| bytes * scale));
+            assert_eq!(port.sharing.unwrap().alpha, 0.125 * scale as f32);
+        }
+    }
+
+    #[test]
     fn a_bad_key_or_a_missing_tier_is_named() {
         let racks = "kind = 'leaf-spine'\nracks = 2\nhosts_per_rack = 1\ncores = 1\nrate = '1Gbit/s'";
         for key in ["tier.agg", "tier.tor.loss", "tier.core"] {
