@@ -144,19 +144,27 @@ def verdicts(figures: Mapping[tuple[str, str], Figures]) -> list[tuple[str, floa
     return found
 
 
-def main() -> None:
-    names = [*RUNS, "million"]
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+def parse_with_rivals(parser: argparse.ArgumentParser, rounds: int) -> argparse.Namespace:
+    """Adds the programs to compare with and the number of rounds, then reads and checks the command line."""
     parser.add_argument("--peer", type=Path, metavar="DRIVER", help="the other simulator's driver")
     parser.add_argument("--earlier", type=Path, metavar="RACKEM", help="an earlier build to compare with")
-    parser.add_argument("--runs", nargs="+", choices=names, default=names, help="default: all")
-    parser.add_argument("--repeat", type=int, default=3, help="rounds, of which the median counts (default: 3)")
+    parser.add_argument(
+        "--repeat", type=int, default=rounds, help=f"rounds, of which the median counts (default: {rounds})"
+    )
     arguments = parser.parse_args()
     if arguments.repeat < 1:
         parser.error("--repeat must be at least 1")
     for program in (arguments.peer, arguments.earlier):
         if program and not program.is_file():
             parser.error(f"{program} does not exist")
+    return arguments
+
+
+def main() -> None:
+    names = [*RUNS, "million"]
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--runs", nargs="+", choices=names, default=names, help="default: all")
+    arguments = parse_with_rivals(parser, rounds=3)
 
     # Whole rounds, so that a busy spell of the machine falls on both simulators.
     jobs = plan(arguments.runs, arguments.peer, arguments.earlier)

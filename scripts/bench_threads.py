@@ -18,7 +18,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from bench_packets import PERMUTATION, SPEED, TRANSPORT_AND_LINKS
+from bench_packets import PERMUTATION, SPEED, TRANSPORT_AND_LINKS, parse_with_rivals
 from common import Measured, binary, measure, overrides, print_table
 
 SHORT_FLOWS = '[workload.short]\nkind = "poisson"\nload = 0.1\nsize = "30kB"\ncount = 100000\n'
@@ -119,13 +119,8 @@ def profile(name: str) -> list[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--peer", type=Path, metavar="DRIVER", help="the other simulator's driver")
-    parser.add_argument("--earlier", type=Path, metavar="RACKEM", help="an earlier build to compare with")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="default: all")
-    parser.add_argument("--repeat", type=int, default=5, help="rounds, of which the median counts (default: 5)")
-    arguments = parser.parse_args()
-    if arguments.repeat < 1:
-        parser.error("--repeat must be at least 1")
+    arguments = parse_with_rivals(parser, rounds=5)
     peer, earlier = (path and path.resolve() for path in (arguments.peer, arguments.earlier))
     sources: dict[str, Callable[[], Sequence[Finding]]] = {
         "gain": lambda: list(gains(arguments.repeat, peer, earlier)),
