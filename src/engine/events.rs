@@ -7,21 +7,23 @@ use crate::model::settings::{require, require_share};
 use crate::model::{Error, LinkId, RackId, Result, Time};
 use crate::topology::{Selector, Topology};
 
-/// A change during the run: `on` with `uplink_share` or `free_slots_per_rack`, or `link` with `share`.
+/// An event changes the network until a later event changes it again. It has either `link` with `share`, or `on` with
+/// `uplink_share` or `free_slots_per_rack`.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct EventSettings {
-    /// When.
+    /// The change happens at this time.
     pub at: Time,
-    /// Which racks.
+    /// The change applies to these racks.
     pub on: Option<Selector>,
-    /// What other tenants leave of those racks' uplinks, both ways.
+    /// The uplinks of those racks keep this share of their nominal rate, in both directions.
     pub uplink_share: Option<f64>,
-    /// How many slots other tenants leave free in each of those racks.
+    /// Other tenants leave this many slots free in each of those racks, on different hosts where possible.
     pub free_slots_per_rack: Option<u32>,
-    /// The two ends of a cable. If several join them it means all, or one by its number, as in `["tor0", "core0#1"]`.
+    /// The change applies to the cables between these two nodes. To pick one of several, add its number, as in
+    /// `["tor0", "core0#1"]`.
     pub link: Option<[String; 2]>,
-    /// What is left of that cable, both ways; 0 is a failure.
+    /// The cable keeps this share of its nominal rate, in both directions. A share of 0 is a failure.
     pub share: Option<f64>,
 }
 

@@ -18,43 +18,43 @@ use crate::workload::{
 };
 
 kinds! {
-    /// What is sent.
+    /// A workload describes some traffic or work. Its `kind` chooses which.
     pub enum WorkloadKind {
-        /// Coflows from a file in the format of the Coflow-Benchmark.
+        /// Coflows come from a file in the format of the Coflow-Benchmark.
         "coflow-trace" => CoflowTrace(trace::Settings),
-        /// Flows from a file or a list.
+        /// Flows come from a file or a list.
         "flows" => Flows(flows::Settings),
-        /// Many senders to one receiver at once.
+        /// Many hosts send to one receiver at once. Each burst is a coflow.
         "incast" => Incast(incast::Settings),
-        /// Every host sends to one other.
+        /// Every host sends one flow to a random other host, and receives one.
         "permutation" => Permutation(permutation::Settings),
-        /// Every host sends to every other.
+        /// Every host sends a flow to every other, and together they are one coflow.
         "all-to-all" => AllToAll(all_to_all::Settings),
-        /// The steps of an all-reduce around a ring.
+        /// Hosts run an all-reduce around a ring, with a barrier after each step.
         "ring-allreduce" => RingAllreduce(ring_allreduce::Settings),
-        /// A collective operation, by one of several algorithms.
+        /// Ranks run a collective operation, by one of several algorithms.
         "collective" => Collective(collective::Settings),
-        /// A training job with data, tensor, pipeline and expert parallelism.
+        /// A training job runs with data, tensor, pipeline and expert parallelism.
         "training" => Training(training::Settings),
-        /// A schedule of LogGOPSim or ATLAHS.
+        /// Ranks follow a schedule of LogGOPSim or ATLAHS.
         "goal" => Goal(goal::Settings),
-        /// Flows between random hosts, at a given load.
+        /// Flows arrive at random times between random hosts, at a given load.
         "poisson" => Poisson(poisson::Settings),
-        /// Random coflows, at a given load.
+        /// Random coflows arrive at random times, at a given load.
         "coflows" => Coflows(coflows::Settings),
-        /// UDP cross traffic.
+        /// UDP streams send at a fixed rate and never back off. No scheduler or placer sees them.
         "constant-rate" => ConstantRate(constant_rate::Settings),
-        /// Calls between services whose containers are placed by their traffic.
+        /// Services call each other, from containers that are placed by their traffic.
         "services" => Services(crate::workload::services::Settings),
-        /// A graph of tasks from a file.
+        /// A graph of tasks comes from a file.
         "tasks" => Tasks(graph::Settings),
-        /// Analytics jobs that map, shuffle and reduce.
+        /// Analytics jobs arrive at random, and each maps, shuffles and reduces.
         "queries" => Queries(queries::Settings),
-        /// A batch of coflows for reducers to process.
+        /// A batch of coflows arrives at the start, and each is sent to one reducer and processed there.
         "reductions" => Reductions(reductions::Settings),
-        /// A tenant's VMs, which exchange data and may move.
+        /// A tenant's VMs exchange data, and may move.
         "vms" => Vms(vms::Settings),
-        /// Programs of your own, in the testbed.
+        /// Your own programs run in the testbed. This needs `--allow-exec`.
         "programs" => Programs(crate::workload::programs::Settings),
     }
 }

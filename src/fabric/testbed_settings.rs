@@ -6,24 +6,25 @@ use serde::{Deserialize, Serialize};
 use crate::model::Result;
 use crate::model::settings::require;
 
-/// How the testbed runs a scenario. The other modes ignore it.
+/// These keys set how the testbed runs a scenario. The other modes ignore them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[schemars(rename = "Testbed")]
 pub struct TestbedSettings {
-    /// What joins the hosts.
+    /// This chooses what joins the hosts.
     pub network: NetworkKind,
-    /// How many times slower than the scenario the run goes, or `auto` for the least at which this machine keeps up.
+    /// The run goes this many times slower than the scenario, from 1 to 100,000. `"auto"` picks the smallest factor at
+    /// which this machine keeps up.
     pub dilation: Dilation,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum NetworkKind {
-    /// Routers that are namespaces, with the kernel's shapers.
+    /// Routers are namespaces, and the kernel's shapers limit the rates.
     #[default]
     Kernel,
-    /// Packet mode's switches and ports, driven by the real clock.
+    /// Packets cross packet mode's switches, by the real clock.
     Emulated,
 }
 

@@ -13,12 +13,12 @@ use super::{LinkId, Rate};
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Mode {
-    /// A fluid model with exact max-min sharing
+    /// Traffic is a fluid, and flows share the links
     Flow,
-    /// Every TCP segment and ACK, in virtual time
+    /// Every packet is simulated, in virtual time
     #[default]
     Packet,
-    /// Kernel TCP between network namespaces, in real time
+    /// The kernel's TCP runs between network namespaces, in real time
     Testbed,
 }
 

@@ -12,12 +12,12 @@ use super::{Bytes, Error, Result, Time};
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Protocol {
-    /// TCP, as `stack` has it.
+    /// Flows use the TCP that `stack` chooses.
     #[default]
     Tcp,
-    /// RDMA over Converged Ethernet: paced by the NIC, at the line rate from the start.
+    /// Flows use RDMA over Converged Ethernet, and start at the line rate.
     Roce,
-    /// Switches trim what does not fit to its header, and receivers pull what they have room for.
+    /// Switches trim packets that do not fit, and receivers pull what they have room for.
     Ndp,
 }
 
@@ -43,10 +43,10 @@ pub enum Recovery {
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Stack {
-    /// The Linux kernel's, which the testbed runs.
+    /// It models the Linux kernel's TCP, which the testbed runs.
     #[default]
     Linux,
-    /// The textbook's, as in ns-3 and htsim.
+    /// It models the textbook TCP of ns-3 and htsim.
     Rfc,
 }
 
@@ -54,56 +54,58 @@ pub enum Stack {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Fluid {
-    /// Nothing: flows have their max-min share at once.
+    /// Flows get their max-min fair share at once.
     #[default]
     Ideal,
-    /// Windows, queues and losses, which decide the time of a short flow.
+    /// Flows have windows, wait in queues and lose segments.
     Tcp,
 }
 
-/// How senders and receivers behave.
+/// These keys set how senders and receivers behave.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Transport {
-    /// What carries a flow.
+    /// This chooses the transport protocol.
     pub protocol: Protocol,
-    /// How RoCE repairs a loss.
+    /// This chooses how RoCE repairs a loss.
     pub recovery: Recovery,
-    /// Whose TCP packet mode runs.
+    /// This chooses which TCP packet mode runs.
     pub stack: Stack,
-    /// What flow mode knows of TCP. It is the same for every workload.
+    /// This chooses how flow mode models TCP. It is the same for every workload of a run.
     pub fluid: Fluid,
-    /// `reno`, `cubic`, `dctcp`, `bbr` or one of your own; in the testbed, what the kernel offers.
-    /// Under RoCE: `dcqcn`, which is then the default, `hpcc`, `timely`, `swift` or `none`. NDP has `none`.
+    /// This names the congestion control, which may also be your own or, in the testbed, any that the kernel offers.
+    /// Under RoCE the default is `dcqcn`, and NDP has `none`.
     pub congestion: String,
-    /// Lets ports mark segments, and takes a mark as a loss would be taken (RFC 3168). DCTCP needs no such key.
+    /// If true, ports may mark segments, and the sender treats a mark like a loss (RFC 3168). DCTCP is marked without
+    /// this key.
     pub ecn: bool,
-    /// The payload of a full segment.
+    /// A full segment carries this much payload.
     pub mss: Bytes,
-    /// What each segment adds to its payload on the wire, and the size of an ACK.
+    /// Each segment adds this much to its payload on the wire, and an ACK has this size.
     pub header: Bytes,
-    /// The first congestion window, in segments.
+    /// A connection starts with a congestion window of this many segments.
     pub initial_window: u32,
-    /// The first slow-start threshold, in segments; unlimited if left out.
+    /// A connection starts with a slow-start threshold of this many segments. If left out, there is none.
     pub initial_ssthresh: Option<u32>,
-    /// The most that a flow has in flight.
+    /// A flow never has more than this in flight. Raise it to fill a long, fast path with one flow.
     pub max_window: Bytes,
-    /// The shortest retransmission timeout; under NDP, 1 ms if left out.
+    /// A retransmission timeout lasts at least this long. Under NDP the default is 1 ms.
     pub min_rto: Time,
-    /// How many segments one ACK covers; under RoCE, 1 if left out.
+    /// One ACK covers this many segments. Under RoCE the default is 1.
     pub ack_every: u32,
-    /// Recover with selective acknowledgements, or else as NewReno.
+    /// If true, TCP recovers from losses with selective acknowledgements. If false, it recovers as NewReno.
     pub sack: bool,
-    /// Resend a lost last segment after two round trips, not after a timeout.
+    /// If true, a lost last segment is sent again after about two round trips, without waiting for a timeout.
     pub tail_loss_probe: bool,
-    /// A flow's time includes opening its connection.
+    /// If true, a flow's time includes opening its connection.
     pub handshake: bool,
-    /// A flow takes over an idle connection between its hosts, with the window that this has.
+    /// If true, a flow takes over an idle connection between its two hosts, with that connection's window and path.
     pub reuse: bool,
-    /// Each new segment after a connection's first flight leaves its host up to this much late. If left out, it is the
-    /// time of one full segment on the slowest link of its path, and half that under `rfc`.
+    /// Each new segment after a connection's first window leaves its host late by a random time up to this. The default
+    /// is the time of one full segment on the slowest link of the path, and half of that under `rfc`.
     pub jitter: Option<Time>,
-    /// The tick of the `linux` stack's timers, which is one over the kernel's `CONFIG_HZ`; `0s` makes them exact.
+    /// The `linux` stack rounds its timers up to this, which is one over the kernel's `CONFIG_HZ`. `0s` makes them
+    /// exact.
     pub tick: Time,
     /// Each `[transport.NAME]`, with its defaults filled in.
     #[serde(skip)]

@@ -12,32 +12,36 @@ use super::{Context, Registry, Slot, forecast};
 use crate::model::settings::{self, require};
 use crate::model::{Result, Time};
 
-/// Which policies decide, and how often.
+/// These keys choose the policies. A policy's own settings go in a table with its name.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[schemars(rename = "Policy")]
 pub struct Settings {
-    /// Chooses hosts, for each workload that names no placer of its own.
+    /// The placer chooses hosts for each workload that names no placer of its own. A workload that it does not suit
+    /// keeps its hosts.
     pub placer: String,
-    /// Decides each flow's rate and class.
+    /// The scheduler decides each flow's rate and priority class.
     pub scheduler: String,
-    /// Also runs the scheduler this long after its last run.
+    /// If set, the scheduler also runs this long after its last run.
     pub interval: Option<Time>,
-    /// What ending makes the scheduler run.
+    /// This chooses which endings make the scheduler run.
     pub reschedule: Reschedule,
-    /// Schedulers and placers see each flow's size wrong by up to this share, either way.
+    /// Schedulers and placers see each flow's size multiplied by a random factor within 1 ± this. The factors are the
+    /// same under every policy.
     pub size_error: f64,
-    /// Decides which task runs where, and when.
+    /// The dispatcher decides which task runs where, and when.
     pub dispatcher: String,
-    /// Forecasts each host's load; `last` if the dispatcher needs forecasts, and else none.
+    /// The forecaster predicts each host's load, and learns during the run. The default is `last` if the dispatcher
+    /// uses forecasts, and otherwise none.
     pub forecaster: Option<String>,
-    /// How many reports ahead it forecasts.
+    /// The forecaster looks this many reports ahead, up to 1000. The dispatcher sees the higher of that forecast and
+    /// the one for the next report.
     pub horizon: usize,
-    /// Lets a host that is a bottleneck send a task back: `true`, or `"always"` for the Lube paper's rule.
+    /// If true, a host that has a bottleneck may send a task back. `"always"` applies the rule of the Lube paper.
     pub late_binding: LateBinding,
-    /// What a tenant of VMs takes the links' capacities to be.
+    /// This chooses what a tenant of VMs knows of the links' capacities.
     pub capacity: Capacity,
-    /// Whether VMs and containers move after they are placed.
+    /// If true, VMs and containers may move after their first placement.
     pub rebalance: bool,
     pub monitor: MonitorSettings,
     pub probe: ProbeSettings,
@@ -48,10 +52,10 @@ pub struct Settings {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Reschedule {
-    /// The end of a coflow.
+    /// It runs when a coflow ends.
     #[default]
     Coflow,
-    /// The end of any flow.
+    /// It runs when any flow ends, which is slow on large workloads.
     Flow,
 }
 

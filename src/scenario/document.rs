@@ -14,38 +14,42 @@ use crate::model::{Error, Mode, Protocol, Result, Time, Transport};
 use crate::policy::{self, Policies, Registry};
 use crate::topology::{self, Topology};
 
-/// A network, its traffic and its policies.
+/// A scenario describes a network, its traffic and its policies.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Scenario")]
 pub struct Document {
-    /// How the bytes are moved; `--mode` overrides it.
+    /// This chooses how the network is modelled. `--mode` overrides it.
     #[serde(default)]
     pub mode: Mode,
-    /// What every random choice follows.
+    /// Every random choice follows from this number.
     #[serde(default = "first_seed")]
     pub seed: u64,
-    /// Stop here, and report unfinished flows as such.
+    /// The run stops at this time, and reports the flows that are unfinished. If left out, it runs until all work has
+    /// ended.
     duration: Option<Time>,
-    /// The network, or the name of a file that describes it.
+    /// This describes the network. It may also be the name of a topology file or of another scenario.
     #[schemars(with = "topology::Settings")]
     topology: Table,
+    /// These keys set how senders and receivers behave.
     #[serde(default)]
     #[schemars(with = "Transport")]
     transport: Table,
+    /// These keys set how the testbed runs the scenario.
     #[serde(default)]
     pub testbed: TestbedSettings,
-    /// What hosts have, in tables with any names.
+    /// These tables, which may have any names, give hosts slots, resources, background load and power.
     #[serde(default, skip_serializing_if = "Table::is_empty")]
     #[schemars(with = "BTreeMap<String, HostSettings>")]
     hosts: Table,
-    /// What is sent, in tables with any names. They run together and are reported apart.
+    /// These tables, which may have any names, describe the traffic. They run together and are reported apart.
     #[serde(default, skip_serializing_if = "Table::is_empty")]
     #[schemars(with = "BTreeMap<String, WorkloadKind>")]
     workload: Table,
-    /// Changes during the run.
+    /// Events change the network during the run.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     event: Vec<EventSettings>,
+    /// These keys choose the policies and hold their settings.
     #[serde(default)]
     #[schemars(with = "policy::Settings")]
     policy: Table,

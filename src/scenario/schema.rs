@@ -29,13 +29,13 @@ pub fn schema(registry: &Registry) -> Value {
     let kinds = kinds["$ref"].as_str().and_then(|reference| root.pointer_mut(reference.strip_prefix('#')?));
     for kind in kinds.and_then(|kinds| kinds["oneOf"].as_array_mut()).into_iter().flatten() {
         kind["properties"]["balance"] = json!({
-            "description": "How switches choose among equal paths; `ecmp` if left out, and `spray` under NDP.",
+            "description": "Switches choose among equal paths by this rule. The default is `ecmp`, or `spray` under NDP.",
             "enum": Vec::from_iter(std::iter::once(Balance::ECMP).chain(balancers.names())),
         });
         balancer_tables.iter().for_each(|(name, table)| kind["properties"][name] = table.clone());
     }
     root["properties"]["variant"] = json!({
-        "description": "Named sets of keys that `--set variant=NAME` lays over the rest, and that `compare` compares.",
+        "description": "Each table is a named set of keys that `--set variant=NAME` lays over the rest of the scenario.",
         "type": "object",
         "additionalProperties": { "type": "object" },
     });
@@ -44,8 +44,11 @@ pub fn schema(registry: &Registry) -> Value {
         json!({ "anyOf": [topology, { "type": "string", "description": "A topology file." }] });
     for kind in root["definitions"]["WorkloadKind"]["oneOf"].as_array_mut().into_iter().flatten() {
         kind["properties"]["placer"] =
-            json!({ "description": "Used in place of `policy.placer`.", "anyOf": names("placer") });
-        kind["properties"]["transport"] = json!({ "$ref": "#/definitions/Transport" });
+            json!({ "description": "This replaces `policy.placer` for the workload.", "anyOf": names("placer") });
+        kind["properties"]["transport"] = json!({
+            "description": "These keys replace those of `[transport]` for the workload.",
+            "allOf": [{ "$ref": "#/definitions/Transport" }],
+        });
     }
     let transport = &mut root["definitions"]["Transport"]["properties"];
     // Any other name may be one of the kernel's.

@@ -11,19 +11,19 @@ use crate::model::{Error, NodeId, Result};
 
 with_link_keys! {
     pub struct Custom {
-        /// The names of the hosts. Hosts never forward.
+        /// These are the names of the hosts, which never forward packets.
         hosts: Vec<String>,
-        /// The names of the routers.
+        /// These are the names of the routers.
         #[serde(default)]
         routers: Vec<String>,
-        /// The links. Each may set any link key for itself.
+        /// These are the links. Each may set any link key for itself.
         links: Vec<Cable>,
     }
 }
 
 with_link_keys! {
     pub layer Cable {
-        /// The names of the two ends.
+        /// The link joins these two nodes.
         #[schemars(length(equal = 2))]
         between: Vec<String>,
     }

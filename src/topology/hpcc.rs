@@ -15,7 +15,7 @@ const LINK_FORM: &str = "NODE NODE RATE DELAY ERROR_RATE";
 
 with_link_keys! {
     pub layer Hpcc {
-        /// The topology file. A link key that is given here replaces the file's value on every link.
+        /// This names the file. A link key that is given here replaces the file's value on every link.
         path: PathBuf,
     }
 }

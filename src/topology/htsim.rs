@@ -25,7 +25,7 @@ const TIER_KEYS: [&str; 9] = [
 
 with_link_keys! {
     pub layer Htsim {
-        /// The `.topo` file. A link key that is given here replaces the file's value on every link.
+        /// This names the file. A link key that is given here replaces the file's value on every link.
         path: PathBuf,
     }
 }

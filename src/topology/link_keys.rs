@@ -32,40 +32,47 @@ macro_rules! with_link_keys {
         #[serde(deny_unknown_fields)]
         pub struct $name {
             $($fields)*
-            /// The wire rate of a host's link, in each direction.
+            /// A host's link has this wire rate in each direction. It is required unless every link has its own.
             rate: Option<$crate::model::Rate>,
-            /// The wire rate of each link between routers; `rate` if left out.
+            /// A link between routers has this wire rate. The default is `rate`.
             uplink_rate: Option<$crate::model::Rate>,
-            /// The propagation delay of each link.
+            /// Each link has this propagation delay, one way.
             $(#[$delay])?
             delay: Option<$crate::model::Time>,
-            /// What may wait at a router's port; if left out, the largest of 150 kB, 1.2 ms and twice the delay.
+            /// This much may wait at each port of a router. The default is the largest of 150 kB, what the link sends
+            /// in 1.2 ms, and what it sends in twice its delay.
             buffer: Option<$crate::model::Bytes>,
-            /// Makes a host's own port drop-tail; if left out, senders are held back.
+            /// If set, a host's own port has this buffer and drops what does not fit. If left out, the port holds
+            /// senders back, as Linux does.
             host_buffer: Option<$crate::model::Bytes>,
-            /// How a port orders the packets of one priority class.
+            /// This chooses how a port orders the packets of one priority class.
             $(#[$queue])?
             queue: Option<super::Queue>,
-            /// The chance that a link loses a packet.
+            /// A link loses each packet with this chance, which must be below 1.
             $(#[$loss])?
             loss: Option<f64>,
             /// Each packet is delayed by up to this much more, at random, and keeps its order.
             jitter: Option<$crate::model::Time>,
-            /// The chance that a packet is held back, so that those behind it overtake it.
+            /// A packet is held back with this chance, so that those behind it overtake it.
             reorder: Option<f64>,
-            /// Marks packets that arrive to a longer queue than this.
+            /// A port marks the packets that arrive to a longer queue than this. A host's port marks only if it has a
+            /// `host_buffer`.
             ecn_threshold: Option<$crate::model::Bytes>,
-            /// Marks packets at random as they leave, by the queue behind them (RED).
+            /// If set, a port marks packets at random as they leave (RED).
             ecn: Option<super::Red>,
-            /// One pool for all the ports of a router, in place of `buffer`.
+            /// All the ports of a router share one pool of this size, in place of `buffer`. If they give different
+            /// sizes, the largest holds.
             shared_buffer: Option<$crate::model::Bytes>,
-            /// A port may hold this many times what is free of the pool; 0.125 if left out.
+            /// A port may hold this many times the free part of the shared pool. The default is 0.125.
             buffer_alpha: Option<f64>,
-            /// A router pauses its neighbour rather than drop (priority flow control). It needs `shared_buffer`.
+            /// If true, a router pauses its neighbour instead of dropping packets (priority flow control). This needs
+            /// `shared_buffer`.
             pfc: Option<bool>,
-            /// `ecn`, `ecn_threshold` and `buffer_alpha` are for a port of this rate, and grow in step with a port's own.
+            /// If set, `ecn`, `ecn_threshold` and `buffer_alpha` are meant for a port of this rate, and a port of twice
+            /// the rate gets twice as much.
             reference_rate: Option<$crate::model::Rate>,
-            /// How many cables join two routers. For a host's cables, set it in `tier.host` or on the link itself.
+            /// This many cables join two routers, and one if left out. For a host's cables, set it in `tier.host` or on
+            /// the link itself.
             parallel: Option<u32>,
         }
 

@@ -28,27 +28,27 @@ use crate::model::Result;
 use crate::model::settings::kinds;
 
 kinds! {
-    /// The `[topology]` table.
+    /// The topology describes the network. Its `kind` chooses the shape.
     pub enum Settings {
-        /// Every host on one non-blocking switch.
+        /// Every host is on one non-blocking switch, `tor0`.
         "switch" => Switch(trees::Switch),
-        /// Racks, each joined to every core.
+        /// Each rack has one router, which is joined to every core router.
         "leaf-spine" => LeafSpine(trees::LeafSpine),
-        /// Pods of racks and aggregation routers, joined by cores.
+        /// Racks and aggregation routers form pods, which core routers join.
         "three-tier" => ThreeTier(trees::ThreeTier),
-        /// The k-ary fat-tree of Al-Fares, Loukissas and Vahdat.
+        /// This is the k-ary fat-tree of Al-Fares, Loukissas and Vahdat.
         "fat-tree" => FatTree(trees::FatTree),
-        /// Hosts with several cards, the i-th of which leads to the i-th switch.
+        /// Each host has several network cards, and its i-th card leads to the i-th switch of its rack.
         "rail" => Rail(rail::Rail),
-        /// Any graph, link by link.
+        /// You list the hosts, the routers and the links.
         "custom" => Custom(custom::Custom),
-        /// A rack in each region and a full mesh between them, from a file of measurements.
+        /// Each cloud region is a rack, and a file of measurements gives the links between all pairs of them.
         "regions" => Regions(regions::Regions),
-        /// A topology file of the HPCC simulator.
+        /// The network comes from a topology file of the HPCC simulator.
         "hpcc" => Hpcc(hpcc::Hpcc),
-        /// A `.topo` file of htsim.
+        /// The network comes from a `.topo` file of htsim.
         "htsim" => Htsim(htsim::Htsim),
-        /// A GraphML or DOT file.
+        /// The network comes from a GraphML or DOT file.
         "graph" => Graph(drawn::Drawn),
     }
 }

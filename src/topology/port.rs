@@ -10,7 +10,7 @@ use crate::model::Bytes;
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Queue {
-    /// In order of arrival.
+    /// Packets leave in order of arrival.
     #[default]
     Fifo,
     /// Flows take turns.
@@ -36,13 +36,13 @@ impl Port {
     }
 }
 
-/// Marks a packet as it leaves, by the queue behind it.
+/// Random early detection marks a packet as it leaves, by the length of the queue behind it.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Red {
-    /// Nothing is marked up to this queue.
+    /// Nothing is marked while the queue is at most this long.
     pub min: Bytes,
-    /// Everything is marked above this queue.
+    /// Everything is marked while the queue is longer than this.
     pub max: Bytes,
     /// The chance of a mark rises evenly from zero at `min` to this at `max`.
     pub probability: f64,

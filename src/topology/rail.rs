@@ -10,13 +10,13 @@ use crate::model::settings::require;
 
 with_link_keys! {
     pub struct Rail {
-        /// How many hosts there are.
+        /// The network has this many hosts.
         hosts: usize,
-        /// How many cards each host has.
+        /// Each host has this many network cards.
         rails: usize,
-        /// How many hosts share one switch for each rail; all if left out.
+        /// This many hosts share one switch for each rail. If left out, all hosts are in one rack.
         hosts_per_rack: Option<usize>,
-        /// With several racks: how many core routers each rail has. Its switch in every rack has a link to each.
+        /// With several racks, each rail has this many core routers, which join its switches.
         cores: Option<usize>,
         tier: Option<Tiers>,
     }

@@ -15,11 +15,12 @@ use crate::model::{Error, Rate, Result, Time};
 
 with_link_keys! {
     pub struct Regions {
-        /// A CSV file with the columns `src`, `dst`, `rtt_ms` and `gbps`, and a row for each pair of regions.
+        /// This CSV file has the columns `src`, `dst`, `rtt_ms` and `gbps`, and a row for each pair of regions.
         path: PathBuf,
-        /// How many hosts each region holds.
+        /// Each region holds this many hosts.
         hosts_per_region: usize,
-        /// How far the rates between regions wander during the run, from 0 to 1.
+        /// Each second, the rate between two regions takes a random step between its full value and 1 − `variation` of
+        /// it. This is from 0 to 1.
         #[serde(default)]
         pub(super) variation: f64,
     }

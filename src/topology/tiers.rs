@@ -6,15 +6,15 @@ use serde::{Deserialize, Serialize};
 use super::link_keys::{LinkKeys, with_link_keys};
 use crate::model::{Error, Result};
 
-/// Link keys that hold for the cables of one tier, in place of the topology's.
+/// A tier's link keys replace the topology's, in both directions of its cables.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Tiers {
-    /// The cables of hosts.
+    /// These keys apply to the cables between hosts and their racks.
     host: Option<TierKeys>,
-    /// The cables that lead up from racks.
+    /// These keys apply to the cables that lead up from racks.
     tor: Option<TierKeys>,
-    /// The cables that lead up from aggregation routers.
+    /// These keys apply to the cables that lead up from aggregation routers.
     agg: Option<TierKeys>,
 }
 

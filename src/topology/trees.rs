@@ -9,7 +9,7 @@ use crate::model::settings::require;
 
 with_link_keys! {
     pub struct Switch {
-        /// How many hosts there are.
+        /// The switch has this many hosts.
         hosts: usize,
         tier: Option<Tiers>,
     }
@@ -17,11 +17,11 @@ with_link_keys! {
 
 with_link_keys! {
     pub struct LeafSpine {
-        /// How many racks there are.
+        /// The network has this many racks.
         racks: usize,
-        /// How many hosts each rack holds.
+        /// Each rack holds this many hosts.
         hosts_per_rack: usize,
-        /// How many core routers there are; every rack has a link to each.
+        /// The network has this many core routers, and every rack has a link to each.
         cores: usize,
         tier: Option<Tiers>,
     }
@@ -29,15 +29,15 @@ with_link_keys! {
 
 with_link_keys! {
     pub struct ThreeTier {
-        /// How many pods there are.
+        /// The network has this many pods.
         pods: usize,
-        /// How many racks each pod holds.
+        /// Each pod holds this many racks.
         racks_per_pod: usize,
-        /// How many hosts each rack holds.
+        /// Each rack holds this many hosts.
         hosts_per_rack: usize,
-        /// How many aggregation routers each pod has; every rack of the pod has a link to each.
+        /// Each pod has this many aggregation routers, and every rack of the pod has a link to each.
         aggs_per_pod: usize,
-        /// How many core routers there are; every aggregation router has a link to each.
+        /// The network has this many core routers, and every aggregation router has a link to each.
         cores: usize,
         tier: Option<Tiers>,
     }
@@ -45,7 +45,7 @@ with_link_keys! {
 
 with_link_keys! {
     pub struct FatTree {
-        /// The ports of each router, an even number: k pods and k³/4 hosts.
+        /// Each router has this even number of ports. That gives k pods of k/2 racks, k²/4 cores and k³/4 hosts.
         k: usize,
         tier: Option<Tiers>,
     }

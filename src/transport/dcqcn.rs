@@ -12,21 +12,21 @@ use crate::{Rate, Result, Time, require};
 #[serde(default, deny_unknown_fields)]
 #[schemars(rename = "Dcqcn")]
 pub struct Settings {
-    /// The weight of each interval in alpha, the moving share of intervals that saw a mark.
+    /// Each interval has this weight in alpha, the moving share of intervals that saw a mark.
     gain: f64,
-    /// How often alpha is updated.
+    /// Alpha is updated this often.
     alpha_interval: Time,
     /// The rate is cut at most this often.
     decrease_interval: Time,
     /// The rate rises this long after a cut, and as often from then on.
     increase_interval: Time,
-    /// How many rises only close in on the rate before the cut.
+    /// After a cut, this many rises only move back towards the earlier rate.
     fast_recovery_steps: u32,
-    /// What the next rise adds to the target; 0.02% of the line rate if left out.
+    /// The next rise adds this to the target rate. The default is 0.02% of the line rate.
     additive_increase: Option<Rate>,
-    /// What each later rise adds; 0.2% of the line rate if left out.
+    /// Each later rise adds this. The default is 0.2% of the line rate.
     hyper_increase: Option<Rate>,
-    /// The lowest rate; 1% of the line rate if left out.
+    /// The rate never falls below this. The default is 1% of the line rate.
     min_rate: Option<Rate>,
 }
 

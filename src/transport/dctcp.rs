@@ -11,7 +11,7 @@ use crate::{Result, require};
 #[serde(default, deny_unknown_fields)]
 #[schemars(rename = "Dctcp")]
 pub struct Settings {
-    /// The weight of each round trip's share of marks in the moving average.
+    /// Each round trip's share of marked segments has this weight in the moving average.
     gain: f64,
 }
 

@@ -14,15 +14,15 @@ const TELEMETRY: Bytes = Bytes::new(42);
 #[serde(default, deny_unknown_fields)]
 #[schemars(rename = "HpccControl")]
 pub struct Settings {
-    /// How full the busiest link is kept: the paper's eta.
+    /// The busiest link is kept this full. The paper calls it eta.
     utilization: f64,
-    /// How many round trips of additive increase come before a multiplicative one.
+    /// This many round trips of additive increase come before a multiplicative one.
     max_stage: u32,
-    /// What each round trip adds; 0.04% of the line rate if left out.
+    /// Each round trip adds this to the rate. The default is 0.04% of the line rate.
     additive_increase: Option<Rate>,
-    /// The lowest rate; 1% of the line rate if left out.
+    /// The rate never falls below this. The default is 1% of the line rate.
     min_rate: Option<Rate>,
-    /// The paper's T; the network's longest round trip if left out.
+    /// This is the base round trip, which the paper calls T. The default is the longest from the first host.
     round_trip: Option<Time>,
 }
 

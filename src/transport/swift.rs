@@ -15,15 +15,15 @@ const SCALED_WINDOWS: [f64; 2] = [0.1, 100.0];
 #[serde(default, deny_unknown_fields)]
 #[schemars(rename = "Swift")]
 pub struct Settings {
-    /// How far the target lies above the round trip of the idle path.
+    /// The target round trip lies this far above that of the idle path.
     queueing: Time,
-    /// The most that a small window adds to the target.
+    /// A small window raises the target by at most this much.
     flow_scaling: Time,
-    /// The segments that each round trip under the target adds.
+    /// Each round trip under the target adds this many segments to the window.
     additive_increase: f64,
-    /// How hard the window is cut.
+    /// This scales how hard the window is cut.
     beta: f64,
-    /// The most of the window that one cut takes.
+    /// One cut takes at most this share of the window.
     max_decrease: f64,
 }
 

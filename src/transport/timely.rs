@@ -14,9 +14,9 @@ const RISES_BEFORE_HYPER: u32 = 5;
 #[serde(default, deny_unknown_fields)]
 #[schemars(rename = "Timely")]
 pub struct Settings {
-    /// The weight of the newest change of the round trip in the moving average.
+    /// The newest change of the round trip has this weight in the moving average.
     gain: f64,
-    /// How hard the rate is cut.
+    /// This scales how hard the rate is cut.
     beta: f64,
     /// Under this round trip the rate always rises.
     low: Time,
@@ -24,11 +24,11 @@ pub struct Settings {
     high: Time,
     /// A change of the round trip is divided by this to give the slope.
     min_round_trip: Time,
-    /// What a rise adds; 0.1% of the line rate if left out.
+    /// A rise adds this to the rate. The default is 0.1% of the line rate.
     additive_increase: Option<Rate>,
-    /// What a rise adds after five in a row; 0.5% of the line rate if left out.
+    /// After five rises in a row, each adds this. The default is 0.5% of the line rate.
     hyper_increase: Option<Rate>,
-    /// The lowest rate; 1% of the line rate if left out.
+    /// The rate never falls below this. The default is 1% of the line rate.
     min_rate: Option<Rate>,
 }
 

@@ -25,28 +25,29 @@ const DEFAULT_SIZES: Sampler = Sampler::LogUniform { min: 1e6, max: 1e9 };
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Coflows")]
 pub struct Settings {
-    /// The hosts that take part.
+    /// These hosts take part.
     #[serde(default = "Selector::all")]
     hosts: Selector,
-    /// The share of the hosts' links that the coflows fill on average.
+    /// The coflows fill this share of the hosts' links on average.
     load: f64,
-    /// The flows of a coflow; if left out, log-uniform from 1 to one less than the number of hosts.
+    /// A coflow has this many flows. The default is log-uniform from 1 to one less than the number of hosts.
     width: Option<Distribution<f64>>,
-    /// The bytes of a whole coflow; if left out, log-uniform from 1 MB to 1 GB.
+    /// A whole coflow has this many bytes. The default is log-uniform from 1 MB to 1 GB.
     size: Option<Distribution<Bytes>>,
-    /// In place of `size`, a file of sizes and their cumulative percentages.
+    /// This names a file with a distribution of sizes, in place of `size`.
     path: Option<PathBuf>,
-    /// The coefficient of variation of the sizes of a coflow's flows.
+    /// The sizes of a coflow's flows are lognormal with this coefficient of variation. For w flows it cannot pass √(w −
+    /// 1).
     #[serde(default = "no_skew")]
     skew: Distribution<f64>,
-    /// The weight of a coflow.
+    /// A coflow has this weight.
     #[serde(default = "equal_weights")]
     weight: Distribution<f64>,
-    /// The most coflows that arrive.
+    /// At most this many coflows arrive.
     count: Option<u64>,
-    /// For how long coflows arrive; with no `count` either, until the scenario's `duration`.
+    /// Coflows arrive for this long. With no `count` either, they arrive until the scenario's `duration`.
     duration: Option<Time>,
-    /// When the arrivals begin.
+    /// The arrivals begin at this time.
     #[serde(default)]
     start: Time,
 }

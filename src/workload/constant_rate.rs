@@ -14,18 +14,18 @@ use crate::topology::{Selector, Topology};
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "ConstantRate")]
 pub struct Settings {
-    /// The hosts that send: one, or as many as `dst` selects, paired in order.
+    /// These hosts send. Give one, or as many as `dst` has, which are then paired in order.
     #[serde(alias = "from")]
     src: Selector,
-    /// The hosts that receive: one, or as many as `src` selects.
+    /// These hosts receive. Give one, or as many as `src` has.
     #[serde(alias = "to")]
     dst: Selector,
-    /// The payload rate of each stream.
+    /// Each stream has this payload rate, up to what its sender's link carries.
     rate: Rate,
-    /// When the streams start.
+    /// The streams start at this time.
     #[serde(default)]
     start: Time,
-    /// How long they last; as long as the other traffic if left out.
+    /// The streams last this long. If left out, they last as long as the other traffic.
     duration: Option<Time>,
 }
 

@@ -26,19 +26,21 @@ pub enum Distribution<T> {
     Random(Parameters<T>),
 }
 
+/// A value that is drawn at random is a table such as `{ kind = "uniform", min = "1kB", max = "1MB" }`.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Parameters<T> {
+    /// This chooses the family of the distribution.
     kind: Family,
-    /// The least value of `uniform` and `log-uniform`.
+    /// This is the least value of `uniform` and `log-uniform`.
     min: Option<T>,
-    /// The greatest value of `uniform` and `log-uniform`.
+    /// This is the greatest value of `uniform` and `log-uniform`.
     max: Option<T>,
-    /// The mean of `exponential`, `lognormal` and `pareto`.
+    /// This is the mean of `exponential`, `lognormal` and `pareto`.
     mean: Option<T>,
-    /// The standard deviation of the logarithm, for `lognormal`.
+    /// For `lognormal`, this is the standard deviation of the logarithm, up to 10.
     sigma: Option<f64>,
-    /// The tail index of `pareto`, above 1; lower is heavier.
+    /// For `pareto`, this is the tail index, above 1. A lower one gives a heavier tail.
     shape: Option<f64>,
 }
 

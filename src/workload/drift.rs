@@ -12,14 +12,14 @@ use crate::model::{Result, Time};
 /// How often the factors change within the drift's `time`.
 const STEPS: f64 = 20.0;
 
-/// How the pairs' rates wander. Their sum stays the same.
+/// Each pair's rate is multiplied by a factor that starts at 1 and wanders. The sum of the rates stays the same.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Drift")]
 pub struct Settings {
-    /// The time in which a pair's factor forgets all but 1/e of its past.
+    /// The factor forgets all but 1/e of its past in this time.
     time: Time,
-    /// The standard deviation of the factor's natural logarithm, in the long run.
+    /// In the long run, the factor's natural logarithm has this standard deviation.
     #[serde(default = "super::source::one::<f64>")]
     spread: f64,
 }

@@ -10,12 +10,12 @@ use crate::topology::Selector;
 #[serde(deny_unknown_fields)]
 #[schemars(inline)]
 pub struct Exchange {
-    /// The hosts that take part.
+    /// These hosts take part, and there must be at least two.
     #[serde(default = "Selector::all")]
     pub hosts: Selector,
-    /// The size of each flow.
+    /// Each flow has this size.
     pub size: Bytes,
-    /// When the flows start.
+    /// The flows start at this time.
     #[serde(default)]
     pub start: Time,
 }

@@ -18,21 +18,22 @@ use crate::topology::{Name, Selector, Topology};
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Incast")]
 pub struct Settings {
-    /// The host that receives, or `random` for a new one in each burst; the first host if left out.
+    /// This host receives, and `random` picks a new one for each burst. The default is the first host.
     receiver: Option<Name>,
-    /// How many hosts send (the first ones other than the receiver, or random ones if that is), or which; all the others if left out.
+    /// These hosts send, and the default is all but the receiver. A number takes the first so many, or random ones if
+    /// the receiver is random.
     senders: Option<Senders>,
-    /// What each sender sends.
+    /// Each sender sends this much.
     size: Bytes,
-    /// When the senders start.
+    /// The first burst starts at this time.
     #[serde(default)]
     start: Time,
-    /// Each sender starts later by a uniformly random time up to this.
+    /// Each sender starts late by a random time up to this, and up to the `period`.
     #[serde(default)]
     jitter: Time,
-    /// The time from the start of one burst to that of the next.
+    /// A new burst starts this often, whether or not the last one has ended. If left out, there is one burst.
     period: Option<Time>,
-    /// How many bursts there are; with a `period`, until the scenario's `duration` if left out.
+    /// There are this many bursts. With a `period` and no `count`, they go on until the scenario's `duration`.
     count: Option<u64>,
 }
 

@@ -28,9 +28,9 @@ pub enum Pattern {
 #[serde(rename_all = "kebab-case")]
 #[schemars(rename = "NamedPattern")]
 pub enum Named {
-    /// Any two hosts.
+    /// Any host may send to any other.
     Uniform,
-    /// Any host, to any in another rack.
+    /// Any host may send to any host in another rack.
     CrossRack,
 }
 

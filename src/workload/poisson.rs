@@ -18,26 +18,30 @@ use crate::topology::Selector;
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Poisson")]
 pub struct Settings {
-    /// The hosts that take part.
+    /// These hosts take part, and there must be at least two.
     #[serde(default = "Selector::all")]
     hosts: Selector,
-    /// The share of the hosts' links that the flows fill on average.
+    /// The flows fill this share of the hosts' links on average, headers included. A value above 1, up to 10, is
+    /// overload.
     load: f64,
-    /// The size of a flow, or its distribution.
+    /// A flow has this size, which may be a distribution.
     size: Option<Distribution<Bytes>>,
-    /// In place of `size`, a file of sizes and their cumulative percentages.
+    /// This names a file with a distribution of sizes, in place of `size`.
     path: Option<PathBuf>,
-    /// Between which hosts they go; `uniform` if left out.
+    /// This chooses who sends to whom, and is `uniform` if left out. It may also be a square matrix of weights, with a
+    /// row for each sending host or each sending rack.
     pattern: Option<Pattern>,
-    /// In place of `pattern`, a table of `src`, `dst` and `weight`.
+    /// This names a table with the columns `src`, `dst` and `weight`, in place of `pattern`. Its cells may be
+    /// selectors.
     pattern_path: Option<PathBuf>,
-    /// Makes the gaps between arrivals lognormal, with this deviation of their logarithm. 2 is bursty.
+    /// If set, the gaps between arrivals are lognormal, and this is the standard deviation of their logarithm, up to 4.
+    /// 1 is mild and 2 is bursty.
     burstiness: Option<f64>,
-    /// The most flows that arrive.
+    /// At most this many flows arrive.
     count: Option<u64>,
-    /// For how long flows arrive; with no `count` either, until the scenario's `duration`.
+    /// Flows arrive for this long. With no `count` either, they arrive until the scenario's `duration`.
     duration: Option<Time>,
-    /// When the arrivals begin.
+    /// The arrivals begin at this time.
     #[serde(default)]
     start: Time,
 }

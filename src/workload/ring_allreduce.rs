@@ -16,18 +16,18 @@ use crate::topology::Selector;
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "RingAllreduce")]
 pub struct Settings {
-    /// The hosts, in the order of the ring.
+    /// These hosts form the ring, in this order.
     #[serde(default = "Selector::all")]
     hosts: Selector,
-    /// The buffer that each host holds; a chunk is this over the number of hosts.
+    /// Each host holds a buffer of this size. In each step it sends this over the number of hosts.
     size: Bytes,
-    /// How many all-reduces follow one another.
+    /// This many all-reduces follow one another.
     #[serde(default = "super::source::one::<u64>")]
     count: u64,
-    /// The time for computing between one all-reduce and the next.
+    /// The hosts compute for this long between one all-reduce and the next.
     #[serde(default)]
     gap: Time,
-    /// When the first step starts.
+    /// The first step starts at this time.
     #[serde(default)]
     start: Time,
 }

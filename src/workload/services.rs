@@ -23,27 +23,27 @@ use crate::model::{Bytes, Error, Rate, Result, Time};
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Services")]
 pub struct Settings {
-    /// A cluster file, as for `rackem place`.
+    /// This names a cluster file, as for `rackem place`.
     path: Option<PathBuf>,
-    /// In place of `path`, the cluster itself.
+    /// This describes the cluster, in place of `path`.
     cluster: Option<Box<cluster::Settings>>,
-    /// A placement for the placer `given`, in place of the cluster's current one.
+    /// The placer `given` uses the placement in this file, in place of the cluster's current one.
     placement_path: Option<PathBuf>,
-    /// How the calls between two services spread over their replicas.
+    /// This chooses how the calls between two services spread over their replicas.
     #[serde(default)]
     traffic: Balancing,
-    /// Scales the cluster's traffic to this sum.
+    /// The cluster's traffic is scaled to this sum. A JSON cluster needs it.
     total_rate: Option<Rate>,
     drift: Option<drift::Settings>,
-    /// The size of a request, or its distribution.
+    /// A request has this size, which may be a distribution.
     #[serde(default = "default_request")]
     request_size: Distribution<Bytes>,
-    /// The size of a response, or its distribution; 0B for none.
+    /// A response has this size, which may be a distribution. `0B` means that there is no response.
     #[serde(default = "default_response")]
     response_size: Distribution<Bytes>,
-    /// For how long calls arrive; until the scenario's `duration` if left out.
+    /// Calls arrive for this long. If left out, they arrive until the scenario's `duration`.
     duration: Option<Time>,
-    /// When the calls begin.
+    /// The calls begin at this time.
     #[serde(default)]
     pub start: Time,
 }

@@ -23,16 +23,16 @@ const COFLOW_FORM: &str = "ID ARRIVAL_MS MAPPERS PORT... REDUCERS PORT:MEGABYTES
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "CoflowTrace")]
 pub struct Settings {
-    /// The trace.
+    /// This names the trace.
     path: PathBuf,
-    /// Skips coflows with more flows than this.
+    /// Coflows with more flows than this are skipped.
     max_width: Option<u64>,
-    /// Keeps the first so many of the coflows that are left.
+    /// Only the first so many of the remaining coflows are kept.
     limit: Option<u64>,
-    /// Multiplies every size.
+    /// Every size is multiplied by this.
     #[serde(default = "super::source::one::<f64>")]
     size_scale: f64,
-    /// Multiplies every arrival time.
+    /// Every arrival time is multiplied by this. With 0, all coflows arrive together.
     #[serde(default = "super::source::one::<f64>")]
     time_scale: f64,
 }

@@ -23,24 +23,25 @@ const MAX_VMS: usize = 1_000;
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Vms")]
 pub struct Settings {
-    /// How many VMs there are; with `path`, as many as the file names if left out.
+    /// The tenant has this many VMs, from 2 to 1,000. With `path`, the default is as many as the file names.
     count: Option<usize>,
-    /// Who sends how much to whom; `all-to-all` if left out.
+    /// This chooses who sends how much to whom. The default is `all-to-all`.
     pattern: Option<Pattern>,
-    /// What each VM sends to each other one; the mean of that, if it is uneven.
+    /// Each VM sends this much to each other VM. In an uneven pattern it is the mean.
     size: Option<Bytes>,
-    /// Splits the pattern's pairs into this many stages, each of which waits for the one before.
+    /// The pairs are split into this many stages, each of which waits for the one before.
     stages: Option<usize>,
-    /// A CSV file of pairs, in place of a pattern: `src,dst,bytes[,top_rate_bps][,stage]`.
+    /// This names a CSV file of pairs, in place of `pattern`, `size` and `stages`.
     path: Option<PathBuf>,
-    /// The most that the application sends between one pair.
+    /// A pair never sends faster than this, as in an application that is not bound by the network.
     top_rate: Option<Rate>,
-    /// When the tenant arrives.
+    /// The tenant arrives at this time.
     #[serde(default)]
     pub start: Time,
-    /// The racks or hosts over which the VMs are dealt out at first, whatever the placer.
+    /// The VMs are first dealt out over these racks or hosts, whatever the placer.
     pub start_on: Option<Selector>,
-    /// How long the tenant probes before it first places its VMs.
+    /// The tenant probes for this long before it first places its VMs. This needs inferred capacities, and does not go
+    /// with `start_on`.
     #[serde(default)]
     pub explore_first: Time,
 }
@@ -50,7 +51,7 @@ pub struct Settings {
 enum Pattern {
     /// Every VM sends `size` to every other.
     AllToAll,
-    /// As `all-to-all`, with log-normal sizes: a fifth of the pairs have about three quarters of the bytes.
+    /// The same pairs have lognormal sizes with σ = 1.5, so a fifth of them have about three quarters of the bytes.
     Uneven,
 }
 

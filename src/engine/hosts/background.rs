@@ -17,7 +17,7 @@ use crate::workload::series::{self, Series};
 const SHORTEST: Time = Time::from_millis(10);
 
 kinds! {
-    /// Other work on a host.
+    /// Other work on a host takes a share of its resources.
     pub enum BackgroundSettings {
         /// One resource at a time is taken over for a random while.
         "bursts" => Bursts(Bursts),
@@ -31,33 +31,33 @@ kinds! {
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Bursts {
-    /// The share of every resource that is always taken.
+    /// This share of every resource is always taken.
     #[serde(default)]
     base: f64,
-    /// The share of one resource that is taken in a burst.
+    /// This share of one resource is taken during a burst.
     level: f64,
-    /// The share of the time that is spent in bursts.
+    /// Bursts fill this share of the time.
     share: f64,
-    /// The mean length of a burst.
+    /// Bursts have exponential lengths with this mean, which must be at least 10 ms.
     mean_length: Time,
-    /// Which resource; by default one at random for each burst.
+    /// Bursts take this resource. If left out, each burst picks one at random.
     resource: Option<Resource>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Sawtooth {
-    /// The share of every resource that is always taken.
+    /// This share of every resource is always taken.
     #[serde(default)]
     base: f64,
-    /// The share that one resource climbs to.
+    /// One resource climbs from `base` to this share, and then starts again.
     level: f64,
-    /// How long a climb lasts.
+    /// One climb lasts this long, and at least 10 ms. The load moves each second, or 20 times in a shorter period.
     period: Time,
-    /// The standard deviation of what is added at each step.
+    /// Gaussian noise with this standard deviation is added at each step.
     #[serde(default)]
     noise: f64,
-    /// Which resource climbs.
+    /// This is the resource that climbs.
     #[serde(default = "memory")]
     resource: Resource,
 }
@@ -65,17 +65,18 @@ pub struct Sawtooth {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Replay {
-    /// A NAB, Alibaba or `time,value` file. Its series are dealt to the hosts, and each starts at a random point.
+    /// This file holds measured series, in a format that `rackem forecast` reads. They are dealt to the hosts and
+    /// replayed in a loop, each from a random point.
     path: PathBuf,
-    /// The share of the other resources that is taken.
+    /// This share of the other resources is taken.
     #[serde(default)]
     base: f64,
-    /// Which resource follows it.
+    /// This is the resource that follows the series.
     #[serde(default = "cpu")]
     resource: Resource,
-    /// How long each value lasts; by default as long as in the file.
+    /// Each value lasts this long, and at least 10 ms. If left out, it lasts as long as in the file.
     step: Option<Time>,
-    /// The value that stands for a full resource; by default judged from the values.
+    /// This value stands for a full resource. If left out, it is judged from the file.
     full_scale: Option<f64>,
 }
 

@@ -17,27 +17,27 @@ use crate::model::settings::{require, require_positive};
 use crate::model::{Bytes, HostId, Power, Rate, Result};
 use crate::topology::{Selector, Topology};
 
-/// What some hosts have. Where tables overlap, the later one holds for each key that it sets.
+/// Each table describes some hosts. Where tables overlap, the later one holds for each key that it sets.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct HostSettings {
-    /// Which hosts.
+    /// The table applies to these hosts.
     pub on: Selector,
-    /// How many tasks or VMs each can hold at once; 1 if no table says.
+    /// Each host holds this many tasks or VMs at once. It holds one if no table sets this.
     pub slots: Option<u32>,
-    /// How many cores each has, for tasks that ask for `cores`.
+    /// Each host has this many cores, for tasks that ask for `cores`.
     cpu: Option<f64>,
-    /// How much memory each has, for tasks that ask for `memory_bytes`.
+    /// Each host has this much memory, for tasks that ask for `memory_bytes`.
     memory: Option<Bytes>,
-    /// What each one's disks can read and write, for the monitors of real programs.
+    /// The monitors of real programs take this rate for a fully used disk.
     disk_rate: Option<Rate>,
-    /// The speed of all its slots together, for tasks whose work is in GFLOP.
+    /// All the slots of a host together compute this many GFLOP a second. Each slot has an equal part.
     gflops: Option<f64>,
-    /// What each draws with every slot in use.
+    /// A host draws this power with every slot in use. If no table sets it, it equals the idle power.
     busy_power: Option<Power>,
-    /// What each draws with none in use; 0W if no table says.
+    /// A host draws this power with no slot in use. It is 0W if no table sets it.
     idle_power: Option<Power>,
-    /// Other work, which takes its share of each resource first.
+    /// This describes other work, which takes its share of each resource before the tasks do.
     background: Option<BackgroundSettings>,
 }
 

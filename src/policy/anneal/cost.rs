@@ -12,16 +12,16 @@ use crate::model::{HostId, RackId};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Cost {
-    /// The longest time of any pair: its bytes left over its path's capacity.
+    /// The cost is the longest time of any pair, which is its bytes left over its path's capacity.
     FinishTime,
-    /// Each VM's longest time, summed.
+    /// The cost is the sum of each VM's longest such time.
     #[default]
     VmTime,
-    /// The sum over pairs of `b` × gigabytes left − `a` × Gbit/s of capacity.
+    /// The cost is the sum over pairs of `b` × gigabytes left − `a` × Gbit/s of capacity.
     Linear,
-    /// As `vm-time`, with each pair's time weighed by its utilization to the power `a`.
+    /// This is `vm-time` with each pair's time multiplied by its utilization to the power `a`.
     Utilization,
-    /// As `vm-time`, but the tenant's own flows share the links that they cross.
+    /// This is `vm-time`, except that the tenant's own flows share the links that they cross. It is not in the paper.
     Shared,
 }
 

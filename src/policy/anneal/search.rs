@@ -20,15 +20,16 @@ const LAST_TEMPERATURE: f64 = 1e-5;
 #[serde(default, deny_unknown_fields)]
 #[schemars(rename = "Anneal")]
 pub struct Settings {
-    /// What it lowers.
+    /// This chooses what the search minimizes.
     pub cost: Cost,
-    /// The weight of capacity in the `linear` cost, and the power of utilization in the `utilization` cost.
+    /// This is the weight of capacity in the `linear` cost, and the power of utilization in the `utilization` cost.
     pub a: f64,
-    /// The weight of bytes left in the `linear` cost.
+    /// This is the weight of the bytes left in the `linear` cost.
     pub b: f64,
-    /// The moves tried in one search. If left out, 200 for each VM, and fewer where very many pairs send.
+    /// One search tries this many moves. The default is 200 for each VM, at most 10⁸ over the number of pairs, and at
+    /// least 500.
     pub steps: Option<u32>,
-    /// The share of the steps that move a group of VMs.
+    /// This share of the steps moves a group of VMs together.
     pub group_moves: f64,
 }
 

@@ -15,7 +15,8 @@ use crate::workload::cluster::{Cluster, Placement, Resources};
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct CaWfd {
-    /// How many of the emptiest machines a container chooses between; half of all, from 2 to 200, if left out.
+    /// A container chooses between this many of the emptiest machines. More of them lower the cost and make the load
+    /// less even. The default is half of all machines, from 2 to 200.
     candidates: Option<usize>,
 }
 

@@ -13,7 +13,7 @@ use crate::policy::Context;
 #[serde(default, deny_unknown_fields)]
 #[schemars(rename = "Locality")]
 pub struct Settings {
-    /// How long a task holds out for one of its hosts, and then again for their racks.
+    /// A task waits this long for a host that has its input, and then as long again for a host in the same rack.
     wait: Time,
 }
 

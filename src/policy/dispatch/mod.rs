@@ -59,7 +59,7 @@ impl Slot for dyn Dispatcher {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "must be true, false or \"always\"")]
 pub enum LateBinding {
-    /// It looks at its own load when the task comes, and again while the input is fetched.
+    /// The host looks at its own load when the task comes, and again while the input is fetched.
     Flagged(bool),
     /// Every task waits while its host is watched, as in the Lube paper.
     Named(Always),

@@ -9,15 +9,15 @@ use crate::model::random::Stream;
 use crate::model::settings::{require, require_share};
 use crate::model::{Result, Time};
 
-/// How the hosts' load reaches the dispatcher, and the services' traffic the placer of containers.
+/// Monitors report the hosts' load to the dispatcher, and the services' traffic to the placer of containers.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct MonitorSettings {
-    /// How often a report is sent.
+    /// Reports are sent this often.
     pub interval: Time,
-    /// How long it takes to arrive.
+    /// A report takes this long to arrive. Until the first one has arrived, every host seems idle.
     pub delay: Time,
-    /// The standard deviation of its errors: as a share of a host's resource, or of a pair's traffic.
+    /// Reports have errors with this standard deviation, as a share of a host's resource or of a pair's traffic.
     pub noise: f64,
 }
 

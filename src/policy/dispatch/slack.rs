@@ -19,7 +19,8 @@ const SEARCH_BUDGET: usize = 20_000;
 #[serde(default, deny_unknown_fields)]
 #[schemars(rename = "Ece")]
 pub struct Settings {
-    /// End within this many times the time that all hosts together would need, on the least energy.
+    /// If set, the tasks end on the least energy within this many times the time that all hosts together would need. It
+    /// must be at least 1.
     slack: Option<f64>,
 }
 

@@ -20,29 +20,30 @@ use crate::model::settings::{FOLDER_KEY, allow_program, require};
 use crate::model::{Error, Result, Time};
 use conversation::Conversation;
 
-/// A policy that is a program of your own.
+/// A table with a `command` defines a policy that is a program of your own.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Program")]
 pub struct Settings {
-    /// The program and its arguments, each a word of its own. No shell reads them.
+    /// This lists the program and its arguments. No shell reads them, and a first word without a `/` is looked up in
+    /// `PATH`.
     command: Vec<String>,
-    /// Where it runs; the scenario's folder unless given.
+    /// The program runs in this folder. The default is the scenario's folder.
     #[serde(default)]
     folder_path: PathBuf,
-    /// The real time that it may take over one answer.
+    /// The program may take this much real time over one answer.
     #[serde(default = "usual_timeout")]
     timeout: Time,
-    /// Of a scheduler: how an order of coflows becomes rates.
+    /// For a scheduler, this chooses how an order of coflows becomes rates.
     #[serde(default)]
     allocation: Allocation,
-    /// Of a scheduler: whether it sets priority classes.
+    /// Set this for a scheduler that gives flows priority classes.
     #[serde(default)]
     uses_classes: bool,
-    /// Of a dispatcher: whether it heeds forecasts, so that late binding applies to it.
+    /// Set this for a dispatcher that reads forecasts, so that `late_binding` applies to it.
     #[serde(default)]
     uses_forecasts: bool,
-    /// Anything else, which the program gets in its first message.
+    /// The program gets this table, which may hold anything, in its first message.
     #[serde(default, skip_serializing_if = "Table::is_empty")]
     #[schemars(with = "serde_json::Map<String, serde_json::Value>")]
     settings: Table,

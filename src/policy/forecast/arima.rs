@@ -18,11 +18,11 @@ const NEGLIGIBLE: f64 = 0.05;
 #[serde(default, deny_unknown_fields)]
 #[schemars(rename = "Arima")]
 pub struct Settings {
-    /// How many of the latest steps a fit uses.
+    /// A fit uses this many of the latest steps, from 20 to 100,000.
     window: usize,
-    /// The most steps between fits.
+    /// The model is fitted again after at most this many steps.
     refit: usize,
-    /// The most lags of an autoregression, and so the longest cycle that can be learned.
+    /// An autoregression has at most this many lags, so no longer cycle can be learned.
     max_lag: usize,
 }
 

@@ -18,11 +18,12 @@ const ROUNDS: usize = 2;
 #[serde(default, deny_unknown_fields)]
 #[schemars(rename = "Hmm")]
 pub struct Settings {
-    /// How many of the latest steps it learns from.
+    /// The model learns from this many of the latest steps, from 20 to 100,000.
     window: usize,
-    /// The steps between fits.
+    /// The model is fitted again after this many steps.
     refit: usize,
-    /// How many levels a load is rounded to, and how many hidden states there are; a multiple of 5.
+    /// A load is rounded to one of this many levels, and there are as many hidden states. It must be a multiple of 5,
+    /// up to 40.
     levels: usize,
 }
 
@@ -37,11 +38,12 @@ impl Default for Settings {
 #[serde(default, deny_unknown_fields)]
 #[schemars(rename = "SlidingHmm")]
 pub struct SlidingSettings {
-    /// How many of the latest steps it learns from.
+    /// The model learns from this many of the latest steps, from 20 to 100,000.
     window: usize,
-    /// How many levels a load is rounded to, and how many hidden states there are for a metric; a multiple of 5.
+    /// A load is rounded to one of this many levels, and each resource has as many hidden states. It must be a multiple
+    /// of 5, up to 40.
     levels: usize,
-    /// One model observes all of a host's metrics, so that one can foretell another.
+    /// If true, one model observes all four resources of a host, so that one resource can foretell another.
     joint: bool,
 }
 

@@ -10,30 +10,32 @@ use crate::model::{Bytes, Result, Time};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Capacity {
-    /// What its probes and its own traffic show.
+    /// It infers them from its probes and its own traffic.
     #[default]
     Inferred,
-    /// What the topology says.
+    /// It takes the topology's rates.
     Nominal,
-    /// The truth, which no real tenant has.
+    /// It sees the truth, which no real tenant can.
     Oracle,
 }
 
-/// How a tenant measures.
+/// These keys set how a tenant of VMs measures the network.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ProbeSettings {
-    /// Probes a minute in the whole datacenter; a tenant sends its share of the slots of these.
+    /// The whole datacenter sends this many probes a minute. A tenant sends its running VMs' share of all slots, at
+    /// random times.
     pub rate: f64,
-    /// How long a probe floods its path.
+    /// A probe floods its path for this long. The first quarter is not measured.
     pub length: Time,
-    /// How often the application's throughput and bytes left are sampled.
+    /// The application's throughput and remaining bytes are sampled this often.
     pub interval: Time,
-    /// The weight of the past in the filtered throughput.
+    /// The past has this weight in the smoothed throughput of a pair of VMs or of services.
     pub smoothing: f64,
-    /// After a probe that is far faster than expected, probe the neighbouring racks next.
+    /// If true, a probe that finds 1.5 times what was expected is followed by probes to up to eight neighbouring racks.
+    /// This is not in the paper.
     pub follow_up: bool,
-    /// A probe floods its path in both directions at once.
+    /// If true, a probe floods its path in both directions at once.
     pub both_ways: bool,
 }
 
@@ -53,19 +55,19 @@ impl ProbeSettings {
     }
 }
 
-/// How a tenant infers the links' shares.
+/// These keys set how the available share R of each link is inferred from measurements.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct InferSettings {
-    /// How often new measurements are taken in.
+    /// New measurements are taken in this often. A sample of the application also ends a round.
     pub round: Time,
-    /// The c of Beta(cR, c(1 − R)): the larger, the less a share drifts in a round.
+    /// Between rounds R is drawn from Beta(cR, c(1 − R)), and this is c. A larger value means less drift.
     pub concentration: f64,
-    /// The chance in each round that a share starts afresh anywhere.
+    /// In each round R starts afresh with this chance, anywhere from 0 to 1. Drift alone cannot follow a sudden fall.
     pub jump: f64,
-    /// The standard deviation of a measurement, as a share of it.
+    /// A measurement has this standard deviation, as a share of its value.
     pub noise: f64,
-    /// Metropolis-Hastings steps in a round for each link that was measured.
+    /// Each round takes this many Metropolis-Hastings steps for each link that was measured.
     pub sweeps: u32,
 }
 
@@ -85,23 +87,25 @@ impl InferSettings {
     }
 }
 
-/// When VMs and containers move, and what that costs.
+/// These keys set when VMs and containers move, and what a move costs.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct MigrationSettings {
-    /// The share by which the cost must fall, the move's own cost included.
+    /// A move must lower the cost by this share, counting the time that moved VMs stand still.
     pub min_gain: f64,
-    /// A move must also gain that much for the stage as a whole, so that VMs do not chase its last bytes around.
+    /// If true, a move must gain as much over the whole stage, bytes already sent included. If false, VMs may keep
+    /// changing partners, which can finish sooner but takes many moves.
     pub settle: bool,
-    /// How long a VM stands still, or a container takes to start, once its state has arrived.
+    /// Once its state has arrived, a VM stands still for this long, and a container takes this long to start.
     pub pause: Time,
-    /// What is sent from the old host of a VM or a container to its new one.
+    /// A VM or a container sends this much from its old host to its new one, as a real flow.
     pub state: Bytes,
-    /// The time from reading which slots are free to claiming them, in which another tenant may be first.
+    /// This much time passes between reading which slots are free and claiming them. Another tenant may claim them
+    /// first.
     pub claim_delay: Time,
-    /// A move that fails is planned again after a random time up to this.
+    /// After a failed move, the controller waits a random time up to this and plans again.
     pub backoff: Time,
-    /// The most moves of containers in one plan.
+    /// One plan moves at most this many containers.
     pub max_moves: usize,
 }
 

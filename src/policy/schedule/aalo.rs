@@ -25,17 +25,17 @@ pub fn ceiling(queue: usize) -> f64 {
 #[serde(default, deny_unknown_fields)]
 #[schemars(rename = "Aalo")]
 pub struct Settings {
-    /// When a coflow that has crossed a threshold moves to the next queue.
+    /// This chooses when a coflow that has crossed a threshold moves to the next queue.
     pub demote: Demote,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Demote {
-    /// At once: the crossing makes the scheduler run.
+    /// It moves at once, and the scheduler runs.
     #[default]
     AtThreshold,
-    /// When the scheduler next runs for another reason.
+    /// It moves when the scheduler next runs for another reason, as in the published simulators.
     AtReschedule,
 }
 

@@ -13,17 +13,17 @@ use crate::policy::{Coflow, View};
 #[serde(default, deny_unknown_fields)]
 #[schemars(rename = "Pacing")]
 pub struct Settings {
-    /// How a coflow's flows are paced on what earlier coflows leave.
+    /// This chooses how a coflow's flows share what earlier coflows leave.
     pub allocation: Allocation,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Allocation {
-    /// Each flow by what is free on its own path, so a full link holds up only the flows that cross it.
+    /// Each flow is paced by what is free on its own path, as in the 2D-Placement paper.
     #[default]
     PerPath,
-    /// All to end together, so a full link holds up the whole coflow.
+    /// All flows are paced to end together, as in the Varys paper, so one full link holds up the whole coflow.
     Madd,
 }
 

@@ -20,15 +20,16 @@ use crate::model::{Error, NodeId, Rate, Result};
 
 with_link_keys! {
     pub struct Drawn {
-        /// A GraphML or DOT file. The link keys hold wherever it says nothing.
+        /// This names the file. The link keys hold wherever the file says nothing.
         path: PathBuf,
-        /// The nodes that are hosts; if left out, those whose attributes say so, or else those with one cable.
+        /// These nodes are the hosts. If left out, the hosts are the nodes whose attributes say so, and the nodes with
+        /// one cable.
         hosts: Option<Vec<String>>,
-        /// Makes every node a router, and joins this many hosts to each.
+        /// If set, every node becomes a router with this many hosts. It is 1 if the file has no hosts.
         hosts_per_router: Option<usize>,
-        /// The attribute that has an edge's rate, if it is none of the usual ones.
+        /// This attribute holds an edge's rate, if none of the usual ones does.
         rate_attribute: Option<String>,
-        /// What a bare number in that attribute counts; 1bit/s if left out.
+        /// A bare number in that attribute counts in this unit. The default is `1bit/s`.
         rate_unit: Option<Rate>,
     }
 }

@@ -12,7 +12,8 @@ use crate::{Result, require};
 #[serde(default, deny_unknown_fields)]
 #[schemars(rename = "Adaptive")]
 pub struct Settings {
-    /// A queue that is within this many packets of the shortest counts as equally short.
+    /// A queue within this many packets of the shortest counts as equally short. At 0, steady flows each settle on one
+    /// port and collide further on.
     margin: f64,
 }
 

@@ -22,7 +22,7 @@ const FIRST_GROWTH: f64 = 0.05;
 #[serde(default, deny_unknown_fields)]
 #[schemars(rename = "Cubic")]
 pub struct Settings {
-    /// Under the `linux` stack, ends slow start when the path is seen to be full, before any loss.
+    /// If true, slow start ends when the path is seen to be full, before any loss. Only the `linux` stack does this.
     hystart: bool,
 }
 

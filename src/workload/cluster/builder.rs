@@ -17,15 +17,15 @@ pub const MAX_CONTAINERS: u64 = 2_000_000;
 /// Keeps every sum and product of amounts finite.
 const MAX_AMOUNT: f64 = 1e18;
 
-/// What every placement must meet.
+/// Every placement must meet these constraints.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Constraints {
-    /// The share of each machine's or VM's CPU and memory that containers may take.
+    /// Containers may take this share of the CPU and memory of each machine or VM.
     max_use: f64,
-    /// The most replicas of one service on one machine.
+    /// One machine holds at most this many replicas of one service.
     max_per_machine: Option<u32>,
-    /// The fewest racks that a service is on; one with fewer replicas has each on its own rack.
+    /// Each service is spread over at least this many racks. One with fewer replicas has each on its own rack.
     min_racks: u32,
 }
 

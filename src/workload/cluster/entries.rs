@@ -99,11 +99,13 @@ fn count(field: Field) -> Result<u32> {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct MachineEntry {
-    /// Its name.
+    /// This is the machine's name.
     pub machine: String,
-    /// Its rack; give one for every machine or for none.
+    /// The machine is in this rack. Give a rack for every machine or for none.
     pub rack: Option<String>,
+    /// The machine has this many cores.
     pub cores: f64,
+    /// The machine has this many GiB of memory.
     pub memory_gib: f64,
 }
 
@@ -124,11 +126,13 @@ impl Entry for MachineEntry {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct VmEntry {
-    /// Its name.
+    /// This is the VM's name.
     pub vm: String,
-    /// The machine that it runs on.
+    /// The VM runs on this machine.
     pub machine: String,
+    /// The VM has this many cores.
     pub cores: f64,
+    /// The VM has this many GiB of memory.
     pub memory_gib: f64,
 }
 
@@ -149,21 +153,21 @@ impl Entry for VmEntry {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ServiceEntry {
-    /// Its name.
+    /// This is the service's name.
     pub service: String,
-    /// If left out, services that exchange traffic make one application.
+    /// The service belongs to this application. If left out, services that exchange traffic form one application.
     pub application: Option<String>,
-    /// How many containers it has; 1 if left out.
+    /// The service has this many containers, and one if left out.
     pub replicas: Option<u32>,
-    /// What each replica asks for.
+    /// Each replica needs this many cores.
     pub cores: f64,
-    /// What each replica asks for.
+    /// Each replica needs this many GiB of memory.
     pub memory_gib: f64,
-    /// The machines and racks that may hold it; all if left out.
+    /// Only these machines and racks may hold the service. In a CSV file, separate them by spaces.
     pub allowed: Option<Vec<String>>,
-    /// In place of `constraints.max_per_machine`.
+    /// This replaces `constraints.max_per_machine` for the service.
     pub max_per_machine: Option<u32>,
-    /// In place of `constraints.min_racks`.
+    /// This replaces `constraints.min_racks` for the service.
     pub min_racks: Option<u32>,
 }
 
@@ -191,24 +195,25 @@ impl Entry for ServiceEntry {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct TrafficEntry {
-    /// The service that sends.
+    /// This service sends.
     pub from: String,
-    /// The service that receives.
+    /// This service receives.
     pub to: String,
-    /// Over all their replicas.
+    /// All their replicas together carry this many Mbit/s. Rows for the same pair add up.
     pub mbit_per_s: f64,
 }
 
-/// Where one container is.
+/// Each entry says where one container is.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct HostEntry {
+    /// This is the container's name. Replicas are called `SERVICE-0`, `SERVICE-1` and so on.
     pub container: String,
-    /// Needed only for a container whose name the cluster does not know.
+    /// This names the container's service, so that the container may have any name.
     pub service: Option<String>,
-    /// A machine or a VM.
+    /// The container is on this machine or VM.
     pub host: String,
-    /// Which of the machine's VMs.
+    /// The container is in this VM of the machine.
     pub vm: Option<String>,
 }
 

@@ -36,35 +36,36 @@ const GIB_PER_PERCENT: f64 = 5.12;
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 enum Sizes {
-    /// From 10 to 1,522 containers as in a production cluster, evenly on a scale of logarithms.
+    /// They have 10 to 1,522 containers, log-uniformly, which is the range in ByteDance's cluster M3.
     Production,
-    /// From 10 to 60 services, so that most fit on one machine.
+    /// They have 10 to 60 services, so that most fit on one machine.
     Small,
 }
 
-/// A generated cluster.
+/// The generator makes up a cluster like that of the Blender paper.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[schemars(rename = "GeneratedCluster")]
 pub struct Settings {
-    /// How many machines there are.
+    /// The cluster has this many machines, of five types from 32 cores and 128 GiB to 96 cores and 384 GiB.
     machines: usize,
-    /// Takes the machines from the top of Alibaba's `machine_meta.csv`.
+    /// If set, the machines come from the top of this `machine_meta.csv` of Alibaba's, with 100% of memory as 512 GiB.
     machines_path: Option<PathBuf>,
-    /// How many machines a rack holds.
+    /// Each rack holds this many machines.
     machines_per_rack: usize,
-    /// How many VMs there are; 0 for none, and 4.4 to a machine if left out.
+    /// The machines are divided into this many VMs, or none if it is 0. The default is 4.4 for each machine.
     vms: Option<usize>,
-    /// How many containers there are; 25 to a machine if left out.
+    /// The cluster has this many containers. The default is 25 for each machine.
     containers: Option<usize>,
+    /// This chooses how large the applications are.
     applications: Sizes,
-    /// How many containers each service has.
+    /// Each service has this many containers.
     replicas: usize,
-    /// The share of the machines' CPU and memory that the containers ask for.
+    /// The containers ask for this share of all CPU and memory.
     load: f64,
-    /// An application's k-th busiest pair has traffic in proportion to k to the power of minus this.
+    /// An application's k-th busiest pair of services has traffic in proportion to k to the power of minus this.
     skew: f64,
-    /// What a container sends, on average.
+    /// A container sends at this rate on average.
     rate_per_container: Rate,
 }
 

@@ -32,7 +32,7 @@ pub enum Balancing {
     /// Every replica sends equally to every replica
     #[default]
     Even,
-    /// Replicas send to the nearest replicas, as far as those stay equally loaded
+    /// Replicas send to the nearest replicas, as long as those stay equally loaded
     LocalFirst,
 }
 

@@ -17,30 +17,34 @@ use crate::model::text::Document;
 use crate::model::{Error, Rate, Result};
 use crate::topology::{self, Topology};
 
-/// Machines, services and their traffic: listed, generated, or from a JSON file.
+/// A cluster has machines, services and the traffic between the services. Each list is either a TOML list, or the name
+/// of a CSV file with the same keys as its columns.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Cluster")]
 pub struct Settings {
+    /// These are the machines.
     machines: Option<List<MachineEntry>>,
-    /// Machines that have no VMs hold containers themselves.
+    /// These are the VMs. A machine that has none holds containers itself.
     vms: Option<List<VmEntry>>,
+    /// These are the services.
     services: Option<List<ServiceEntry>>,
+    /// This is the traffic between the services.
     traffic: Option<List<TrafficEntry>>,
-    /// In place of the lists, makes a cluster up.
+    /// This makes up a cluster, in place of the lists.
     generate: Option<generate::Settings>,
-    /// In place of the lists: the output of `kubectl get nodes,pods -o json`, to which `traffic` adds the traffic, or
-    /// a file of ByteDance's cluster dataset.
+    /// This names the output of `kubectl get nodes,pods -o json`, or a file of ByteDance's cluster dataset, in place of
+    /// the lists. For Kubernetes, `traffic` adds the traffic.
     json_path: Option<PathBuf>,
-    /// The label of Kubernetes' nodes that names their rack; their zone if left out.
+    /// This label of a Kubernetes node names its rack. The default is its zone.
     rack_label: Option<String>,
-    /// Where the containers are now.
+    /// This says where every container is now.
     current: Option<List<HostEntry>>,
-    /// Containers that must be on a given machine or VM.
+    /// These containers must be on the given machine or VM.
     pinned: Option<List<HostEntry>>,
-    /// The rate of each machine's link, where no topology gives it.
+    /// Each machine's link has this rate, unless a topology gives it. With neither, links have no limit.
     rate: Option<Rate>,
-    /// The rate of each rack's uplinks together, where no topology gives it; `rate` if left out.
+    /// Each rack's uplinks together have this rate, unless a topology gives it. The default is `rate`.
     uplink_rate: Option<Rate>,
     #[serde(default)]
     constraints: Constraints,

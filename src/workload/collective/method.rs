@@ -21,7 +21,7 @@ pub enum Op {
     ReduceScatter,
     /// Every rank ends with each rank's block.
     AllGather,
-    /// Each rank has a block for each other.
+    /// Each rank sends a different block to each other rank.
     AllToAll,
     /// Every rank ends with the first rank's buffer.
     Broadcast,
@@ -33,11 +33,11 @@ pub enum Op {
 pub enum Algorithm {
     /// Each rank sends to the next.
     Ring,
-    /// Two binary trees, each with half of the buffer.
+    /// Data goes through two binary trees, each with half of the buffer.
     Tree,
-    /// A logarithmic number of steps.
+    /// The operation takes a logarithmic number of steps.
     HalvingDoubling,
-    /// Within racks, then across them.
+    /// Ranks exchange within their racks first, and then across them.
     Hierarchical,
     /// Each rank sends to all the others at once.
     Direct,

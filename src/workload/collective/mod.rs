@@ -29,35 +29,37 @@ use crate::topology::Selector;
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Collective")]
 pub struct Settings {
-    /// What the ranks compute together.
+    /// This chooses the operation.
     op: Op,
-    /// How; if left out, `direct` for an all-to-all and else `ring`.
+    /// This chooses the algorithm. The default is `direct` for an all-to-all, and otherwise `ring`.
     algorithm: Option<Algorithm>,
-    /// The whole buffer of one rank, as nccl-tests counts it.
+    /// One rank's whole buffer has this size, as nccl-tests counts it.
     size: Bytes,
-    /// The hosts that the ranks may have, in the order in which they take them.
+    /// The ranks may use these hosts, and take them in this order.
     #[serde(default = "Selector::all")]
     hosts: Selector,
-    /// How many ranks there are; if left out, as many as the hosts hold.
+    /// The job has this many ranks, and at least two. The default is as many as the hosts hold.
     ranks: Option<u32>,
-    /// How many ranks share a host.
+    /// This many consecutive ranks share a host.
     #[serde(default = "one::<u32>")]
     ranks_per_host: u32,
-    /// The rate between two ranks that share a host.
+    /// Two ranks on one host exchange data at this rate.
     #[serde(default = "usual_local_rate")]
     local_rate: Rate,
-    /// How many operations follow one another.
+    /// This many operations follow one another.
     #[serde(default = "one::<u32>")]
     count: u32,
-    /// For how long a rank computes between one operation and the next.
+    /// A rank computes for this long between one operation and the next.
     #[serde(default)]
     gap: Time,
-    /// When the first begins.
+    /// The job is placed and begins at this time.
     #[serde(default)]
     start: Time,
-    /// The most that one transfer carries.
+    /// One transfer carries at most this much. If left out there is no limit, except that a pipelined algorithm sends
+    /// pieces of 512 KiB, and at most 256 of them.
     chunk: Option<Bytes>,
-    /// How many copies of the algorithm run side by side, each with its own connections and part of the buffer.
+    /// This many copies of the algorithm run side by side, each with its own connections and its own part of the
+    /// buffer.
     #[serde(default = "one::<u16>")]
     channels: u16,
 }

@@ -13,25 +13,25 @@ use crate::workload::{Arrivals, Context};
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Flow {
-    /// The host that sends.
+    /// This host sends.
     #[serde(alias = "from")]
     src: Name,
-    /// The host that receives.
+    /// This host receives.
     #[serde(alias = "to")]
     dst: Name,
-    /// How much it sends; if left out, it is endless.
+    /// The flow has this size. A flow with no size is endless, and needs a `stop` or the scenario's `duration`.
     size: Option<Bytes>,
-    /// In place of `size`, a number of bytes, as in a CSV file.
+    /// This gives the size as a number of bytes, in place of `size`.
     bytes: Option<Count>,
-    /// When it starts; at once if left out.
+    /// The flow starts at this time, or at once if left out.
     start: Option<Time>,
-    /// In place of `start`, a number of seconds, as in a CSV file.
+    /// This gives the start as a number of seconds, in place of `start`.
     start_s: Option<f64>,
-    /// When it is given up, unless it has ended.
+    /// The flow is given up at this time, and counts as unfinished, unless it has ended.
     stop: Option<Time>,
-    /// Flows with the same label are one coflow.
+    /// Flows with the same label form one coflow.
     coflow: Option<Name>,
-    /// The weight of its coflow; 1 if left out.
+    /// The flow's coflow has this weight, or 1 if left out.
     weight: Option<f64>,
 }
 

@@ -25,16 +25,17 @@ use crate::model::{Error, Result, Time};
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Flows")]
 pub struct Settings {
-    /// The file of flows.
+    /// This names a file of flows.
     path: Option<PathBuf>,
-    /// The format of the file; if left out, `pcap` for `.pcap` and `.pcapng`, `htsim` for `.cm`, and else `csv`.
+    /// The file has this format. The default is `pcap` for a capture, `htsim` for a name that ends in `.cm`, and
+    /// otherwise `csv`.
     format: Option<Format>,
-    /// The flows themselves, in place of a file.
+    /// This lists the flows, in place of a file.
     list: Option<Vec<inline::Flow>>,
-    /// In a capture, the host that an address stands for.
+    /// For a capture, this maps addresses to the hosts that they stand for.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub addresses: BTreeMap<String, String>,
-    /// In a capture, a sender that is silent for this long starts a new flow; 50 ms if left out.
+    /// In a capture, a sender that is silent for this long starts a new flow. The default is 50 ms.
     pub idle_gap: Option<Time>,
 }
 
@@ -42,13 +43,13 @@ pub struct Settings {
 #[serde(rename_all = "lowercase")]
 #[schemars(rename = "FlowFormat")]
 enum Format {
-    /// Columns `src`, `dst` and `bytes`, and optionally `start_s`, `stop_s`, `coflow` and `weight`.
+    /// The file is a table with a row for each flow.
     Csv,
-    /// An htsim connection matrix.
+    /// The file is a connection matrix of htsim.
     Htsim,
-    /// A flow file of the HPCC simulator.
+    /// The file is a flow file of the HPCC simulator.
     Hpcc,
-    /// The TCP traffic in a pcap or pcapng capture.
+    /// The file is a pcap or pcapng capture of TCP traffic.
     Pcap,
 }
 

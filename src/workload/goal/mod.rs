@@ -26,18 +26,18 @@ use crate::topology::Selector;
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Goal")]
 pub struct Settings {
-    /// The schedule, as text.
+    /// This names the schedule, which is a text file.
     path: PathBuf,
-    /// The hosts that the ranks may have, in the order in which they take them.
+    /// The ranks may use these hosts, and take them in this order.
     #[serde(default = "Selector::all")]
     hosts: Selector,
-    /// How many ranks share a host.
+    /// This many consecutive ranks share a host.
     #[serde(default = "one::<u32>")]
     ranks_per_host: u32,
-    /// The rate between two ranks that share a host.
+    /// Two ranks on one host exchange data at this rate.
     #[serde(default = "usual_local_rate")]
     local_rate: Rate,
-    /// When the ranks begin.
+    /// The job is placed and begins at this time.
     #[serde(default)]
     start: Time,
 }

@@ -21,9 +21,10 @@ use crate::workload::{Context, Extent};
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Tasks")]
 pub struct Settings {
-    /// A CSV file with a row for each task.
+    /// This names a CSV file with a row for each task.
     path: PathBuf,
-    /// The chance that an attempt at a task fails, and the task is tried again.
+    /// An attempt at a task fails with this chance, up to 0.99. The task then waits for a slot and fetches its input
+    /// again.
     #[serde(default)]
     failure_rate: f64,
 }

@@ -25,13 +25,13 @@ const MAX_TASKS: u64 = 10_000_000;
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Resource {
-    /// The host's own link.
+    /// This is the host's own link.
     Network,
-    /// Its memory.
+    /// This is its memory.
     Memory,
-    /// Its disks.
+    /// These are its disks.
     Disk,
-    /// Its processors.
+    /// These are its processors.
     Cpu,
 }
 

@@ -21,25 +21,25 @@ use crate::workload::{Context, Extent};
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Queries")]
 pub struct Settings {
-    /// How many jobs arrive.
+    /// This many jobs arrive.
     count: u64,
-    /// The compute time offered for each second of each slot, before any slowing.
+    /// The jobs bring this many seconds of work for each second of each slot, before any slowing.
     load: f64,
-    /// The hosts that hold the blocks and run the tasks.
+    /// These hosts hold the blocks and run the tasks.
     #[serde(default = "Selector::all")]
     hosts: Selector,
-    /// How many hosts hold a copy of each block; 3, or every host if there are fewer.
+    /// This many random hosts hold a copy of each block. The default is 3, or every host if there are fewer.
     replicas: Option<usize>,
-    /// The size of a block.
+    /// Each block has this size.
     #[serde(default = "block_size")]
     block_size: Bytes,
-    /// Multiplies every task's work.
+    /// Every task's work is multiplied by this.
     #[serde(default = "one::<f64>")]
     work_scale: f64,
-    /// The chance that an attempt at a task fails, and the task is tried again.
+    /// An attempt at a task fails with this chance, up to 0.99, and the task is tried again.
     #[serde(default)]
     failure_rate: f64,
-    /// When the arrivals begin.
+    /// The arrivals begin at this time.
     #[serde(default)]
     start: Time,
 }

@@ -21,25 +21,25 @@ use crate::workload::{Context, Extent};
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Reductions")]
 pub struct Settings {
-    /// The hosts at which coflows wait.
+    /// The coflows are dealt in turn to these hosts, and wait there.
     mappers: Selector,
-    /// The hosts that process them; each needs `gflops`.
+    /// These hosts process the coflows. Each needs `gflops`.
     reducers: Selector,
-    /// How many queues each mapper has.
+    /// Each mapper has this many queues.
     #[serde(default = "one::<u32>")]
     queues: u32,
-    /// How many coflows fit in a queue; any number if it is left out.
+    /// A queue holds this many coflows, or any number if left out. A coflow that finds its mapper full is never sent.
     queue_length: Option<u32>,
-    /// How many jobs the coflows are dealt to.
+    /// The coflows are dealt evenly to this many jobs.
     #[serde(default = "one::<usize>")]
     jobs: usize,
-    /// How many coflows the flows are cut into.
+    /// The flows are cut at random into this many coflows.
     coflows: usize,
-    /// How many flows there are in all.
+    /// There are this many flows in all, up to 10 million.
     flows: usize,
-    /// The mean size of a flow.
+    /// Flow sizes are lognormal with σ = 1, and are scaled to exactly this mean.
     mean_flow_size: Bytes,
-    /// The work that each megabyte costs.
+    /// Each megabyte takes this many GFLOP to process.
     gflop_per_mb: f64,
 }
 

@@ -21,39 +21,41 @@ const MOST_COPIES: u64 = 10_000;
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Programs")]
 pub struct Settings {
-    /// Where they run; the scenario's folder unless given.
+    /// The programs run in this folder. The default is the scenario's folder.
     #[serde(default)]
     pub folder_path: PathBuf,
-    /// The programs, in tables with any names.
+    /// These tables describe the programs. Their names may have letters, digits, `_` and `-`.
     pub run: BTreeMap<String, Entry>,
 }
 
-/// A program, of which one or more copies run.
+/// Each entry is a program, of which one or more copies run.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "ProgramEntry")]
 pub struct Entry {
     /// One copy runs on each of these hosts.
     pub on: Option<Selector>,
-    /// In place of `on`: this many copies, placed by the workload's placer.
+    /// This many copies run on hosts that the workload's placer chooses, in place of `on`.
     pub count: Option<u32>,
-    /// The program and its arguments, each a word of its own. No shell reads them. `{NAME}` is the host of that entry;
-    /// `{host}`, `{index}` and `{hosts}` are the copy's own.
+    /// This lists the program and its arguments, which no shell reads. `{NAME}` becomes the host of that entry, and
+    /// `{host}`, `{index}` and `{hosts}` describe this copy.
     pub command: Vec<String>,
-    /// It is stopped when the others have ended.
+    /// If true, the program is stopped when the workload's other programs have ended. If there are none, it runs as
+    /// long as the rest of the scenario.
     #[serde(default)]
     pub daemon: bool,
-    /// A daemon is ready once its host listens on this port.
+    /// A daemon is ready once its host listens on this TCP or UDP port. If left out, it is ready once it has started.
     pub ready_port: Option<u16>,
-    /// It waits until these entries are ready, if they are daemons, or else have ended.
+    /// The program waits until these entries are ready, if they are daemons, or else until they have ended.
     #[serde(default)]
     pub after: Vec<String>,
-    /// It starts no earlier than this.
+    /// The program starts no earlier than this.
     #[serde(default)]
     pub start: Time,
-    /// The real time in which it must end; or with `ready_port`, be ready, which is 10 s unless given.
+    /// The program must end within this real time. With `ready_port` it must be ready within it, and the default is
+    /// then 10 s.
     pub timeout: Option<Time>,
-    /// Added to its environment.
+    /// These variables are added to the program's environment.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub env: BTreeMap<String, String>,
 }

@@ -37,58 +37,59 @@ const MOST_ACTIONS: u64 = 2_000_000_000;
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Training")]
 pub struct Settings {
-    /// How many replicas of the model there are.
+    /// There are this many replicas of the model.
     #[serde(default = "one::<u32>")]
     data: u32,
-    /// Over how many ranks each layer is split.
+    /// Each layer is split over this many ranks.
     #[serde(default = "one::<u32>")]
     tensor: u32,
-    /// How many stages the pipeline has.
+    /// The pipeline has this many stages.
     #[serde(default = "one::<u32>")]
     pipeline: u32,
-    /// Over how many ranks a layer's experts are spread.
+    /// A layer's experts are spread over this many ranks.
     #[serde(default = "one::<u32>")]
     expert: u32,
-    /// How many microbatches an iteration has.
+    /// An iteration has this many microbatches.
     #[serde(default = "one::<u32>")]
     microbatches: u32,
-    /// How many iterations there are.
+    /// The job runs this many iterations.
     #[serde(default = "one::<u32>")]
     iterations: u32,
-    /// The time of one microbatch's forward pass on one stage.
+    /// The forward pass of one microbatch on one stage takes this long. It is required unless `model.tflops` is given.
     forward: Option<Time>,
-    /// That of its backward pass; twice `forward` if left out.
+    /// The backward pass takes this long. The default is twice `forward`.
     backward: Option<Time>,
-    /// The gradients of one rank.
+    /// One rank's gradients have this size.
     gradients: Option<Bytes>,
-    /// The activations of one microbatch, at the edge of a layer.
+    /// One microbatch's activations have this size, at the edge of a layer.
     activations: Option<Bytes>,
-    /// The layers of one stage; 1 if left out.
+    /// One stage has this many layers, or one if left out.
     layers: Option<u32>,
-    /// A transformer's shape, from which those of the five keys above follow that are left out.
+    /// This gives a transformer's shape. Those of the five keys above that are left out follow from it.
     model: Option<Model>,
-    /// In how many parts the gradients are reduced, while the last backward pass goes on.
+    /// The gradients are reduced in this many parts, while the last backward pass goes on.
     #[serde(default = "one::<u32>")]
     buckets: u32,
-    /// How gradients are reduced; `ring` if left out.
+    /// The gradients are reduced by this algorithm. The default is `ring`.
     algorithm: Option<Algorithm>,
-    /// The most that one transfer of gradients carries.
+    /// One transfer of gradients carries at most this much.
     chunk: Option<Bytes>,
-    /// How many copies of that algorithm run side by side.
+    /// This many copies of the algorithm run side by side.
     #[serde(default = "one::<u16>")]
     channels: u16,
-    /// What a rank's times are multiplied by, drawn for each rank in each iteration. A draw under 1 counts as 1.
+    /// A rank's computing times are multiplied by this, drawn for each rank in each iteration. A draw under 1 counts as
+    /// 1.
     straggler: Option<Distribution<f64>>,
-    /// The hosts that the ranks may have, in the order in which they take them.
+    /// The ranks may use these hosts, and take them in this order.
     #[serde(default = "Selector::all")]
     hosts: Selector,
-    /// How many ranks share a host.
+    /// This many consecutive ranks share a host.
     #[serde(default = "one::<u32>")]
     ranks_per_host: u32,
-    /// The rate between two ranks that share a host.
+    /// Two ranks on one host exchange data at this rate.
     #[serde(default = "usual_local_rate")]
     local_rate: Rate,
-    /// When the first iteration begins.
+    /// The job is placed and begins at this time.
     #[serde(default)]
     start: Time,
 }

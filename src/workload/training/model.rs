@@ -9,35 +9,35 @@ use crate::model::settings::{require, require_positive};
 use crate::model::{Bytes, Error, Result, Time};
 use crate::workload::source::one;
 
-/// A decoder-only transformer, cut evenly over the stages.
+/// The model is a decoder-only transformer, which is cut evenly over the stages.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Transformer")]
 pub struct Model {
-    /// How many layers it has in all.
+    /// The model has this many layers in all.
     layers: u32,
-    /// The width of a layer.
+    /// A layer is this wide.
     hidden: u32,
-    /// The tokens of one sequence.
+    /// One sequence has this many tokens.
     #[serde(default = "usual_sequence")]
     sequence: u32,
-    /// The sequences of one microbatch.
+    /// One microbatch has this many sequences.
     #[serde(default = "one::<u32>")]
     batch: u32,
-    /// The inner width of a feed-forward block of two matrices; four times `hidden` if left out.
+    /// A feed-forward block of two matrices has this inner width. The default is four times `hidden`.
     feed_forward: Option<u32>,
-    /// The rows of the embedding.
+    /// The embedding has this many rows, which are spread over the stages.
     #[serde(default)]
     vocabulary: u32,
-    /// The feed-forward blocks of each layer; if left out, as many as the degree `expert`.
+    /// Each layer has this many feed-forward blocks. The default is the degree `expert`.
     experts: Option<u32>,
-    /// To how many of those a token goes.
+    /// A token goes to this many experts, which multiplies the all-to-all traffic.
     #[serde(default = "one::<u32>")]
     top_k: u32,
-    /// The size of an activation or a gradient.
+    /// One activation or gradient has this size.
     #[serde(default = "usual_value_size")]
     value_size: Bytes,
-    /// What one rank sustains, from which the times of the passes follow.
+    /// One rank sustains this many TFLOP a second. The times of the passes follow from it.
     pub tflops: Option<f64>,
 }
 

@@ -26,11 +26,12 @@ const FILLER_SIZE: f64 = 0.125;
 #[serde(default, deny_unknown_fields)]
 #[schemars(rename = "Affinity")]
 pub struct Settings {
-    /// Scales the number of steps, and so the time; 0 keeps the first partition.
+    /// This multiplies the number of search steps, and so the running time. 0 keeps the first partition.
     effort: f64,
-    /// The share of each link's rate that traffic should stay under. The default leaves room for headers.
+    /// Traffic should stay under this share of each link's rate. The default leaves room for headers.
     max_link_use: f64,
-    /// What an even load is worth. It lowers the mean links crossed plus this times the variances of CPU and memory use.
+    /// This sets how much an even load is worth; try 1 to 100. The search minimizes the mean number of links crossed
+    /// plus this times the variances of CPU and memory use.
     balance: f64,
 }
 

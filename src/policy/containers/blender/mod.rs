@@ -18,7 +18,7 @@ use crate::workload::cluster::{Cluster, Placement};
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Blender {
-    /// Puts a block in the rack of its application's other blocks where there is room, which the paper does not.
+    /// If true, an application's blocks stay in one rack where there is room. The paper does not do this.
     same_rack: bool,
 }
 
