@@ -1,9 +1,16 @@
-//! Lists `scenarios/*.toml`, so that adding a file there adds a built-in example.
+//! Lists `scenarios/*.toml`, so that adding a file there adds a built-in example, and says whether the tests have the
+//! public data, since Rust's test harness can skip a test only when it is compiled.
 
 use std::path::PathBuf;
 use std::{env, fs, io};
 
 fn main() -> io::Result<()> {
+    println!("cargo::rustc-check-cfg=cfg(public_data)");
+    println!("cargo::rerun-if-env-changed=RACKEM_DATA");
+    if env::var_os("RACKEM_DATA").is_some_and(|folder| !folder.is_empty()) {
+        println!("cargo::rustc-cfg=public_data");
+    }
+
     println!("cargo::rerun-if-changed=scenarios");
     let mut names = Vec::new();
     for entry in fs::read_dir("scenarios")? {

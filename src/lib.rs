@@ -27,6 +27,9 @@ pub mod policy;
 mod results;
 mod runner;
 mod scenario;
+#[cfg(target_os = "linux")]
+#[path = "../testbed/mod.rs"]
+mod testbed;
 mod topology;
 pub mod transport;
 mod workload;

@@ -9,9 +9,9 @@ use super::correlation::{Adf, acf, differences, pacf};
 use super::hmm::{Hmm, Sliding};
 use crate::model::random;
 
-fn reference() -> Option<Value> {
-    let folder = std::env::var("RACKEM_DATA").ok().filter(|folder| !folder.is_empty())?;
-    Some(serde_json::from_str(&std::fs::read_to_string(format!("{folder}/nab/reference.json")).unwrap()).unwrap())
+fn reference() -> Value {
+    let folder = std::env::var("RACKEM_DATA").expect("RACKEM_DATA names the public data");
+    serde_json::from_str(&std::fs::read_to_string(format!("{folder}/nab/reference.json")).unwrap()).unwrap()
 }
 
 fn numbers(value: &Value) -> Vec<f64> {
@@ -29,8 +29,9 @@ fn assert_close(actual: &[f64], expected: &[f64], tolerance: f64) {
 }
 
 #[test]
+#[cfg_attr(not(public_data), ignore = "RACKEM_DATA is not set")]
 fn adf_acf_and_pacf_match_statsmodels() {
-    let Some(reference) = reference() else { return };
+    let reference = reference();
     for series in reference["series"].as_array().unwrap() {
         let values = numbers(&series["values"]);
         assert_close(&acf(&values, 10), &numbers(&series["acf"]), 1e-6);
@@ -46,8 +47,9 @@ fn adf_acf_and_pacf_match_statsmodels() {
 }
 
 #[test]
+#[cfg_attr(not(public_data), ignore = "RACKEM_DATA is not set")]
 fn arima_matches_conditional_least_squares() {
-    let Some(reference) = reference() else { return };
+    let reference = reference();
     for series in reference["series"].as_array().unwrap() {
         let values = numbers(&series["values"]);
         for case in series["arima"].as_array().unwrap().iter().filter(|case| case["root_near_unit_circle"] == false) {
@@ -64,8 +66,9 @@ fn arima_matches_conditional_least_squares() {
 }
 
 #[test]
+#[cfg_attr(not(public_data), ignore = "RACKEM_DATA is not set")]
 fn the_hmm_matches_hmmlearn() {
-    let Some(reference) = reference() else { return };
+    let reference = reference();
     let case = &reference["hmm"];
     let tables = |model: &Value| [&model["start"], &model["transition"], &model["emission"]].map(numbers);
     let [start, transition, emission] = tables(case);

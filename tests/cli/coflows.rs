@@ -64,8 +64,9 @@ fn small_traces_match_the_reference_coflow_by_coflow() {
 }
 
 #[test]
+#[cfg_attr(not(public_data), ignore = "RACKEM_DATA is not set")]
 fn the_whole_facebook_trace_matches_the_reference_under_varys() {
-    let Some(trace) = facebook_trace() else { return };
+    let trace = facebook_trace();
     let arguments = ["run", &case("coflows/switch.toml"), "--set", &trace, "--set", "policy.scheduler=varys"];
     let summary = Sandbox::new().json(&arguments);
     assert_near(number(&summary, "coflows.mean_s"), 23.19, 0.01);

@@ -18,11 +18,12 @@ fn small_cluster() -> Sandbox {
 }
 
 #[test]
+#[cfg_attr(not(public_data), ignore = "RACKEM_DATA is not set")]
 fn the_three_placements_of_m3_have_their_known_scores() {
-    let Some(m3) = data("bytedance/M3.json") else { return };
+    let m3 = data("bytedance/M3.json");
     for (traffic, expected) in [("even", [1.4, 43.9, 44.0]), ("local-first", [7.0, 84.9, 58.2])] {
         let [a, b] = ["a", "b"].map(|name| {
-            let file = data(&format!("bytedance/published-placement-{name}.json")).unwrap();
+            let file = data(&format!("bytedance/published-placement-{name}.json"));
             Sandbox::new().json(&["place", &m3, "--score", &file, "--traffic", traffic])
         });
         let kept = [number(&a, "current.on_machine"), number(&a, "scores.on_machine"), number(&b, "scores.on_machine")];

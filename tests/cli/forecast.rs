@@ -40,13 +40,10 @@ fn the_markov_models_foresee_a_sawtooths_onsets_which_last_never_does() {
 }
 
 #[test]
+#[cfg_attr(not(public_data), ignore = "RACKEM_DATA is not set")]
 fn the_nab_series_are_forecast_at_least_to_the_floor() {
     let names = ["5f5533", "77c1ca", "825cc2", "ac20cd", "fe7f93"];
-    let Some(files) =
-        names.iter().map(|name| data(&format!("nab/ec2_cpu_utilization_{name}.csv"))).collect::<Option<Vec<_>>>()
-    else {
-        return;
-    };
+    let files = names.map(|name| data(&format!("nab/ec2_cpu_utilization_{name}.csv")));
     for model in ["arima", "sliding-hmm"] {
         for (horizon, precision, recall) in [("1", 0.95, 0.95), ("5", 0.92, 0.88)] {
             let command = ["forecast", "--model", model, "--horizon", horizon]
@@ -58,8 +55,9 @@ fn the_nab_series_are_forecast_at_least_to_the_floor() {
 }
 
 #[test]
+#[cfg_attr(not(public_data), ignore = "RACKEM_DATA is not set")]
 fn arima_beats_the_last_value_on_alibabas_machines() {
-    let Some(file) = data("alibaba2018/machine_usage_sample.csv") else { return };
+    let file = data("alibaba2018/machine_usage_sample.csv");
     let result =
         Sandbox::new().json(&["forecast", &file, "--model", "arima", "--series", "m_1934..m_1939", "--from", "48h"]);
     assert_eq!(result["series"].as_array().unwrap().len(), 6);

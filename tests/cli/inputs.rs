@@ -160,17 +160,19 @@ fn what_is_too_large_is_refused_within_a_gigabyte() {
 }
 
 #[test]
+#[cfg_attr(not(public_data), ignore = "RACKEM_DATA is not set")]
 fn htsims_own_matrices_run() {
     for (name, flows) in [("bidir", 2.0), ("incast", 15.0), ("outcast_incast", 21.0), ("perm_32n_32c_2MB", 32.0)] {
-        let Some(path) = data(&format!("htsim/{name}.cm")) else { return };
+        let path = data(&format!("htsim/{name}.cm"));
         let summary = run(&scenario("kind = 'fat-tree'\nk = 8", &format!("kind = 'flows'\npath = '{path}'")));
         assert_eq!(number(&summary, "flows.finished"), flows, "{name}");
     }
 }
 
 #[test]
+#[cfg_attr(not(public_data), ignore = "RACKEM_DATA is not set")]
 fn hpccs_own_files_run() {
-    let Some(folder) = data("hpcc") else { return };
+    let folder = data("hpcc");
     let on = |topology: &str, workload: &str| {
         let topology = format!("topology = {{ kind = 'hpcc', path = '{folder}/{topology}' }}");
         Sandbox::with_scenario(&format!("mode = 'flow'\n{topology}\n[workload.w]\n{workload}"))
@@ -188,8 +190,9 @@ fn hpccs_own_files_run() {
 }
 
 #[test]
+#[cfg_attr(not(public_data), ignore = "RACKEM_DATA is not set")]
 fn a_flow_between_ec2_regions_is_bound_by_its_window() {
-    let Some(path) = data("ec2-regions/nine_regions.csv") else { return };
+    let path = data("ec2-regions/nine_regions.csv");
     let topology =
         format!("topology = {{ kind = 'regions', path = '{path}', hosts_per_region = 1, rate = '10Gbit/s' }}");
     let workload = "workload.w = { kind = 'flows', list = [{ src = 'h0', dst = 'h1', size = '4GiB' }] }";

@@ -39,6 +39,20 @@ fn no_part_imports_from_beside_or_above_it() {
 }
 
 #[test]
+fn the_testbed_knows_nothing_of_the_rest_and_alone_is_unsafe() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let files = sources(&root.join("testbed"));
+    assert!(files.len() > 20, "{files:?}");
+    for file in files {
+        let text = fs::read_to_string(&file).unwrap();
+        assert!(!text.replace("crate::testbed", "").contains("crate::"), "{} imports from src", file.display());
+    }
+    for file in sources(&root.join("src")) {
+        assert!(!fs::read_to_string(&file).unwrap().contains("unsafe_code"), "{} allows unsafe", file.display());
+    }
+}
+
+#[test]
 fn the_files_of_tasks_and_of_the_flow_solvers_import_in_no_circle() {
     for folder in ["engine/tasks", "fabric/flow", "fabric/flow/sparse", "fabric/flow/tcp"] {
         let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("src").join(folder);

@@ -82,8 +82,9 @@ fn the_python_examples_equal_2d_and_varys() {
 }
 
 #[test]
+#[cfg_attr(not(public_data), ignore = "RACKEM_DATA is not set")]
 fn the_python_examples_equal_2d_and_varys_on_the_facebook_trace() {
-    let Some(trace) = facebook_trace() else { return };
+    let trace = facebook_trace();
     let [placer, scheduler] = [("2d", "two_d"), ("varys", "varys")]
         .map(|(name, file)| format!("policy.python-{name}.command=['python3', '{EXAMPLES}/{file}.py']"));
     let crowded = ["workload.trace.limit=60", "workload.trace.max_width=2000", "workload.trace.time_scale=0.001"];

@@ -33,8 +33,9 @@ fn two_racks_matches_exact_max_min() {
 }
 
 #[test]
+#[cfg_attr(not(public_data), ignore = "RACKEM_DATA is not set")]
 fn the_facebook_trace_runs_on_racks() {
-    let Some(trace) = facebook_trace() else { return };
+    let trace = facebook_trace();
     let (sandbox, scenario) = (Sandbox::new(), case("modes/facebook-racks.toml"));
     for (mode, tolerance) in [("flow", 0.001), ("packet", 0.15)] {
         let run = ["run", &scenario, "--set", &trace, "--mode", mode];

@@ -13,18 +13,15 @@ pub fn case(name: &str) -> String {
     format!("{}/tests/cases/{name}", env!("CARGO_MANIFEST_DIR"))
 }
 
-/// A file of the public data, or `None` when `RACKEM_DATA` is not set and the test should be skipped.
-pub fn data(name: &str) -> Option<String> {
-    let folder = std::env::var("RACKEM_DATA").ok().filter(|folder| !folder.is_empty());
-    if folder.is_none() {
-        eprintln!("skipped: RACKEM_DATA is not set");
-    }
-    Some(std::path::absolute(folder?).unwrap().join(name).display().to_string())
+/// A file of the public data. A test that calls this is ignored unless `cfg(public_data)` holds.
+pub fn data(name: &str) -> String {
+    let folder = std::env::var("RACKEM_DATA").expect("RACKEM_DATA names the public data");
+    std::path::absolute(folder).unwrap().join(name).display().to_string()
 }
 
 /// The `--set` that points a case's `trace` workload at the Facebook trace.
-pub fn facebook_trace() -> Option<String> {
-    Some(format!("workload.trace.path={}", data("coflow-benchmark/FB2010-1Hr-150-0.txt")?))
+pub fn facebook_trace() -> String {
+    format!("workload.trace.path={}", data("coflow-benchmark/FB2010-1Hr-150-0.txt"))
 }
 
 /// A program of `examples/`. It is built already, unless only one test was asked for.

@@ -255,8 +255,9 @@ fn the_examples_agree_between_the_simulated_modes_and_repeat() {
 }
 
 #[test]
+#[cfg_attr(not(public_data), ignore = "RACKEM_DATA is not set")]
 fn avoiding_bottlenecks_shortens_wide_area_queries() {
-    let Some(regions) = data("ec2-regions/nine_regions.csv") else { return };
+    let regions = data("ec2-regions/nine_regions.csv");
     let median = |dispatcher: &str| {
         let settings = [
             format!("topology.path={regions}"),

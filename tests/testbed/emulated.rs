@@ -88,7 +88,7 @@ tests![
     short_flows_do_not_end_early,
     dilation_reaches_datacenter_rates_on_either_network,
     auto_follows_the_traffic_and_check_tells_the_time,
-    ports_mark_and_any_cable_can_be_captured,
+    ports_mark_and_any_cable_can_be_captured: ["tcpdump"],
     a_lost_handshake_costs_nothing_unless_it_is_timed,
-    a_lab_can_use_it,
+    a_lab_can_use_it: ["iperf3", "ss", "ping"],
 ];

@@ -122,7 +122,7 @@ tests![
     a_rate_or_delay_is_never_ignored_in_silence,
     the_burst_does_not_flatter_a_short_measurement,
     bits_are_not_taken_for_bytes,
-    a_rate_above_34_gigabits_does_not_wrap,
+    a_rate_above_34_gigabits_does_not_wrap: ["tc"],
     a_refusal_names_the_setting_and_sudo,
     delay_and_loss_need_no_netem,
 ];

@@ -1,4 +1,4 @@
-//! What the testbed's tests share: the list of a file's tests, an ordinary user, and a look at processes.
+//! What the testbed's tests share: an ordinary user, and a look at processes.
 
 use std::fs;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
@@ -9,22 +9,6 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 
 use crate::support::Sandbox;
-
-/// Lists the tests of a file. Each is a function that panics to fail.
-macro_rules! tests {
-    ($($test:ident),+ $(,)?) => {
-        pub fn trials() -> Vec<libtest_mimic::Trial> {
-            let module = module_path!().trim_start_matches("testbed::");
-            let trial = |name: &str, test: fn()| {
-                libtest_mimic::Trial::test(format!("{module}::{name}"), move || {
-                    test();
-                    Ok(())
-                })
-            };
-            vec![$(trial(stringify!($test), $test)),+]
-        }
-    };
-}
 
 /// Why this machine allows no testbed, if it does not. Any other fault is left for the tests to show.
 pub fn refusal() -> Option<String> {

@@ -1,4 +1,4 @@
-//! An ordinary user's own programs in a lab. These tests need ping, iperf3, tcpdump and iproute2.
+//! An ordinary user's own programs in a lab.
 
 use serde_json::Value;
 
@@ -217,20 +217,20 @@ fn a_topology_file_is_enough() {
 }
 
 tests![
-    hosts_are_reached_by_name_and_programs_keep_their_status,
-    iperf3_gets_the_rate_and_follows_a_change,
-    a_fair_port_protects_a_connection_from_a_flood,
-    delay_and_loss_can_be_added_and_taken_away,
-    connections_spread_over_the_cores_and_avoid_a_failed_one,
-    tcpdump_sees_packets,
-    a_capture_and_a_report_of_iperf3_are_validated_as_they_are,
-    down_ends_the_labs_programs_and_no_others,
+    hosts_are_reached_by_name_and_programs_keep_their_status: ["ping"],
+    iperf3_gets_the_rate_and_follows_a_change: ["iperf3", "ss"],
+    a_fair_port_protects_a_connection_from_a_flood: ["iperf3", "ss"],
+    delay_and_loss_can_be_added_and_taken_away: ["ping"],
+    connections_spread_over_the_cores_and_avoid_a_failed_one: ["ping"],
+    tcpdump_sees_packets: ["ping", "tcpdump"],
+    a_capture_and_a_report_of_iperf3_are_validated_as_they_are: ["iperf3", "ss", "tcpdump"],
+    down_ends_the_labs_programs_and_no_others: ["iperf3", "ss"],
     a_second_down_is_no_error,
-    removing_a_labs_folder_ends_its_programs,
-    a_program_in_a_lab_can_start_another_elsewhere,
-    a_programs_own_congestion_control_holds,
-    a_rack_can_be_cut_off,
-    jitter_and_reordering_can_be_added_on_either_network,
+    removing_a_labs_folder_ends_its_programs: ["iperf3", "ss"],
+    a_program_in_a_lab_can_start_another_elsewhere: ["ping"],
+    a_programs_own_congestion_control_holds: ["iperf3", "ss"],
+    a_rack_can_be_cut_off: ["ping"],
+    jitter_and_reordering_can_be_added_on_either_network: ["ping"],
     mistakes_are_named,
-    a_topology_file_is_enough,
+    a_topology_file_is_enough: ["ping"],
 ];

@@ -68,8 +68,8 @@ fn a_lab_lives_as_long_as_its_command() {
 
 tests![
     a_scenario_is_played_on_the_lab_as_it_is_and_leaves_it_so,
-    events_alone_act_on_a_labs_programs_until_the_player_ends,
-    programs_are_played_too,
+    events_alone_act_on_a_labs_programs_until_the_player_ends: ["ping"],
+    programs_are_played_too: ["ping"],
     up_says_what_it_does_not_play,
     a_lab_lives_as_long_as_its_command,
 ];

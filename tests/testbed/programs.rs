@@ -1,4 +1,4 @@
-//! An ordinary user's programs in a scenario. These tests need Redis, Open MPI and iperf3.
+//! An ordinary user's programs in a scenario.
 
 use std::process::Stdio;
 
@@ -136,9 +136,9 @@ fn nothing_is_left_after_sigkill() {
 }
 
 tests![
-    redis_runs_beside_other_traffic_and_a_failure,
-    an_mpi_job_reduces_across_four_hosts,
-    a_transfer_is_timed_as_the_simulators_time_it,
+    redis_runs_beside_other_traffic_and_a_failure: ["redis-server", "redis-benchmark"],
+    an_mpi_job_reduces_across_four_hosts: ["mpicc", "mpirun"],
+    a_transfer_is_timed_as_the_simulators_time_it: ["iperf3"],
     programs_start_in_order_and_know_their_places,
     each_failure_is_named_and_its_log_kept,
     a_daemon_gets_term_and_then_kill,

@@ -26,7 +26,7 @@ fn two_racks_agrees_with_max_min() {
 }
 
 fn the_facebook_trace_finishes_under_each_policy() {
-    let Some(trace) = facebook_trace() else { return };
+    let trace = facebook_trace();
     let run = ["run", &case("modes/facebook-racks.toml"), "--mode", "testbed", "--set", &trace];
     let plain = Sandbox::new().json(&run);
     assert_eq!(number(&plain, "flows.finished"), 316.0);
@@ -161,7 +161,7 @@ fn repeats_give_every_error_a_noise_floor() {
 tests![
     repeats_give_every_error_a_noise_floor,
     two_racks_agrees_with_max_min,
-    the_facebook_trace_finishes_under_each_policy,
+    the_facebook_trace_finishes_under_each_policy => if cfg!(public_data),
     timed_handshakes_cost_no_cpu,
     no_run_stalls_at_its_start,
     a_scheduler_steers_real_flows,

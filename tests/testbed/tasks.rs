@@ -63,4 +63,9 @@ fn a_command_that_fails_ends_the_run_with_its_log() {
     assert!(!sandbox.path("ran").exists());
 }
 
-tests![a_command_runs_where_it_is_dispatched_and_its_use_is_monitored, a_command_that_fails_ends_the_run_with_its_log, the_examples_finish_as_in_flow_mode, a_competing_flow_shows_in_the_monitor_and_turns_tasks_away];
+tests![
+    a_command_runs_where_it_is_dispatched_and_its_use_is_monitored: ["python3"],
+    a_command_that_fails_ends_the_run_with_its_log,
+    the_examples_finish_as_in_flow_mode,
+    a_competing_flow_shows_in_the_monitor_and_turns_tasks_away,
+];

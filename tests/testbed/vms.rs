@@ -45,4 +45,8 @@ fn a_lab_is_probed_beside_its_programs() {
     assert_finds_the_link_out_of_h0(&user.json("rackem probe --lab lab --infer --window 500ms --json"));
 }
 
-tests![a_link_that_is_congested_one_way_is_found, a_lab_is_probed_beside_its_programs, real_floods_find_the_throttled_rack_and_the_vms_leave_it];
+tests![
+    a_link_that_is_congested_one_way_is_found,
+    a_lab_is_probed_beside_its_programs: ["iperf3", "ss"],
+    real_floods_find_the_throttled_rack_and_the_vms_leave_it,
+];

@@ -1,6 +1,6 @@
 //! `rackem lab link`.
 
-use rackem_testbed::{Description, Link, LinkState, Plan};
+use crate::testbed::{Description, Link, LinkState, Plan};
 
 use super::stats::Stats;
 use crate::cli::common;

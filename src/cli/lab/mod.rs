@@ -8,7 +8,7 @@ mod up;
 
 use std::ffi::OsString;
 
-use rackem_testbed::{Description, Lab};
+use crate::testbed::{Description, Lab};
 use serde::Serialize;
 
 pub use self::play::scenario_on;

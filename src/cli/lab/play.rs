@@ -1,6 +1,6 @@
 //! `rackem lab play`.
 
-use rackem_testbed::Description;
+use crate::testbed::Description;
 
 use crate::cli::common::{self, ScenarioArgs};
 use crate::cli::run::Outputs;

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, ExitStatus};
 
-use rackem_testbed::{Lab, Lifetime};
+use crate::testbed::{Lab, Lifetime};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::Signals;
 
@@ -42,7 +42,7 @@ impl Args {
 fn supervise(words: &[OsString], lab: &Lab) -> Result<ExitStatus> {
     let mut signals = Signals::new([SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM]).map_err(Error::failed)?;
     let mut command = Command::new(&words[0]);
-    rackem_testbed::end_with_this_thread(command.args(&words[1..]).env("RACKEM_LAB", &lab.name));
+    crate::testbed::end_with_this_thread(command.args(&words[1..]).env("RACKEM_LAB", &lab.name));
     let mut child =
         command.spawn().map_err(|cause| Error::input(format!("cannot run `{}`: {cause}", words[0].display())))?;
     loop {
@@ -51,7 +51,7 @@ fn supervise(words: &[OsString], lab: &Lab) -> Result<ExitStatus> {
         }
         // A terminal sends the others to the command itself.
         if signals.wait().any(|signal| signal == SIGTERM || signal == SIGHUP) {
-            rackem_testbed::ask_to_end(&child);
+            crate::testbed::ask_to_end(&child);
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use rackem_testbed::{Counters, Lab};
+use crate::testbed::{Counters, Lab};
 use serde::Serialize;
 
 use crate::cli::common;

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use rackem_testbed::{Lab, Lifetime, Origin};
+use crate::testbed::{Lab, Lifetime, Origin};
 use serde::Serialize;
 
 use super::Listing;
@@ -70,7 +70,7 @@ impl Source {
         // A scenario that is played later may put its flows in classes.
         let plan = testbed::plan(&Setup { uses_classes: true, ..setup });
         let lab = Lab::up(&name, plan, origin, lifetime).map_err(|error| match error.kind {
-            rackem_testbed::ErrorKind::Congestion => scenario.locate(error.into()),
+            crate::testbed::ErrorKind::Congestion => scenario.locate(error.into()),
             _ => error.into(),
         })?;
         Ok((lab, notes))
@@ -83,7 +83,7 @@ impl Args {
         let (lab, approximations) = self.source.build(registry, Lifetime::UntilDown)?;
         let (wall_s, plan) = (start.elapsed().as_secs_f64(), lab.describe()?.plan);
         let address =
-            |(node, name): (usize, &String)| (name.clone(), rackem_testbed::node_address(node).to_string().into());
+            |(node, name): (usize, &String)| (name.clone(), crate::testbed::node_address(node).to_string().into());
         let addresses = plan.names[..plan.namespace_count()].iter().enumerate().map(address).collect();
         common::show(&Started { lab: Listing::of(&lab)?, wall_s, approximations, addresses }, self.json)
     }

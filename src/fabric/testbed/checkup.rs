@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rackem_testbed::{Plan, congestion};
+use crate::testbed::{Plan, congestion};
 use serde::Serialize;
 
 use super::plan;
@@ -96,13 +96,13 @@ pub fn checks() -> Vec<Check> {
 }
 
 fn congestion_controls() -> String {
-    let (loaded, unloaded) = (congestion::loaded().join(", "), congestion::unloaded().join(", "));
-    if unloaded.is_empty() { loaded } else { format!("{loaded}; after `sudo modprobe tcp_NAME`, {unloaded}") }
+    let modules = "/lib/modules/$(uname -r)/kernel/net/ipv4";
+    format!("{}; `sudo modprobe tcp_NAME` adds any in {modules}", congestion::loaded().join(", "))
 }
 
 fn open_files() -> Result<String> {
     const COMFORTABLE: u64 = 4096;
-    let most = rackem_testbed::most_open_files()?;
+    let most = crate::testbed::most_open_files()?;
     let room = (most.saturating_sub(Plan::SPARE_FILES) / 2).min(Plan::MOST_NODES as u64);
     let found = format!("{most}, enough for {room} hosts, routers and flows together");
     if most >= COMFORTABLE {

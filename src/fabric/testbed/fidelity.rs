@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use rackem_testbed::{Description, Findings, LinkFindings, Punctuality};
+use crate::testbed::{Description, Findings, LinkFindings, Punctuality};
 
 use crate::fabric::{Fidelity, NetworkKind, Setup};
 use crate::model::{LinkId, Time};

@@ -1,4 +1,4 @@
-//! Kernel TCP between network namespaces, in real time: the adapter to the `rackem-testbed` crate.
+//! Kernel TCP between network namespaces, in real time: the adapter to `testbed`.
 
 mod checkup;
 mod connections;
@@ -12,11 +12,11 @@ mod switches;
 
 use std::time::Duration;
 
+use crate::testbed::{self, Counters, Lab, Order, Plan, Run, Tcp};
 pub use checkup::{Capacity, Check, capacity, checks};
 pub use dilation::least_dilation;
 pub use fidelity::of_lab as lab_fidelity;
 pub use plan::plan;
-use rackem_testbed::{self as testbed, Counters, Lab, Order, Plan, Run, Tcp};
 pub use review::{check_rate, review};
 pub use scale::Scale;
 

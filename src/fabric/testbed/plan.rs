@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use rackem_testbed::{self as testbed, Plan, Tcp};
+use crate::testbed::{self, Plan, Tcp};
 
 use super::scale::Scale;
 use super::switches::SwitchSettings;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use rackem_testbed::programs::{self, Change, Exit, News};
+use crate::testbed::programs::{self, Change, Exit, News};
 
 use super::Testbed;
 use crate::fabric::{Ending, Launch, ProgramFlow, ProgramStatus, ProgramUsage, Programs};

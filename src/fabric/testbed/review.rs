@@ -1,6 +1,6 @@
 //! What the testbed makes of a scenario's settings: which it honours, which it approximates, and which it refuses.
 
-use rackem_testbed::{self as testbed, Lab, Plan, Sizes, Tcp, congestion};
+use crate::testbed::{self, Lab, Plan, Sizes, Tcp, congestion};
 
 use super::plan::{self, plan};
 use super::scale::{FASTEST, SLOWEST, Scale};
@@ -84,9 +84,7 @@ fn check_transport(transport: &Transport, network: NetworkKind) -> Result<()> {
         let error = Error::input("DCTCP needs ports that mark packets, and the kernel's do not");
         return Err(error.with_help("set `testbed.network` to \"emulated\", or use packet mode").at_key("congestion"));
     }
-    // Whether this user may load a module shows only when it is tried.
-    let is_known = [congestion::loaded(), congestion::unloaded()].concat().iter().any(|known| known == name);
-    if is_known { Ok(()) } else { Err(missing_congestion(name)) }
+    if congestion::exists(name) { Ok(()) } else { Err(missing_congestion(name)) }
 }
 
 fn missing_congestion(name: &str) -> Error {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use rackem_testbed::{Plan, Tcp};
+use crate::testbed::{Plan, Tcp};
 
 use crate::model::{Bytes, Rate, Time};
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use rackem_testbed::{self as testbed, Counters, Outcome, Packet, PathKey, Plan, Switches, Tcp};
+use crate::testbed::{self, Counters, Outcome, Packet, PathKey, Plan, Switches, Tcp};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
