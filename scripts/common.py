@@ -16,14 +16,22 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 CASES = ROOT / "tests" / "cases"
+RELEASE_BUILD = ROOT / "target" / "release" / "rackem"
+
+# The scripts use this checkout's package and build, so nothing need be installed.
+sys.path.insert(0, str(ROOT / "python"))
+if RELEASE_BUILD.is_file():
+    os.environ.setdefault("RACKEM", str(RELEASE_BUILD))
+
+from rackem import command as calling  # noqa: E402
 
 
 def binary() -> Path:
-    """The program under test: $RACKEM, or else the release build of this checkout."""
-    path = Path(os.environ.get("RACKEM", ROOT / "target" / "release" / "rackem"))
-    if not path.is_file():
-        sys.exit(f"{path} does not exist: run `cargo build --release`, or set RACKEM to the program")
-    return path.resolve()
+    """The program under test: $RACKEM, or the release build of this checkout, or the one that is installed."""
+    try:
+        return Path(calling.binary()).resolve(strict=True)
+    except (calling.Error, OSError) as error:
+        sys.exit(f"{error}; `cargo build --release` makes the program")
 
 
 def data(name: str) -> Path:
@@ -34,10 +42,14 @@ def data(name: str) -> Path:
     return path.resolve()
 
 
+def as_typed(settings: Mapping[str, object]) -> dict[str, object]:
+    """These scenario keys, with text taken as it would be on the command line."""
+    return {key: calling.Verbatim(value) if isinstance(value, str) else value for key, value in settings.items()}
+
+
 def overrides(settings: Mapping[str, object]) -> list[str]:
     """`--set` arguments for these scenario keys."""
-    texts = {key: str(value).lower() if isinstance(value, bool) else value for key, value in settings.items()}
-    return [part for key, value in texts.items() for part in ("--set", f"{key}={value}")]
+    return calling.overrides(as_typed(settings))
 
 
 @dataclass(frozen=True)

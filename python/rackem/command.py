@@ -45,8 +45,14 @@ def _installed() -> str | None:
     return next((os.path.normpath(str(file.locate())) for file in files if file.name == "rackem"), None)
 
 
+class Verbatim(str):
+    """A value as it would be typed after `--set KEY=`, where text needs no quotes."""
+
+
 def toml(value: object) -> str:
     """A value on one line of TOML."""
+    if isinstance(value, Verbatim):
+        return value
     if isinstance(value, (str, os.PathLike)):
         return json.dumps(os.fspath(value), ensure_ascii=False)
     if isinstance(value, bool):
