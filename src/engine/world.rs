@@ -5,6 +5,8 @@ use std::collections::BinaryHeap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use slab::Slab;
+
 use super::access::{
     Clock, FlowSample, Halting, Hosting, Launching, Measuring, Placing, Pooling, Reporting, Residing, Shaping,
 };
@@ -16,7 +18,6 @@ use super::traffic::Traffic;
 use super::transfers::Transfer;
 use super::{Acts, Cell, JobRecord, Recorder, Section, Table};
 use crate::fabric::Programs;
-use crate::model::slab::Slab;
 use crate::model::{Bytes, Error, HostId, LinkId, Rate, Result, Route, Time, Treatment};
 use crate::policy::View;
 use crate::topology::Topology;

@@ -9,7 +9,6 @@ mod quantity;
 pub(crate) mod random;
 pub(crate) mod rows;
 pub(crate) mod settings;
-pub(crate) mod slab;
 pub(crate) mod source;
 pub(crate) mod statistics;
 pub(crate) mod text;

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use crate::model::slab::Slab;
+use slab::Slab;
 
 pub struct InOrder<T> {
     next: u64,

@@ -7,6 +7,8 @@ mod report;
 
 use std::iter::Peekable;
 
+use slab::Slab;
+
 use self::balancer::Balancer;
 use self::monitor::Monitor;
 use self::mover::{COPY, Mover};
@@ -15,15 +17,14 @@ use super::{Acts, Driver, Opening};
 use crate::engine::access::{Reporting, Sending, Tracking};
 use crate::engine::keys::TransferKey;
 use crate::model::random::Stream;
-use crate::model::slab::Slab;
 use crate::model::{Bytes, HostId, Result, Time};
-use crate::policy::containers::{self, Assessment, ContainerPlacer, Scores};
+use crate::policy::containers::{self, Assessment, ClusterPlacer, Scores};
 use crate::workload::cluster::{Cluster, Level, Placement};
 use crate::workload::services::{Call, Calls, Settings};
 use crate::workload::{Extent, Transfer};
 
 pub fn open(settings: &Settings, opening: &mut Opening) -> Result<Services> {
-    let (experiment, mut placer) = (opening.experiment, opening.placer::<dyn ContainerPlacer>()?);
+    let (experiment, mut placer) = (opening.experiment, opening.placer::<dyn ClusterPlacer>()?);
     let (placer_name, random) = (opening.placer_choice().0.to_owned(), opening.random("replicas"));
     let mut context = opening.context("arrivals");
     let cluster = settings.cluster(experiment.seed, &mut context)?;

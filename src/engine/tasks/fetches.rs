@@ -1,8 +1,9 @@
 //! The transfers of tasks, and what they have put on each host's links.
 
+use slab::Slab;
+
 use crate::engine::access::{Moving, Sending, Tracking};
 use crate::engine::keys::{CoflowKey, TransferKey};
-use crate::model::slab::Slab;
 use crate::model::{Bytes, HostId, Result};
 use crate::workload::Transfer;
 

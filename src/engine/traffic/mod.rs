@@ -8,11 +8,11 @@ use std::sync::Arc;
 use progress::Progress;
 use rustc_hash::FxHashSet;
 use shape::Shape;
+use slab::Slab;
 
 use super::CoflowRecord;
 use super::keys::CoflowKey;
 use super::network::Network;
-use crate::model::slab::Slab;
 use crate::model::{Bytes, FlowId, LinkId, Result, Time, Treatment, random};
 use crate::policy::schedule::Order;
 use crate::policy::view::{FlowTable, NewFlow};
@@ -198,7 +198,7 @@ impl Traffic {
 
     /// The flows of each coflow, with its serial.
     pub fn tables_mut(&mut self) -> impl Iterator<Item = (u64, &mut FlowTable)> {
-        let seen = self.groups.values_mut().filter_map(|group| Some(&mut group.progress.as_mut()?.seen));
+        let seen = self.groups.iter_mut().filter_map(|(_, group)| Some(&mut group.progress.as_mut()?.seen));
         seen.filter(|seen| seen.flows().len() > 0).map(|seen| (seen.serial, &mut seen.table))
     }
 

@@ -3,12 +3,13 @@
 //! While they all run at their caps, their progress is kept here, side by side and in the scheduler's order, where
 //! reading and recapping them is several times as fast. Anything that concerns one of them alone breaks the batch up.
 
+use slab::Slab;
+
 use super::agenda::Agenda;
 use super::moment::{Moment, finish_time, left_at};
 use super::port::PortId;
 use super::sender::Sender;
 use crate::model::rows::{Rows, Sums, keep, runs_between};
-use crate::model::slab::Slab;
 use crate::model::{FlowId, Time};
 
 #[derive(Default)]

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use slab::Slab;
+
 use super::calendar::{Calendar, Clock};
 use super::event::{Event, Kind, flag};
 use super::network::{Partition, Path, WholeNetwork};
 use super::target::Site;
 use crate::fabric::{LinkReport, Setup};
-use crate::model::slab::Slab;
 use crate::model::{Bytes, LinkId, Result, Time};
 use crate::topology::Link;
 

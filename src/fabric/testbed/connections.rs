@@ -1,8 +1,8 @@
 //! The worker's connections. One that lasts carries flow after flow, and keeps its number.
 
 use rustc_hash::FxHashMap;
+use slab::Slab;
 
-use crate::model::slab::Slab;
 use crate::model::{FlowId, Route};
 
 /// Each takes two open files, and a route at every hop.

@@ -4,11 +4,11 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use rustc_hash::FxHashMap;
+use slab::Slab;
 
 use super::Frontier;
 use super::job::{Event, JobGraph, Message, Work};
 use crate::model::Time;
-use crate::model::slab::Slab;
 
 pub struct Walk<G: JobGraph> {
     pub graph: G,

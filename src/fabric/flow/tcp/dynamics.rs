@@ -1,6 +1,7 @@
 //! TCP's windows and the queues that they fill, followed train by train. It has a clock of its own.
 
 use rustc_hash::FxHashMap;
+use slab::Slab;
 
 use super::fifo::Interference;
 use super::flow::{Flow, State};
@@ -12,7 +13,6 @@ use crate::fabric::flow::moment::{Moment, rounded};
 use crate::fabric::{Load, Setup};
 use crate::model::numbers::{larger, smaller};
 use crate::model::random::{self, Stream};
-use crate::model::slab::Slab;
 use crate::model::{Error, FlowId, LinkId, Rate, Result, Route, Stack, Time, Transport, Treatment};
 use crate::transport::{Connection, Control, Factory};
 
