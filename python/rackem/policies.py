@@ -1,4 +1,4 @@
-"""Schedulers, placers and dispatchers as subclasses, over the protocol of docs/own-policies.md."""
+"""Schedulers, placers and dispatchers as subclasses, over the protocol of docs/policy-protocol.md."""
 
 from __future__ import annotations
 

@@ -15,6 +15,8 @@ mod inputs;
 mod kubernetes;
 mod layers;
 mod linux;
+mod manual;
+mod markdown;
 mod own_policies;
 mod packets;
 mod rdma;

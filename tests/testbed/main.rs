@@ -8,6 +8,9 @@ mod trials;
 #[cfg(target_os = "linux")]
 pub mod harness;
 #[cfg(target_os = "linux")]
+#[path = "../cli/markdown.rs"]
+pub mod markdown;
+#[cfg(target_os = "linux")]
 #[path = "../cli/support.rs"]
 pub mod support;
 
@@ -52,5 +55,6 @@ modules![
     programs,
     tasks,
     vms,
-    containers
+    containers,
+    tutorials
 ];

@@ -1,4 +1,7 @@
 //! Chooses a model's orders, after Box and Jenkins.
+//!
+//! d is the fewest differences after which the augmented Dickey-Fuller test rejects a unit root. The last significant
+//! lags of the PACF and the ACF bound p and q, the least AIC wins, and the Ljung-Box test judges its residuals.
 
 use super::{Arima, differenced};
 use crate::infer::correlation::{Adf, acf, centred, is_white, mean, pacf, raise_order};

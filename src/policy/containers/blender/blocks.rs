@@ -1,4 +1,7 @@
 //! Blender's Refine and Split: an application's containers as a sequence, cut into hot, warm and cold blocks.
+//!
+//! The sequence starts with the busiest pair, and goes on along the heaviest edge from either end of the last pair, or
+//! with the busiest container where no edge is left. Each cut is at the largest drop in total traffic within its range.
 
 use std::ops::Range;
 
