@@ -42,19 +42,28 @@ impl Sorted {
 /// A weighted mean, built up one value at a time.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Mean {
+    /// Both count in `unit`s, so that no weight is too large or too small for them.
     sum: f64,
     weight: f64,
+    unit: f64,
+}
+
+/// The power of two at or below `weight`. Weights that are divided by it keep their ratios exactly.
+pub fn unit_of(weight: f64) -> f64 {
+    f64::from_bits(weight.to_bits() & f64::INFINITY.to_bits()).max(f64::MIN_POSITIVE)
 }
 
 impl Mean {
     pub fn add(&mut self, value: f64, weight: f64) {
-        self.sum += value * weight;
-        self.weight += weight;
+        let unit = unit_of(weight);
+        *self = self.merged(Self { sum: value * (weight / unit), weight: weight / unit, unit });
     }
 
     #[must_use]
     pub fn merged(self, other: Self) -> Self {
-        Self { sum: self.sum + other.sum, weight: self.weight + other.weight }
+        let unit = unit_of(self.unit.max(other.unit));
+        let [own, others] = [self.unit / unit, other.unit / unit];
+        Self { sum: self.sum * own + other.sum * others, weight: self.weight * own + other.weight * others, unit }
     }
 
     pub fn value(self) -> Option<f64> {

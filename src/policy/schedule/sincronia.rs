@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 
 use super::{Plan, Scheduler};
+use crate::model::statistics::unit_of;
 use crate::model::{LinkId, Result, Treatment};
 use crate::policy::View;
 
@@ -30,7 +31,8 @@ fn last_to_first(view: &View) -> Vec<usize> {
         coflow.loads().iter().for_each(|load| on_link.entry(load.link).or_default().push((position, load.left)));
     }
     // A coflow has a weight until it has a place.
-    let mut weights: Vec<Option<f64>> = view.coflows().iter().map(|coflow| Some(coflow.weight())).collect();
+    let unit = unit_of(view.coflows().iter().map(|coflow| coflow.weight()).fold(0.0, f64::max));
+    let mut weights: Vec<Option<f64>> = view.coflows().iter().map(|coflow| Some(coflow.weight() / unit)).collect();
     // Links by the bits of their load in seconds when last looked at. A load only ever falls.
     let mut fullest: BinaryHeap<_> = on_link.keys().map(|&link| (u64::MAX, Reverse(link))).collect();
     let mut order = Vec::with_capacity(weights.len());

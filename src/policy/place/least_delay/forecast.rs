@@ -5,6 +5,7 @@
 //! part of the bytes' time, more the nearer the cut is to being the coflow's bottleneck.
 
 use super::cuts::{Cut, Cuts};
+use crate::model::statistics::unit_of;
 use crate::policy::View;
 use crate::policy::schedule::Outline;
 
@@ -56,6 +57,8 @@ pub struct Forecast {
 
 impl Forecast {
     pub fn new(view: &View, cuts: &Cuts, newcomer: &Outline, weight: f64) -> Self {
+        // Only the ratios of the weights matter, and their products with times must stay finite.
+        let unit = unit_of(view.coflows().iter().map(|coflow| coflow.weight()).fold(weight, f64::max));
         let blank = |seconds_per_byte| CutState { seconds_per_byte, ..CutState::default() };
         let mut states: Vec<CutState> = cuts.seconds_per_byte(view.capacities()).into_iter().map(blank).collect();
         for coflow in view.coflows() {
@@ -74,11 +77,11 @@ impl Forecast {
             for (cut, time_here) in times {
                 states[cut].wait += ahead * time_here;
                 if exposure > 0.0 {
-                    states[cut].rivals.push(Rival { weight: coflow.weight(), exposure, time_here, bottleneck });
+                    states[cut].rivals.push(Rival { weight: coflow.weight() / unit, exposure, time_here, bottleneck });
                 }
             }
         }
-        Self { cuts: states, weight, expected_bottleneck: newcomer.bottleneck.max(1e-12), end: 0.0 }
+        Self { cuts: states, weight: weight / unit, expected_bottleneck: newcomer.bottleneck.max(1e-12), end: 0.0 }
     }
 
     /// What `load` of the newcomer's bytes on a cut cost, but for moving its own end.
