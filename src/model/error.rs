@@ -28,6 +28,7 @@ struct Details {
     key: Option<String>,
     /// The key is complete, and takes no more tables in front.
     rooted: bool,
+    is_unknown_key: bool,
     file: Option<PathBuf>,
     line: Option<usize>,
 }
@@ -44,7 +45,16 @@ impl Error {
     }
 
     fn new(kind: ErrorKind, message: String) -> Self {
-        Self(Box::new(Details { kind, message, help: None, key: None, rooted: false, file: None, line: None }))
+        Self(Box::new(Details {
+            kind,
+            message,
+            help: None,
+            key: None,
+            rooted: false,
+            is_unknown_key: false,
+            file: None,
+            line: None,
+        }))
     }
 
     /// An input file could not be read.
@@ -67,6 +77,17 @@ impl Error {
             None if known.is_empty() || known.len() > MOST_LISTED => error,
             None => error.with_help(format!("use one of: {}", known.join(", "))),
         }
+    }
+
+    /// As [`Error::unknown`], for a key of a table of settings.
+    pub(crate) fn unknown_key<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
+        let mut error = Self::unknown("key", name, known);
+        error.0.is_unknown_key = true;
+        error
+    }
+
+    pub(crate) fn is_unknown_key(&self) -> bool {
+        self.0.is_unknown_key
     }
 
     /// Says what would be right.

@@ -8,6 +8,7 @@ pub(crate) mod numbers;
 mod quantity;
 pub(crate) mod random;
 pub(crate) mod rows;
+mod setting_reader;
 pub(crate) mod settings;
 pub(crate) mod source;
 pub(crate) mod statistics;

@@ -12,6 +12,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use toml::{Table, Value};
 
+use super::setting_reader::Reader;
 use super::text::Document;
 use super::{Error, Result};
 
@@ -88,15 +89,13 @@ pub fn read<T: DeserializeOwned>(value: impl Into<Value>) -> Result<T> {
 
 /// As [`read`], for a table from which the keys `taken` were removed to be read elsewhere.
 pub fn read_beside<T: DeserializeOwned>(value: impl Into<Value>, taken: &[&str]) -> Result<T> {
-    let mut value = value.into();
-    tidy(&mut value);
-    serde_path_to_error::deserialize(value).map_err(|error| {
+    serde_path_to_error::deserialize(Reader(value.into())).map_err(|error| {
         let segments = error.path().iter().rev().map(|segment| match segment {
             serde_path_to_error::Segment::Seq { index } => index.to_string(),
             other => other.to_string(),
         });
         let taken = if error.path().iter().len() == 1 { taken } else { &[] };
-        segments.fold(explain(error.inner().message(), taken), Error::at_key)
+        segments.fold(error.inner().to_error(taken), Error::at_key)
     })
 }
 
@@ -115,41 +114,6 @@ pub fn overlay(mut base: Table, layer: Table) -> Table {
         base.insert(key, value);
     }
     base
-}
-
-/// Puts serde's own messages in the user's terms.
-fn explain(message: &str, also_known: &[&str]) -> Error {
-    let mut quoted = message.split('`').skip(1).step_by(2);
-    let name = quoted.next().unwrap_or_default();
-    if message.starts_with("unknown field") {
-        Error::unknown("key", name, quoted.chain(also_known.iter().copied()))
-    } else if message.starts_with("unknown variant") {
-        Error::unknown("value", name, quoted)
-    } else if message.starts_with("missing field") {
-        Error::input(format!("the key `{name}` is missing"))
-    } else if let Some((found, _)) = message.split_once(", expected u").or(message.split_once(", expected a nonzero")) {
-        Error::input(format!("{found}, expected a whole number that is in range"))
-    } else {
-        Error::input(message.replace("expected f64", "expected a number"))
-    }
-}
-
-/// Puts `kind` first, since `kinds!` must see it before the keys that depend on it; and makes `1e6`, which TOML takes
-/// for a float, the whole number that a count needs.
-fn tidy(value: &mut Value) {
-    match value {
-        Value::Table(table) => {
-            if let Some(kind) = table.remove("kind") {
-                *table = std::iter::once(("kind".to_owned(), kind)).chain(std::mem::take(table)).collect::<Table>();
-            }
-            table.iter_mut().for_each(|(_, inner)| tidy(inner));
-        }
-        Value::Array(items) => items.iter_mut().for_each(tidy),
-        &mut Value::Float(number) if number.fract() == 0.0 && number.abs() < 1e15 => {
-            *value = Value::Integer(number as i64)
-        }
-        _ => {}
-    }
 }
 
 /// Defines an enum of settings types that a table's `kind` chooses between.

@@ -34,7 +34,7 @@ impl Parameter {
         let first = match given {
             Some(value) => Amount::of(value).ok_or_else(|| refuse("is not a time, a size, a rate or a share"))?,
             None => implied(&key, scenario).ok_or_else(|| match load(&[format!("{key}=0")]) {
-                Err(error) if error.to_string().contains("unknown key") => {
+                Err(error) if error.is_unknown_key() => {
                     error.help().into_iter().fold(refuse("is an unknown key"), Error::with_help)
                 }
                 _ => refuse("has no value to start from").with_help(format!("give it one with `--set {key}=VALUE`")),
