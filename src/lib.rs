@@ -13,6 +13,8 @@
 //! # Ok::<(), rackem::Error>(())
 //! ```
 //!
+//! [`Scenario::builder`] makes a scenario from values, and [`Run::on_flow`] hands over what became of each flow.
+//!
 //! A program that uses [`Mode::Testbed`] must call [`serve_if_worker`] first in `main`. To add a policy, see [`policy`];
 //! for a congestion control or a load balancer, [`transport`].
 
@@ -44,7 +46,7 @@ pub use model::settings::require;
 pub use model::{
     Bytes, Error, ErrorKind, FlowId, HostId, Limit, LinkId, Mode, NodeId, RackId, Rate, Result, Time, Treatment,
 };
-pub use results::{CoflowClass, CoflowTimes, SizeClass, Summary, Times, WorkloadSummary};
+pub use results::{CoflowClass, CoflowTimes, FlowResult, SizeClass, Summary, Times, WorkloadSummary};
 pub use runner::Run;
-pub use scenario::{Loader, Scenario};
+pub use scenario::{Loader, Network, Scenario, ScenarioBuilder, Transfer, Workload};
 pub use topology::{Link, Topology};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::common;
 use crate::model::{Error, Result};
-use crate::policy::containers::ContainerPlacer;
+use crate::policy::containers::ClusterPlacer;
 use crate::policy::{Registry, Slot};
 use crate::results::folder::Folder;
 use crate::results::placement;
@@ -108,7 +108,7 @@ impl Args {
     }
 
     fn request(&self, registry: Arc<Registry>) -> Result<Request> {
-        let placers = registry.entries().iter().filter(|entry| entry.role == <dyn ContainerPlacer>::ROLE);
+        let placers = registry.entries().iter().filter(|entry| entry.role == <dyn ClusterPlacer>::ROLE);
         let names: Vec<&str> = placers.map(|entry| entry.name.as_str()).collect();
         if let Some(name) = self.placer.as_ref().filter(|name| !names.contains(&name.as_str())) {
             return Err(Error::unknown("placer", name, names).at_key("--placer"));

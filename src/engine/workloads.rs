@@ -6,7 +6,7 @@ use super::{AnyDriver, Opening, arrivals, job, tasks, tenant};
 use crate::model::settings::{self, kinds};
 use crate::model::{Result, Transport};
 use crate::policy::anneal::VmPlacer;
-use crate::policy::containers::ContainerPlacer;
+use crate::policy::containers::ClusterPlacer;
 use crate::policy::place::RankPlacer;
 use crate::policy::{Placer, Policies};
 use crate::transport::Catalog;
@@ -64,7 +64,7 @@ impl WorkloadKind {
     pub fn takes_placer(&self, name: &str, policies: &Policies) -> bool {
         match self {
             Self::Vms(_) => policies.offers::<dyn VmPlacer>(name),
-            Self::Services(_) => policies.offers::<dyn ContainerPlacer>(name),
+            Self::Services(_) => policies.offers::<dyn ClusterPlacer>(name),
             Self::Tasks(_) | Self::Queries(_) | Self::Reductions(_) => false,
             Self::RingAllreduce(_) | Self::Collective(_) | Self::Training(_) | Self::Goal(_) => {
                 policies.offers::<dyn RankPlacer>(name)

@@ -27,7 +27,16 @@ struct File(text::Document);
 impl Source {
     pub fn assemble(main: text::Document, overrides: &[String]) -> Result<(Self, Table)> {
         let main = File(main);
-        let mut table = main.parse()?;
+        let table = main.parse()?;
+        Self::layer(main, table, overrides)
+    }
+
+    /// As [`Source::assemble`], for keys that come from no file. Errors call them `name`.
+    pub fn of_table(name: &str, table: Table, overrides: &[String]) -> Result<(Self, Table)> {
+        Self::layer(File(text::Document::new(name, "")), table, overrides)
+    }
+
+    fn layer(main: File, mut table: Table, overrides: &[String]) -> Result<(Self, Table)> {
         let mut source =
             Self { main, topology: None, overrides: Vec::new(), variants: Vec::new(), chosen_variants: Vec::new() };
         // A topology file is read as late as possible, so that `--set topology=FILE` can replace one that is missing.
@@ -178,19 +187,30 @@ fn anchor_paths(key: &str, value: &mut Value, folder: &Path) {
     }
 }
 
+fn parts_of(dotted_key: &str) -> Option<Vec<String>> {
+    let (mut nested, mut parts) = (Value::Table(format!("{dotted_key} = 0").parse().ok()?), Vec::new());
+    while let Value::Table(table) = nested {
+        let (part, inner) = table.into_iter().next()?;
+        parts.push(part);
+        nested = inner;
+    }
+    Some(parts)
+}
+
+/// Sets a dotted key as `--set` does, to a value that has its type already.
+pub fn set_key(table: &mut Table, key: &str, mut value: Value) -> Result<()> {
+    let parts = parts_of(key).ok_or_else(|| Error::input("is not a dotted key"))?;
+    parts.last().into_iter().for_each(|last| anchor_paths(last, &mut value, Path::new("")));
+    assign(table, &parts, value).map_err(Error::input)
+}
+
 fn parse_assignment(assignment: &str) -> Result<(Vec<String>, Value)> {
     let malformed = || {
         Error::input(format!("--set {assignment}: this is not KEY=VALUE"))
             .with_help("write a dotted key and a value, as in `--set topology.rate=10Gbit/s`")
     };
     let (key, text) = assignment.split_once('=').ok_or_else(malformed)?;
-    let mut nested = Value::Table(format!("{key} = 0").parse().map_err(|_| malformed())?);
-    let mut parts = Vec::new();
-    while let Value::Table(table) = nested {
-        let (part, inner) = table.into_iter().next().ok_or_else(malformed)?;
-        parts.push(part);
-        nested = inner;
-    }
+    let parts = parts_of(key).ok_or_else(malformed)?;
     let last = parts.last().ok_or_else(malformed)?;
     let text = text.trim();
     let typed = text.parse::<Value>().ok().filter(|value| value.is_str() || !is_path_key(last));

@@ -14,7 +14,10 @@ pub(crate) mod view;
 
 pub use crate::model::settings::{NoSettings, PolicySettings};
 pub use crate::workload::jobs::Resource;
+pub use anneal::{Demand, Proposal, Situation, VmPlacer};
+pub use containers::{Container, ContainerPlacer, Node, ServiceTraffic, Stowage};
 pub use dispatch::{Dispatcher, Locality, Round, Task, Worker};
+pub use forecast::Forecaster;
 pub use place::{Endpoint, Placement, Placer, Request, RequestFlow};
 pub(crate) use registry::Slot;
 pub use registry::{Context, Registry};

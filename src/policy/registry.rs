@@ -6,8 +6,12 @@ use std::sync::Arc;
 use schemars::{Schema, SchemaGenerator};
 use toml::Table;
 
+use super::containers::{ClusterPlacer, Stowing};
 use super::place::{AsCoflow, RankPlacer};
-use super::{Dispatcher, Placer, PolicySettings, Scheduler, anneal, dispatch, forecast, place, schedule};
+use super::{
+    ContainerPlacer, Dispatcher, Forecaster, Placer, PolicySettings, Scheduler, VmPlacer, anneal, dispatch, forecast,
+    place, schedule,
+};
 use crate::model::random::{self, Stream};
 use crate::model::{Error, Result, settings};
 use crate::topology::Topology;
@@ -144,6 +148,41 @@ impl Registry {
         build: impl Fn(S, &Context) -> Result<P> + Send + Sync + 'static,
     ) {
         self.add::<dyn Dispatcher, S>(name, summary, move |settings, context| Ok(Box::new(build(settings, context)?)));
+    }
+
+    /// Makes `forecaster = "NAME"` call `build` for each host, with the `[policy.NAME]` table.
+    ///
+    /// `rackem forecast --model NAME` calls it for each series, with an empty network.
+    pub fn add_forecaster<S: PolicySettings, P: Forecaster + 'static>(
+        &mut self,
+        name: &str,
+        summary: &str,
+        build: impl Fn(S, &Context) -> Result<P> + Send + Sync + 'static,
+    ) {
+        self.add::<dyn Forecaster, S>(name, summary, move |settings, context| Ok(Box::new(build(settings, context)?)));
+    }
+
+    /// Makes `placer = "NAME"` call `build` with the `[policy.NAME]` table, to place the VMs of a `vms` workload.
+    pub fn add_vm_placer<S: PolicySettings, P: VmPlacer + 'static>(
+        &mut self,
+        name: &str,
+        summary: &str,
+        build: impl Fn(S, &Context) -> Result<P> + Send + Sync + 'static,
+    ) {
+        self.add::<dyn VmPlacer, S>(name, summary, move |settings, context| Ok(Box::new(build(settings, context)?)));
+    }
+
+    /// Makes `placer = "NAME"` call `build` with the `[policy.NAME]` table, to place the containers of a `services`
+    /// workload or of `rackem place`.
+    pub fn add_container_placer<S: PolicySettings, P: ContainerPlacer + 'static>(
+        &mut self,
+        name: &str,
+        summary: &str,
+        build: impl Fn(S, &Context) -> Result<P> + Send + Sync + 'static,
+    ) {
+        self.add::<dyn ClusterPlacer, S>(name, summary, move |settings, context| {
+            Ok(Box::new(Stowing(build(settings, context)?)))
+        });
     }
 
     /// Makes `transport.congestion = "NAME"` call `build` for each connection, with the `[transport.NAME]` table.

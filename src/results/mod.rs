@@ -4,6 +4,7 @@ pub(crate) mod collector;
 pub(crate) mod compare;
 pub(crate) mod estimate;
 pub(crate) mod files;
+pub(crate) mod flow_result;
 pub(crate) mod folder;
 mod in_order;
 pub(crate) mod inference;
@@ -16,4 +17,5 @@ mod summary;
 pub(crate) mod terminal;
 pub(crate) mod validate;
 
+pub use flow_result::FlowResult;
 pub use summary::{CoflowClass, CoflowTimes, SizeClass, Summary, Times, WorkloadSummary};

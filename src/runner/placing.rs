@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use super::sweep::{self, Axis};
 use crate::model::text::Document;
 use crate::model::{Error, Result};
-use crate::policy::containers::ContainerPlacer;
+use crate::policy::containers::ClusterPlacer;
 use crate::policy::{Context, Policies, Registry};
 use crate::results::compare::Comparison;
 use crate::results::placement::{Origin, Report};
@@ -51,7 +51,7 @@ impl Request {
         Ok(request)
     }
 
-    fn placer(&self, seed: u64) -> Result<Box<dyn ContainerPlacer>> {
+    fn placer(&self, seed: u64) -> Result<Box<dyn ClusterPlacer>> {
         let (name, context) = (&self.policies.settings.placer, Context::without_network(seed, "placer"));
         self.policies.build(name, "policy.placer", &context).map_err(|error| self.file.source.locate(error))
     }

@@ -8,10 +8,11 @@ use super::dilation;
 use super::logs::Logs;
 use crate::engine::{Engine, Progress, Sampler};
 use crate::model::{Error, LinkId, Mode, Result, Time};
-use crate::results::Summary;
 use crate::results::collector::{Collector, Observer};
 use crate::results::files::Files;
+use crate::results::flow_result::FlowListener;
 use crate::results::folder::Folder;
+use crate::results::{FlowResult, Summary};
 use crate::scenario::Scenario;
 
 /// Runs a [`Scenario`].
@@ -24,6 +25,7 @@ pub struct Run<'a> {
     captures: Vec<LinkId>,
     threads: NonZeroUsize,
     observer: Option<&'a mut dyn Observer>,
+    listener: Option<FlowListener<'a>>,
 }
 
 impl<'a> Run<'a> {
@@ -37,6 +39,7 @@ impl<'a> Run<'a> {
             captures: Vec::new(),
             threads: NonZeroUsize::MAX,
             observer: None,
+            listener: None,
         }
     }
 
@@ -49,6 +52,14 @@ impl<'a> Run<'a> {
     /// Calls `watch` often. Once it returns false the run stops, and keeps its results so far.
     pub fn watch(mut self, watch: impl FnMut(Progress) -> bool + 'a) -> Self {
         self.watch = Box::new(watch);
+        self
+    }
+
+    /// Calls `take` with each flow as it ends, and at the end of the run with those that did not.
+    ///
+    /// [`Scenario::builder`] has an example.
+    pub fn on_flow(mut self, take: impl FnMut(FlowResult) + 'a) -> Self {
+        self.listener = Some(FlowListener { experiment: &self.scenario.experiment, take: Box::new(take) });
         self
     }
 
@@ -113,6 +124,7 @@ impl<'a> Run<'a> {
         logs.iter().for_each(|logs| engine.keep_logs_in(logs.path().into()));
         let files = folder.as_ref().map(|folder| Files::create(experiment, folder)).transpose()?;
         let observer = self.observer.map(|observer| observer as &mut dyn Observer);
+        let observer = observer.or(self.listener.as_mut().map(|listener| listener as &mut dyn Observer));
         // Traffic that is sent in place of the workloads counts as the first.
         let mut collector = Collector::new(experiment.workloads.len().max(1), files, observer);
         let mut outcome = engine.run(&mut collector, &mut self.watch)?;

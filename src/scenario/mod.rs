@@ -1,5 +1,6 @@
 //! From a TOML file and `--set` overrides to a checked [`Scenario`].
 
+mod builder;
 mod document;
 mod schema;
 
@@ -15,6 +16,7 @@ use crate::model::{Error, Mode, Result, settings, text};
 use crate::policy::{Registry, external};
 use crate::topology::Topology;
 use crate::workload::programs;
+pub use builder::{Network, ScenarioBuilder, Transfer, Workload};
 use document::Document;
 pub(crate) use schema::schema;
 
@@ -148,8 +150,16 @@ impl Loader {
         self.assemble(text::Document::new(path.as_ref(), text))
     }
 
+    /// Checks a scenario that was made in Rust. Paths in it are relative to the current folder.
+    pub fn build(&self, builder: ScenarioBuilder) -> Result<Scenario> {
+        self.resolve(Source::of_table("scenario", builder.into_table()?, &self.overrides)?)
+    }
+
     fn assemble(&self, file: text::Document) -> Result<Scenario> {
-        let (source, mut table) = Source::assemble(file, &self.overrides)?;
+        self.resolve(Source::assemble(file, &self.overrides)?)
+    }
+
+    fn resolve(&self, (source, mut table): (Source, Table)) -> Result<Scenario> {
         for (key, value) in self.network.clone() {
             let value = match (value, table.remove(&key)) {
                 (Value::Table(base), Some(Value::Table(own))) if key == "transport" => {

@@ -18,13 +18,13 @@ use crate::engine::access::{Reporting, Sending, Tracking};
 use crate::engine::keys::TransferKey;
 use crate::model::random::Stream;
 use crate::model::{Bytes, HostId, Result, Time};
-use crate::policy::containers::{self, Assessment, ContainerPlacer, Scores};
+use crate::policy::containers::{self, Assessment, ClusterPlacer, Scores};
 use crate::workload::cluster::{Cluster, Level, Placement};
 use crate::workload::services::{Call, Calls, Settings};
 use crate::workload::{Extent, Transfer};
 
 pub fn open(settings: &Settings, opening: &mut Opening) -> Result<Services> {
-    let (experiment, mut placer) = (opening.experiment, opening.placer::<dyn ContainerPlacer>()?);
+    let (experiment, mut placer) = (opening.experiment, opening.placer::<dyn ClusterPlacer>()?);
     let (placer_name, random) = (opening.placer_choice().0.to_owned(), opening.random("replicas"));
     let mut context = opening.context("arrivals");
     let cluster = settings.cluster(experiment.seed, &mut context)?;

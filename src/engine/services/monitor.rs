@@ -5,13 +5,13 @@ use std::collections::VecDeque;
 use crate::engine::Opening;
 use crate::model::random::Stream;
 use crate::model::{Bytes, Result, Time};
-use crate::policy::containers::{Assessment, ContainerPlacer, Move};
+use crate::policy::containers::{Assessment, ClusterPlacer, Move};
 use crate::policy::dispatch::MonitorSettings;
 use crate::policy::probe::MigrationSettings;
 use crate::workload::cluster::{Cluster, Placement};
 
 pub struct Monitor {
-    placer: Box<dyn ContainerPlacer>,
+    placer: Box<dyn ClusterPlacer>,
     settings: MonitorSettings,
     migration: MigrationSettings,
     /// The weight of the past in each pair's traffic.
@@ -33,7 +33,7 @@ pub struct Plan {
 }
 
 impl Monitor {
-    pub fn new(placer: Box<dyn ContainerPlacer>, cluster: &Cluster, start: Time, opening: &Opening) -> Self {
+    pub fn new(placer: Box<dyn ClusterPlacer>, cluster: &Cluster, start: Time, opening: &Opening) -> Self {
         let policy = &opening.experiment.policies.settings;
         Self {
             placer,

@@ -126,7 +126,7 @@ impl Known {
         scored.step(&load, &mut self.forecast);
         if horizon > 1 {
             let mut next = Shares::default();
-            scored.forecaster.forecast(1, &mut next);
+            scored.forecast(&load, 1, &mut next);
             self.forecast = std::array::from_fn(|resource| self.forecast[resource].max(next[resource]));
         }
     }

@@ -118,7 +118,7 @@ impl Tenant {
         let Some(free) = free else { return Ok(Phase::Arriving(world.now() + self.probe.length * 0.1)) };
         let hosts = match self.room.only {
             Some(_) => deal(world.topology(), &free, self.app.vms.len()),
-            None => self.planner.place(&self.app, &self.capacities(world), &free),
+            None => self.planner.place(&self.app, &self.capacities(world), &free)?,
         };
         if hosts.len() != self.app.vms.len() || !hosts.iter().all(|&host| world.slots_mut().take(host)) {
             return Err(Error::failed("the placer did not give each VM a free slot"));
@@ -142,7 +142,7 @@ impl Tenant {
             Some(survey) => survey.estimator.cautious(sending.map(|exchange| self.app.hosts_of(&exchange.pair))).into(),
             None => vec![self.capacities(world)],
         };
-        let migration = self.planner.improve(&self.app, &self.sampler, &views, &free);
+        let migration = self.planner.improve(&self.app, &self.sampler, &views, &free)?;
         let claim_at = world.now() + self.planner.migration.claim_delay;
         Ok(migration.map_or(Phase::Running, |migration| Phase::Claiming(migration, claim_at)))
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::app::{App, Exchange};
 use super::migration::{Migration, Step};
 use super::sampler::Sampler;
-use crate::model::{Bytes, HostId, Rate};
+use crate::model::{Bytes, Error, HostId, Rate, Result};
 use crate::policy::anneal::{Demand, Situation, VmPlacer, gain};
 use crate::policy::probe::{Capacities, Map, MigrationSettings};
 
@@ -16,15 +16,23 @@ pub struct Planner {
 }
 
 impl Planner {
-    pub fn place(&mut self, app: &App, capacities: &Capacities, free: &[u32]) -> Vec<HostId> {
+    pub fn place(&mut self, app: &App, capacities: &Capacities, free: &[u32]) -> Result<Vec<HostId>> {
         let demands: Vec<Demand> = app.exchanges.iter().map(|exchange| demand(exchange, exchange.pair.size)).collect();
         let Self { map, placer, migration } = self;
-        placer.place(&Situation { map, capacities, migration, vms: app.vms.len(), demands: &demands, free })
+        let situation = Situation { map, capacities, migration, vms: app.vms.len(), demands: &demands, free };
+        let hosts = placer.place(&situation)?;
+        check(&situation, &[], &hosts).map(|()| hosts)
     }
 
     /// A move of the running VMs, found by the first of `views`, that gains enough by all of them.
-    pub fn improve(&mut self, app: &App, sampler: &Sampler, views: &[Capacities], free: &[u32]) -> Option<Migration> {
-        let capacities = views.first()?;
+    pub fn improve(
+        &mut self,
+        app: &App,
+        sampler: &Sampler,
+        views: &[Capacities],
+        free: &[u32],
+    ) -> Result<Option<Migration>> {
+        let Some(capacities) = views.first() else { return Ok(None) };
         let Self { map, placer, migration } = self;
         let running: Vec<usize> = (0..app.vms.len()).filter(|&vm| app.vms[vm].is_running()).collect();
         let hosts: Vec<HostId> = running.iter().map(|&vm| app.vms[vm].host).collect();
@@ -40,10 +48,12 @@ impl Planner {
         };
         let demands = among_running(&|exchange| app.left(exchange));
         if demands.is_empty() {
-            return None;
+            return Ok(None);
         }
         let situation = Situation { map, capacities, migration, vms: running.len(), demands: &demands, free };
-        let proposal = placer.improve(&situation, &hosts).filter(|proposal| proposal.gain() >= migration.min_gain)?;
+        let proposal = placer.improve(&situation, &hosts)?.filter(|proposal| proposal.gain() >= migration.min_gain);
+        let Some(proposal) = proposal else { return Ok(None) };
+        check(&situation, &hosts, &proposal.hosts)?;
         let of_stage =
             |exchange: &Exchange| if exchange.pair.stage < app.stage { Bytes::ZERO } else { exchange.pair.size };
         let whole = migration.settle.then(|| among_running(&of_stage));
@@ -52,15 +62,27 @@ impl Planner {
             gain(placer.cost(&situation, &hosts), placer.cost(&situation, &proposal.hosts)) >= migration.min_gain
         };
         if !views.iter().all(pays) {
-            return None;
+            return Ok(None);
         }
         let steps = running.iter().zip(hosts.iter().zip(&proposal.hosts));
         let steps =
             steps.map(|(&vm, (&from, &to))| Step { vm, from, to }).filter(|step| step.from != step.to).collect();
-        let (bottleneck, change) = explain(&situation, &running, &hosts, &proposal.hosts)?;
+        let Some((bottleneck, change)) = explain(&situation, &running, &hosts, &proposal.hosts) else {
+            return Ok(None);
+        };
         let reason = format!("the cost falls by {:.0}%: {change}", 100.0 * proposal.gain());
-        Some(Migration { steps, proposal, bottleneck, reason })
+        Ok(Some(Migration { steps, proposal, bottleneck, reason }))
     }
+}
+
+/// Refuses `new` unless it has a slot for each VM, among those that are free and those that the VMs hold on `old`.
+fn check(situation: &Situation, old: &[HostId], new: &[HostId]) -> Result<()> {
+    let mut room = situation.free.to_vec();
+    old.iter().for_each(|host| room[host.index()] += 1);
+    let take =
+        |host: &HostId| room.get_mut(host.index()).filter(|slots| **slots > 0).map(|slots| *slots -= 1).is_some();
+    let fits = new.len() == situation.vms && new.iter().all(take);
+    fits.then_some(()).ok_or_else(|| Error::failed("the placer did not give each VM a free slot"))
 }
 
 fn demand(Exchange { pair, .. }: &Exchange, bytes: Bytes) -> Demand {

@@ -9,20 +9,23 @@ mod walk;
 
 use super::probe::{Capacities, Map, MigrationSettings};
 use super::{NoSettings, Registry, Slot};
-use crate::model::HostId;
+use crate::model::{HostId, Result};
+use crate::topology::Topology;
 pub use simple::deal;
 
 /// Chooses a host for each VM of a tenant.
+///
+/// To move running VMs too, under `policy.rebalance`, implement all four methods.
 pub trait VmPlacer {
-    /// Where the VMs start. There are enough free slots.
-    fn place(&mut self, situation: &Situation) -> Vec<HostId>;
+    /// Where the VMs start: a host for each, within the free slots, of which there are enough.
+    fn place(&mut self, situation: &Situation) -> Result<Vec<HostId>>;
 
     /// The best that it finds for VMs that are on `hosts`, with the cost of moving them counted.
-    fn improve(&mut self, _situation: &Situation, _hosts: &[HostId]) -> Option<Proposal> {
-        None
+    fn improve(&mut self, _situation: &Situation, _hosts: &[HostId]) -> Result<Option<Proposal>> {
+        Ok(None)
     }
 
-    /// What it would cost to be on `hosts` already.
+    /// What it would cost to be on `hosts` already. VMs move only if this falls by `policy.migration.min_gain`.
     fn cost(&self, _situation: &Situation, _hosts: &[HostId]) -> f64 {
         0.0
     }
@@ -40,20 +43,50 @@ impl Slot for dyn VmPlacer {
 
 /// What a tenant's controller knows.
 pub struct Situation<'a> {
-    pub map: &'a Map,
-    pub capacities: &'a Capacities,
-    pub migration: &'a MigrationSettings,
-    pub vms: usize,
-    pub demands: &'a [Demand],
-    /// The slots of each host that nobody holds, this tenant included.
-    pub free: &'a [u32],
+    pub(crate) map: &'a Map,
+    pub(crate) capacities: &'a Capacities,
+    pub(crate) migration: &'a MigrationSettings,
+    pub(crate) vms: usize,
+    pub(crate) demands: &'a [Demand],
+    pub(crate) free: &'a [u32],
+}
+
+impl Situation<'_> {
+    /// The network.
+    pub fn topology(&self) -> &Topology {
+        &self.map.topology
+    }
+
+    /// How many VMs there are to place. They are numbered from 0.
+    pub fn vms(&self) -> usize {
+        self.vms
+    }
+
+    /// What they have yet to send to each other.
+    pub fn demands(&self) -> &[Demand] {
+        self.demands
+    }
+
+    /// The slots of `host` that nobody holds, this tenant included.
+    pub fn free_slots(&self, host: HostId) -> u32 {
+        self.free[host.index()]
+    }
+
+    /// The payload bytes a second that the tenant expects for one flow, as `policy.capacity` finds them.
+    pub fn capacity(&self, src: HostId, dst: HostId) -> f64 {
+        self.capacities.path(self.map, src, dst)
+    }
 }
 
 /// What one VM has yet to send to another.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct Demand {
+    /// The VM that sends.
     pub src: usize,
+    /// The VM that receives.
     pub dst: usize,
+    /// The payload that is left.
     pub bytes: f64,
     /// The most bytes a second that the application sends; infinite if the network is its only limit.
     pub top_rate: f64,
@@ -61,15 +94,21 @@ pub struct Demand {
     pub utilization: f64,
 }
 
+/// A better place for running VMs.
 #[derive(Clone, Debug)]
 pub struct Proposal {
-    pub hosts: Vec<HostId>,
-    pub cost_before: f64,
-    pub cost_after: f64,
+    pub(crate) hosts: Vec<HostId>,
+    pub(crate) cost_before: f64,
+    pub(crate) cost_after: f64,
 }
 
 impl Proposal {
-    pub fn gain(&self) -> f64 {
+    /// A host for every VM, with the cost of staying and the cost of going there.
+    pub fn new(hosts: Vec<HostId>, cost_before: f64, cost_after: f64) -> Self {
+        Self { hosts, cost_before, cost_after }
+    }
+
+    pub(crate) fn gain(&self) -> f64 {
         gain(self.cost_before, self.cost_after)
     }
 }

@@ -97,14 +97,14 @@ impl Anneal {
 }
 
 impl VmPlacer for Anneal {
-    fn place(&mut self, situation: &Situation) -> Vec<HostId> {
+    fn place(&mut self, situation: &Situation) -> Result<Vec<HostId>> {
         let (settings, steps) = (self.settings, self.steps(situation));
         let start = simple::scatter(situation.free, situation.vms, &mut self.random);
         let mut walk = Walk::new(situation, situation.free.to_vec(), start, &mut self.random);
-        self.search(&mut walk, &mut Scorer::new(situation, &settings, None), steps)
+        Ok(self.search(&mut walk, &mut Scorer::new(situation, &settings, None), steps))
     }
 
-    fn improve(&mut self, situation: &Situation, hosts: &[HostId]) -> Option<Proposal> {
+    fn improve(&mut self, situation: &Situation, hosts: &[HostId]) -> Result<Option<Proposal>> {
         let (settings, steps) = (self.settings, self.steps(situation));
         let mut room = situation.free.to_vec();
         hosts.iter().for_each(|host| room[host.index()] += 1);
@@ -114,7 +114,7 @@ impl VmPlacer for Anneal {
         walk.jump_to(&best);
         spare_needless_moves(&mut walk, &mut scorer, hosts);
         let (cost_before, cost_after) = (scorer.score(hosts).cost, scorer.score(&walk.hosts).cost);
-        (cost_after < cost_before).then_some(Proposal { hosts: walk.hosts, cost_before, cost_after })
+        Ok((cost_after < cost_before).then(|| Proposal::new(walk.hosts, cost_before, cost_after)))
     }
 
     fn cost(&self, situation: &Situation, hosts: &[HostId]) -> f64 {

@@ -5,15 +5,15 @@ use std::cmp::Reverse;
 use rand::RngExt;
 
 use super::{Situation, VmPlacer};
-use crate::model::HostId;
 use crate::model::random::Stream;
+use crate::model::{HostId, Result};
 use crate::topology::Topology;
 
 pub struct Given;
 
 impl VmPlacer for Given {
-    fn place(&mut self, situation: &Situation) -> Vec<HostId> {
-        deal(&situation.map.topology, situation.free, situation.vms)
+    fn place(&mut self, situation: &Situation) -> Result<Vec<HostId>> {
+        Ok(deal(situation.topology(), situation.free, situation.vms))
     }
 }
 
@@ -37,8 +37,8 @@ pub fn deal(topology: &Topology, free: &[u32], count: usize) -> Vec<HostId> {
 pub struct Random(pub Stream);
 
 impl VmPlacer for Random {
-    fn place(&mut self, situation: &Situation) -> Vec<HostId> {
-        scatter(situation.free, situation.vms, &mut self.0)
+    fn place(&mut self, situation: &Situation) -> Result<Vec<HostId>> {
+        Ok(scatter(situation.free, situation.vms, &mut self.0))
     }
 }
 

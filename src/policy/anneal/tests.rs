@@ -91,7 +91,7 @@ fn finds_the_exhaustive_optimum_of_small_cases() {
         let all: Vec<_> = all.filter(|hosts| fits(hosts)).collect();
         for cost in COSTS {
             let least = all.iter().map(|hosts| case.cost(cost, None, hosts)).fold(f64::MAX, f64::min);
-            let found = anneal(Settings { cost, ..Settings::default() }, seed).place(&case.situation());
+            let found = anneal(Settings { cost, ..Settings::default() }, seed).place(&case.situation()).unwrap();
             assert!(fits(&found));
             let found = case.cost(cost, None, &found);
             assert!(found - least <= 1e-9 * least.abs(), "seed {seed}, {cost:?}: {found}, not {least}");
@@ -116,8 +116,8 @@ fn only_the_group_move_leaves_a_rack_for_a_better_one() {
     let home: Vec<HostId> = (0..10).map(HostId::new).collect();
     for seed in 0..10 {
         let alone = Settings { group_moves: 0.0, ..Settings::default() };
-        assert!(anneal(alone, seed).improve(&case.situation(), &home).is_none());
-        let proposal = anneal(Settings::default(), seed).improve(&case.situation(), &home).unwrap();
+        assert!(anneal(alone, seed).improve(&case.situation(), &home).unwrap().is_none());
+        let proposal = anneal(Settings::default(), seed).improve(&case.situation(), &home).unwrap().unwrap();
         assert!(proposal.hosts.iter().all(|host| host.index() >= 10) && proposal.gain() > 0.79);
     }
 }
@@ -126,7 +126,7 @@ fn only_the_group_move_leaves_a_rack_for_a_better_one() {
 fn where_all_links_are_alike_it_takes_the_fewest_racks_and_pods() {
     let case = Case::new(Map::for_test(4, 6, 2), all_to_all(10, 1000.0), |_| 1.0);
     let pods = (0..20).map(|seed| {
-        let hosts = anneal(Settings::default(), seed).place(&case.situation());
+        let hosts = anneal(Settings::default(), seed).place(&case.situation()).unwrap();
         let mut racks: Vec<usize> = hosts.iter().map(|host| host.index() / 2).collect();
         racks.sort_unstable();
         racks.dedup();
@@ -142,7 +142,7 @@ fn moves_no_vm_that_need_not() {
     let mut case = Case::new(Map::for_test(1, 4, 2), all_to_all(5, 1000.0), share);
     case.free[..5].fill(0);
     let home: Vec<HostId> = (0..5).map(HostId::new).collect();
-    let proposal = anneal(Settings::default(), 1).improve(&case.situation(), &home).unwrap();
+    let proposal = anneal(Settings::default(), 1).improve(&case.situation(), &home).unwrap().unwrap();
     assert!(proposal.hosts[..4] == home[..4] && proposal.hosts[4].index() >= 6, "{proposal:?}");
 }
 

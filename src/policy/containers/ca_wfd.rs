@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::ContainerPlacer;
+use super::ClusterPlacer;
 use super::counts::Counts;
 use super::packing::Packing;
 use crate::model::Result;
@@ -26,7 +26,7 @@ impl CaWfd {
     }
 }
 
-impl ContainerPlacer for CaWfd {
+impl ClusterPlacer for CaWfd {
     fn place(&mut self, cluster: &Cluster) -> Result<Placement> {
         let mut packing = Packing::new(cluster)?;
         let candidates = self.candidates.unwrap_or((cluster.machines.len() / 2).clamp(2, 200));

@@ -14,18 +14,20 @@ mod repair;
 mod sbp;
 mod score;
 mod simple;
+mod stowage;
 #[cfg(test)]
 mod tests;
 
 pub use migration::Move;
 pub use score::{Assessment, LinkUse, Load, Scores, Spread, shares};
+pub use stowage::{Container, ContainerPlacer, Node, ServiceTraffic, Stowage, Stowing};
 
 use super::{NoSettings, Registry, Slot};
 use crate::model::{Error, Result};
 use crate::workload::cluster::{Cluster, Placement};
 
 /// Chooses a node for every container, within the cluster's constraints.
-pub trait ContainerPlacer {
+pub trait ClusterPlacer {
     fn place(&mut self, cluster: &Cluster) -> Result<Placement>;
 
     /// A placement to move towards from `current`. A plan follows it for as long as `max_moves` last.
@@ -39,32 +41,31 @@ pub trait ContainerPlacer {
     }
 }
 
-impl Slot for dyn ContainerPlacer {
+impl Slot for dyn ClusterPlacer {
     const KEY: &str = "placer";
     const ROLE: &str = "placer of containers";
 }
 
 pub fn register(registry: &mut Registry) {
-    registry.add::<dyn ContainerPlacer, _>("given", "Keeps the current placement", |_: NoSettings, _| {
+    registry.add::<dyn ClusterPlacer, _>("given", "Keeps the current placement", |_: NoSettings, _| {
         Ok(Box::new(simple::Given))
     });
-    registry.add::<dyn ContainerPlacer, _>("random", "Any machine that has room", |_: NoSettings, context| {
+    registry.add::<dyn ClusterPlacer, _>("random", "Any machine that has room", |_: NoSettings, context| {
         Ok(Box::new(simple::Random(context.random("random"))))
     });
     let summary = "Hot, warm and cold blocks of each application, mixed by what they need";
-    registry.add::<dyn ContainerPlacer, _>("blender", summary, |placer: blender::Blender, _| Ok(Box::new(placer)));
+    registry.add::<dyn ClusterPlacer, _>("blender", summary, |placer: blender::Blender, _| Ok(Box::new(placer)));
     let summary = "Whole applications, first fit, halved where they do not fit";
-    registry.add::<dyn ContainerPlacer, _>("sbp", summary, |_: NoSettings, _| Ok(Box::new(sbp::Sbp)));
+    registry.add::<dyn ClusterPlacer, _>("sbp", summary, |_: NoSettings, _| Ok(Box::new(sbp::Sbp)));
     let summary = "Of the emptiest machines, the one with the most of the same application";
-    registry
-        .add::<dyn ContainerPlacer, _>("ca-wfd", summary, |settings, _| Ok(Box::new(ca_wfd::CaWfd::new(settings)?)));
+    registry.add::<dyn ClusterPlacer, _>("ca-wfd", summary, |settings, _| Ok(Box::new(ca_wfd::CaWfd::new(settings)?)));
     let summary = "Partitions the traffic graph and anneals it, keeping links under their rates";
-    registry.add::<dyn ContainerPlacer, _>("affinity", summary, |settings, context| {
+    registry.add::<dyn ClusterPlacer, _>("affinity", summary, |settings, context| {
         Ok(Box::new(affinity::Affinity::new(settings, context.random("affinity"))?))
     });
 }
 
-impl dyn ContainerPlacer {
+impl dyn ClusterPlacer {
     /// A checked placement, which leaves as many replicas where they are as their being alike allows.
     pub fn propose(&mut self, cluster: &Cluster) -> Result<Placement> {
         if self.is_passive() {

@@ -1,13 +1,13 @@
 //! SBP (Li, Wu and others, INFOCOM 2014), rebuilt from the Blender paper's description of it.
 
 use super::packing::Packing;
-use super::{Assessment, ContainerPlacer};
+use super::{Assessment, ClusterPlacer};
 use crate::model::Result;
 use crate::workload::cluster::{Cluster, Placement};
 
 pub struct Sbp;
 
-impl ContainerPlacer for Sbp {
+impl ClusterPlacer for Sbp {
     /// The description does not say how replicas are divided, so it gets the better of the two plain ways.
     fn place(&mut self, cluster: &Cluster) -> Result<Placement> {
         let by_service = first_fit(cluster, |_| ())?;

@@ -3,7 +3,7 @@
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 
-use super::ContainerPlacer;
+use super::ClusterPlacer;
 use super::packing::Packing;
 use crate::model::Result;
 use crate::model::random::Stream;
@@ -11,7 +11,7 @@ use crate::workload::cluster::{Cluster, Placement};
 
 pub struct Given;
 
-impl ContainerPlacer for Given {
+impl ClusterPlacer for Given {
     fn place(&mut self, cluster: &Cluster) -> Result<Placement> {
         super::current(cluster).cloned()
     }
@@ -33,7 +33,7 @@ impl Packing<'_> {
     }
 }
 
-impl ContainerPlacer for Random {
+impl ClusterPlacer for Random {
     fn place(&mut self, cluster: &Cluster) -> Result<Placement> {
         let mut packing = Packing::new(cluster)?;
         for container in packing.largest_first() {

@@ -40,7 +40,7 @@ fn lists(
     format!("machines = [{machines}]\nservices = [{services}]\ntraffic = [{traffic}]\n{keys}")
 }
 
-fn placer(name: &str, seed: u64) -> Box<dyn ContainerPlacer> {
+fn placer(name: &str, seed: u64) -> Box<dyn ClusterPlacer> {
     let topology = Arc::new(crate::topology::from_toml("kind = 'switch'\nhosts = 1\nrate = '1Gbit/s'").unwrap());
     let settings = if name == "affinity" { "effort = 0.05" } else { "" };
     Registry::default()

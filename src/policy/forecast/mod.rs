@@ -18,20 +18,31 @@ use crate::model::{Error, Result};
 pub const LAST: &str = "last";
 
 /// Learns from the metrics of one host as they come. Each is a share, from 0 to 1.
+///
+/// In a run the metrics are those of [`Resource`](super::Resource), in its order. `rackem forecast` gives one.
 pub trait Forecaster {
-    /// Every step has the same metrics in the same order.
+    /// Takes the next step. Every step has the same metrics in the same order.
     fn observe(&mut self, metrics: &[f64]);
 
-    /// The metrics `steps` steps after the last that was observed, of which there must be one.
+    /// Puts in `into` the metrics `steps` steps after the last that was observed, of which there is at least one.
+    ///
+    /// A forecast is cut to the range from 0 to 1, and NaN stands for no change.
     fn forecast(&self, steps: usize, into: &mut [f64]);
 
     /// Whether it fits a model, and so may do better than the last value.
-    fn learns(&self) -> bool;
+    fn learns(&self) -> bool {
+        true
+    }
 
-    fn save(&self) -> Result<Value>;
+    /// What it has learned, for `rackem forecast --save`.
+    fn save(&self) -> Result<Value> {
+        Err(Error::input("this forecaster cannot save what it has learned"))
+    }
 
     /// Carries on from what [`Forecaster::save`] returned, settings included.
-    fn restore(&mut self, state: Value) -> Result<()>;
+    fn restore(&mut self, _state: Value) -> Result<()> {
+        Err(Error::input("this forecaster cannot carry on from a saved state"))
+    }
 }
 
 impl Slot for dyn Forecaster {

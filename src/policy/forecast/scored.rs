@@ -71,8 +71,17 @@ impl Scored {
             }
         }
         self.forecaster.observe(metrics);
-        self.forecaster.forecast(self.horizon, forecast);
+        self.forecast(metrics, self.horizon, forecast);
         self.pending.extend(metrics.iter().copied().zip(forecast.iter().copied()));
+    }
+
+    /// The forecast `steps` steps after the last `metrics`, as shares whatever the forecaster says.
+    pub fn forecast(&self, metrics: &[f64], steps: usize, into: &mut [f64]) {
+        into.copy_from_slice(metrics);
+        self.forecaster.forecast(steps, into);
+        for (forecast, &last) in into.iter_mut().zip(metrics) {
+            *forecast = if forecast.is_nan() { last } else { forecast.clamp(0.0, 1.0) };
+        }
     }
 
     /// Steps are missing here, so no forecast made so far can be scored.

@@ -13,7 +13,7 @@ use super::balance::Balance;
 use super::graph::{self, Vertex};
 use super::ledger::Ledger;
 use super::packing::Packing;
-use super::{ContainerPlacer, migration};
+use super::{ClusterPlacer, migration};
 use crate::model::Result;
 use crate::model::random::Stream;
 use crate::model::settings::require;
@@ -78,7 +78,7 @@ impl Affinity {
     }
 }
 
-impl ContainerPlacer for Affinity {
+impl ClusterPlacer for Affinity {
     fn place(&mut self, cluster: &Cluster) -> Result<Placement> {
         let graph = graph::of(cluster);
         let small =

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use self::blocks::Refiner;
 use self::iterate::Iterate;
 use super::packing::Packing;
-use super::{ContainerPlacer, graph};
+use super::{ClusterPlacer, graph};
 use crate::model::Result;
 use crate::workload::cluster::{Cluster, Placement};
 
@@ -25,7 +25,7 @@ pub struct Blender {
 /// The containers of a block, in the order of their sequence.
 type Block = Vec<usize>;
 
-impl ContainerPlacer for Blender {
+impl ClusterPlacer for Blender {
     fn place(&mut self, cluster: &Cluster) -> Result<Placement> {
         let mut iterate = Iterate::new(Packing::new(cluster)?, self.same_rack);
         let [hot, warm, cold] = blocks(&iterate.packing);
