@@ -28,7 +28,7 @@ pub struct Engine<'a> {
 
 impl<'a> Engine<'a> {
     pub fn new(experiment: &'a Experiment) -> Result<Self> {
-        let mut notes = experiment.topology.notes().to_vec();
+        let mut notes = [experiment.topology.notes(), &experiment.hosts.notes].concat();
         let mut drivers = Vec::new();
         let (mut tasks, steering) = (tasks::Shared::default(), steering(experiment)?);
         for workload in &experiment.workloads {

@@ -41,6 +41,7 @@ impl Quantity for Time {
             "sec" => Some(1e12),
             "min" => Some(60e12),
             "h" => Some(3600e12),
+            "d" => Some(86_400e12),
             _ => listed::<Self>(unit),
         }
     }

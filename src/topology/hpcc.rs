@@ -1,4 +1,4 @@
-//! Topology files of the HPCC simulator: three counts, the switches' numbers, and then a link on each line.
+//! Topology files of the HPCC simulator and its descendants: some counts, the switches' numbers, and then a link on each line.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -8,10 +8,12 @@ use super::builder::Builder;
 use super::link_keys::{LinkKeys, with_link_keys};
 use crate::model::limits::{self, MAX_CABLES};
 use crate::model::text::{Document, Field, Line};
-use crate::model::{NodeId, Result};
+use crate::model::{NodeId, Rate, Result};
 
 const HEADER_FORM: &str = "NODES SWITCHES LINKS";
 const LINK_FORM: &str = "NODE NODE RATE DELAY ERROR_RATE";
+/// ns-3 takes a bare rate for bit/s. One below this was surely meant in another unit.
+const LEAST_BARE_RATE: Rate = Rate::from_bits_per_sec(1e6);
 
 with_link_keys! {
     pub layer Hpcc {
@@ -25,11 +27,8 @@ impl Hpcc {
         let keys = self.link_keys()?;
         let document = Document::read(&self.path).map_err(|error| error.at_key("path"))?;
         let mut lines = document.lines_below_title();
-        let mut header = lines.next().ok_or_else(|| document.error(format_args!("no line is `{HEADER_FORM}`")))?;
-        let mut count = |name| header.word(name)?.whole();
-        let (node_count, switch_count, link_count) =
-            (count("node count")?, count("switch count")?, count("link count")?);
-        header.end(HEADER_FORM)?;
+        let header = lines.next().ok_or_else(|| document.error(format_args!("no line is `{HEADER_FORM}`")))?;
+        let Counts { nodes: node_count, switches: switch_count, nvswitches, links: link_count } = Counts::read(header)?;
         if switch_count >= node_count {
             return Err(header.error("there must be more nodes than switches"));
         }
@@ -45,8 +44,47 @@ impl Hpcc {
         links.into_iter().try_for_each(|line| add_link(&mut builder, line, &nodes, keys))?;
         let mut topology = builder.finish(|_| 0);
         topology.directory.keeps_numbers = true;
+        if nvswitches > 0 {
+            let remark = "NVSwitches are ordinary switches here, so GPUs that also share another switch use both";
+            topology.notes.push(document.remark(remark));
+        }
         topology.notes.extend(document.surplus(lines, link_count, "links"));
         Ok(topology)
+    }
+}
+
+struct Counts {
+    nodes: u64,
+    /// The NVSwitches included.
+    switches: u64,
+    nvswitches: u64,
+    links: u64,
+}
+
+impl Counts {
+    /// HPCC has three counts. PowerTCP adds its ToRs, and Reverie two rates after that. SimAI has five and a kind of GPU.
+    fn read(mut line: Line) -> Result<Self> {
+        let words = Vec::from_iter(line.words());
+        let has_gpus = words.len() == 5 || (words.len() == 6 && words[5].text().starts_with(char::is_alphabetic));
+        let mut count = |name| line.word(name)?.whole();
+        let nodes = count("node count")?;
+        let nvswitches = if has_gpus { count("GPUs of a server").and(count("NVSwitch count"))? } else { 0 };
+        let switches = count("switch count")?.saturating_add(nvswitches);
+        if !has_gpus && matches!(words.len(), 4 | 6) {
+            count("ToR count")?;
+        }
+        let links = count("link count")?;
+        if words.len() != 6 {
+            line.end(HEADER_FORM)?;
+        }
+        Ok(Self { nodes, switches, nvswitches, links })
+    }
+}
+
+fn rate(field: Field) -> Result<Rate> {
+    match field.rate(Rate::from_bits_per_sec(1.0))? {
+        rate if rate.bits_per_sec() >= LEAST_BARE_RATE.bits_per_sec() => Ok(rate),
+        _ => field.parse(str::parse),
     }
 }
 
@@ -95,7 +133,7 @@ fn add_link(builder: &mut Builder, mut line: Line, nodes: &[NodeId], keys: LinkK
     let mut end = |name| line.word(name).and_then(|field| node_number(field, nodes.len() as u64));
     let (a, b) = (nodes[end("first node")?], nodes[end("second node")?]);
     let own = LinkKeys {
-        rate: Some(line.word("rate")?.parse(str::parse)?),
+        rate: Some(rate(line.word("rate")?)?),
         delay: Some(line.word("delay")?.parse(str::parse)?),
         loss: Some(line.word("error rate")?.number()?),
         ..LinkKeys::default()
@@ -120,6 +158,14 @@ mod tests {
         let link = star.link(star.find_link("h2", "s0").unwrap());
         assert_eq!(format!("{} {} {}", link.rate, link.delay, link.loss), "25Gbit/s 1us 0.01");
         assert!(star.notes()[0].ends_with("declares 3 links, so 1 more from line 6 on are not used"));
+    }
+
+    #[test]
+    fn the_headers_of_its_descendants_give_the_same_network() {
+        for header in ["4 1 1 3", "4 1 1 3 25000000000 25000000000", "4 3 1 0 3 H100", "4 3 0 1 3"] {
+            let star = from_file(STAR.replace("4 1 3", header), "kind = 'hpcc'").unwrap();
+            assert_eq!((star.host_count(), star.links().len()), (3, 6), "{header}");
+        }
     }
 
     #[test]

@@ -44,7 +44,7 @@ kinds! {
         "custom" => Custom(custom::Custom),
         /// Each cloud region is a rack, and a file of measurements gives the links between all pairs of them.
         "regions" => Regions(regions::Regions),
-        /// The network comes from a topology file of the HPCC simulator.
+        /// The network comes from a topology file of the HPCC, ns3-rdma, ConWeave, PowerTCP or SimAI simulator.
         "hpcc" => Hpcc(hpcc::Hpcc),
         /// The network comes from a `.topo` file of htsim.
         "htsim" => Htsim(htsim::Htsim),

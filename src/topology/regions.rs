@@ -64,7 +64,7 @@ impl Regions {
         if mesh.names.is_empty() {
             return Err(table.document().error("the file has no rows"));
         }
-        Ok((mesh, table.unused_columns().collect()))
+        Ok((mesh, table.notes()))
     }
 }
 

@@ -36,6 +36,8 @@ pub struct Settings {
     size: Option<Distribution<Bytes>>,
     /// This names a file with a distribution of sizes, in place of `size`.
     path: Option<PathBuf>,
+    /// A size in that file counts this much. The default is 1B; pFabric's files count packets of 1460B.
+    size_unit: Option<Bytes>,
     /// The sizes of a coflow's flows are lognormal with this coefficient of variation. For w flows it cannot pass √(w −
     /// 1).
     #[serde(default = "no_skew")]
@@ -85,7 +87,8 @@ impl Source for Settings {
         let Self { load, start, count, duration, .. } = *self;
         let hosts = context.peers(&self.hosts)?;
         let (widths, widest) = self.widths(hosts.len())?;
-        let sizes = Sampler::of_sizes(self.size.as_ref(), self.path.as_deref())?.unwrap_or(DEFAULT_SIZES);
+        let sizes = Sampler::of_sizes(self.size.as_ref(), self.path.as_deref(), self.size_unit, context.notes)?
+            .unwrap_or(DEFAULT_SIZES);
         let (skews, weights) = (sampler(&self.skew, 0.0, "skew")?, sampler(&self.weight, f64::MIN_POSITIVE, "weight")?);
         let mean_size = sizes.mean();
         let times = Pace { load, start, count, duration, burstiness: None }.process(

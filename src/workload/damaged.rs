@@ -73,7 +73,7 @@ proptest! {
     #![proptest_config(ProptestConfig { cases: 1500, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
     #[test]
-    fn a_coflow_trace(bytes in damaged(TRACE)) {
+    fn a_coflow_trace(bytes in prop_oneof![damaged(TRACE), damaged("0 250 2 2 1 3 5 4 4 5 1\n1 9 1 1 1 6 7 2.5\n")]) {
         read::<trace::Settings>("t.txt", &bytes, "");
     }
 
@@ -98,8 +98,18 @@ proptest! {
     }
 
     #[test]
+    fn an_ns3_rdma_flow_file(bytes in damaged("2\n2 1 3 2000 2.5 9\n3 1 3 1000 2 9.5\n")) {
+        read::<flows::Settings>("f.txt", &bytes, "format = 'ns3-rdma'");
+    }
+
+    #[test]
     fn a_distribution(bytes in damaged("0 0\n100 10\n100 50\n2000 97.5\n30000 100\n")) {
         read::<poisson::Settings>("d.txt", &bytes, "load = 0.5\ncount = 20");
+    }
+
+    #[test]
+    fn a_distribution_in_packets(bytes in prop_oneof![damaged("4 1 0\n20 1 0.5\n99 1 1\n"), damaged("5\n1 0.5\n9 1\n")]) {
+        read::<poisson::Settings>("d.txt", &bytes, "load = 0.5\ncount = 20\nsize_unit = '1460B'");
     }
 
     #[test]

@@ -8,13 +8,13 @@ use rand::RngExt;
 use rand_distr::{Exp1, StandardNormal};
 use schemars::JsonSchema;
 use serde::de::value::MapAccessDeserializer;
-use serde::de::{self, IntoDeserializer};
+use serde::de::{self, DeserializeOwned, IntoDeserializer};
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::empirical::Empirical;
 use crate::model::limits::MAX_SIZE;
 use crate::model::random::Stream;
-use crate::model::settings::{require, require_positive};
+use crate::model::settings::{self, require, require_positive};
 use crate::model::text::Document;
 use crate::model::{Bytes, Error, Result};
 
@@ -83,14 +83,21 @@ impl<T: Copy> Distribution<T> {
 }
 
 impl Sampler {
-    /// Sizes from the key `size` or from the file at the key `path`.
-    pub fn of_sizes(size: Option<&Distribution<Bytes>>, path: Option<&Path>) -> Result<Option<Self>> {
+    /// Sizes from the key `size` or from the file at the key `path`, which counts in the key `size_unit`.
+    pub fn of_sizes(
+        size: Option<&Distribution<Bytes>>,
+        path: Option<&Path>,
+        unit: Option<Bytes>,
+        notes: &mut Vec<String>,
+    ) -> Result<Option<Self>> {
+        require(unit.is_none() || path.is_some(), "size_unit", "applies only to the file at `path`")?;
+        require(unit != Some(Bytes::ZERO), "size_unit", "must be at least 1B")?;
         match (size, path) {
             (Some(_), Some(_)) => Err(Error::input("give either `size` or `path`, not both").at_key("size")),
             (Some(size), None) => size.sampler(Bytes::as_f64, 1.0).map(Some).map_err(|error| error.at_key("size")),
             (None, Some(path)) => {
                 let document = Document::read(path).map_err(|error| error.at_key("path"))?;
-                Ok(Some(Self::Measured(Empirical::read(&document)?)))
+                Ok(Some(Self::Measured(Empirical::read(&document, unit, notes)?)))
             }
             (None, None) => Ok(None),
         }
@@ -162,7 +169,7 @@ pub fn whole_bytes(amount: f64) -> Bytes {
 
 struct DistributionVisitor<T>(PhantomData<T>);
 
-impl<'de, T: Deserialize<'de>> de::Visitor<'de> for DistributionVisitor<T> {
+impl<'de, T: DeserializeOwned> de::Visitor<'de> for DistributionVisitor<T> {
     type Value = Distribution<T>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -170,7 +177,7 @@ impl<'de, T: Deserialize<'de>> de::Visitor<'de> for DistributionVisitor<T> {
     }
 
     fn visit_str<E: de::Error>(self, value: &str) -> Result<Self::Value, E> {
-        T::deserialize(value.into_deserializer()).map(Distribution::Fixed)
+        settings::read(value).map(Distribution::Fixed).map_err(E::custom)
     }
 
     fn visit_i64<E: de::Error>(self, value: i64) -> Result<Self::Value, E> {
@@ -187,7 +194,7 @@ impl<'de, T: Deserialize<'de>> de::Visitor<'de> for DistributionVisitor<T> {
 }
 
 /// By hand, because `untagged` would replace every error with one that names no cause.
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for Distribution<T> {
+impl<'de, T: DeserializeOwned> Deserialize<'de> for Distribution<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_any(DistributionVisitor(PhantomData))
     }
@@ -196,7 +203,7 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Distribution<T> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{random, settings};
+    use crate::model::random;
 
     fn sampler(text: &str) -> Result<Sampler> {
         settings::read::<Distribution<Bytes>>(text.parse::<toml::Value>().unwrap())?.sampler(Bytes::as_f64, 1.0)

@@ -104,7 +104,7 @@ impl Pairs {
             cells.push(([groups.len(), groups.len() + 1], row.get("weight")?.non_negative()?));
             groups.extend([select(row.get("src")?)?, select(row.get("dst")?)?]);
         }
-        context.notes.extend(table.unused_columns());
+        context.notes.extend(table.notes());
         Self::weighted(groups, cells).map_err(|error| error.in_file(path))
     }
 

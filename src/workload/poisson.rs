@@ -28,6 +28,8 @@ pub struct Settings {
     size: Option<Distribution<Bytes>>,
     /// This names a file with a distribution of sizes, in place of `size`.
     path: Option<PathBuf>,
+    /// A size in that file counts this much. The default is 1B; pFabric's files count packets of 1460B.
+    size_unit: Option<Bytes>,
     /// This chooses who sends to whom, and is `uniform` if left out. It may also be a square matrix of weights, with a
     /// row for each sending host or each sending rack.
     pattern: Option<Pattern>,
@@ -50,7 +52,7 @@ impl Source for Settings {
     fn open(&self, context: &mut Context) -> Result<Box<dyn Arrivals>> {
         let Self { load, start, count, duration, burstiness, .. } = *self;
         let hosts = context.peers(&self.hosts)?;
-        let sizes = Sampler::of_sizes(self.size.as_ref(), self.path.as_deref())?;
+        let sizes = Sampler::of_sizes(self.size.as_ref(), self.path.as_deref(), self.size_unit, context.notes)?;
         let sizes = sizes.ok_or_else(|| Error::input("the key `size` or `path` is missing"))?;
         let pairs = match (&self.pattern, &self.pattern_path) {
             (Some(_), Some(_)) => {

@@ -140,7 +140,7 @@ impl Settings {
         if pairs.is_empty() {
             return Err(table.document().error("no pair of VMs has any bytes to send"));
         }
-        context.notes.extend(table.unused_columns());
+        context.notes.extend(table.notes());
         Ok(Matrix { vms: self.count.unwrap_or(named), pairs })
     }
 
@@ -151,8 +151,12 @@ impl Settings {
                 .error(format_args!("VM {src} sends to itself"))
                 .with_help("leave the row out, or give it 0 bytes"));
         }
-        let top_rate = row.optional("top_rate_bps").map(rate).transpose()?.or(self.top_rate);
-        Ok(Pair { src, dst, size, top_rate, stage: row.optional("stage").map_or(Ok(0), Field::whole)? })
+        let top_rate = row
+            .assuming("top_rate_bps", "the workload's `top_rate`, or else no limit")
+            .map(rate)
+            .transpose()?
+            .or(self.top_rate);
+        Ok(Pair { src, dst, size, top_rate, stage: row.assuming("stage", "0").map_or(Ok(0), Field::whole)? })
     }
 
     fn vm(&self, field: Field) -> Result<usize> {

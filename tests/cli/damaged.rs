@@ -25,6 +25,7 @@ const MATRIX: &str = "src,dst,bytes,top_rate_bps,stage\n0,1,4MB,,0\n1,2,5000,200
 const SERIES: &str = "timestamp,value\n2014-02-14 14:27:00,51.8\n2014-02-14 14:32:00,74.5\n2014-02-14 14:37:00,41.2\n\
     2014-02-14 14:42:00,88.5\n2014-02-14 14:47:00,46.7\n";
 const USAGE: &str = "m_1,300,41,92,,,43.04,33.08,5\nm_1,600,-1,92,,,43.04,33.08,5\nm_1,900,74,92,,,43.05,33.08,5\n";
+const SAVED: &str = "Date;Time;CPU [%]\n24.04.2014;2:27 PM;51,8\n24.04.2014;14:32+02:00;74,5\n2 May 14;14:37;41%\n";
 const TIMES: &str = "id,src,dst,bytes,fct_s\n0,h1,h0,1e6,0.5\n,h2,h0,1e6,0.25\n";
 const CLUSTER: &str = "machines = 'machines.csv'\nservices = 'services.csv'\ntraffic = 'traffic.csv'\n\
     rate = '10Gbit/s'\n[constraints]\nmax_use = 0.9\nmin_racks = 2\n";
@@ -87,7 +88,7 @@ proptest! {
     }
 
     #[test]
-    fn a_series(bytes in prop_oneof![damaged(SERIES), damaged(USAGE)]) {
+    fn a_series(bytes in prop_oneof![damaged(SERIES), damaged(USAGE), damaged(SAVED)]) {
         feed("series.csv", &bytes, &["forecast", "series.csv", "--model", "last"]);
     }
 

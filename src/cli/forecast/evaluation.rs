@@ -24,7 +24,7 @@ pub struct Evaluation {
     scores: Scores,
     series: Vec<Part>,
     /// What was left out or assumed.
-    notes: Vec<String>,
+    pub notes: Vec<String>,
 }
 
 #[derive(Serialize)]

@@ -10,6 +10,7 @@ use self::state::States;
 use super::common;
 use crate::model::source::Source;
 use crate::model::text::Document;
+use crate::model::text::date::DateOrder;
 use crate::model::{Error, Result, Time, settings};
 use crate::policy::forecast::{Forecaster, check_horizon};
 use crate::policy::{Context, Registry, Resource};
@@ -21,10 +22,10 @@ use crate::workload::series::{self, Series};
     Examples:\n  rackem forecast ec2_cpu_*.csv --model arima --horizon 5\n  \
     rackem forecast machine_usage.csv --model sliding-hmm --series m_1934..m_1939 --from 48h")]
 pub struct Args {
-    /// NAB files, Alibaba's machine_usage, or tables of time,value
+    /// Tables of times and values, such as NAB's, Bitbrains' or Azure's, or Alibaba's machine_usage
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// The forecaster: last, arima, hmm or sliding-hmm
+    /// The forecaster, such as last, arima, hmm or sliding-hmm
     #[arg(long, value_name = "NAME")]
     model: String,
     /// How many steps ahead to forecast
@@ -42,6 +43,15 @@ pub struct Args {
     /// Average the values over steps of this length [default: the file's own; 5min for Alibaba]
     #[arg(long, value_name = "TIME")]
     step: Option<Time>,
+    /// The column of values, by its heading or its number from 1 [default: `value`, or the only one]
+    #[arg(long, value_name = "NAME", conflicts_with = "resource")]
+    column: Option<String>,
+    /// What times count where they are numbers, such as 1ms, or 1d for a spreadsheet's dates [default: as the heading says, or 1s]
+    #[arg(long, value_name = "TIME")]
+    time_unit: Option<Time>,
+    /// The order of a date such as 02/04/2014, where the file does not settle it
+    #[arg(long, value_name = "ORDER")]
+    date_order: Option<DateOrder>,
     /// The column of an Alibaba file: cpu, memory or disk
     #[arg(long, value_name = "NAME", default_value = "cpu")]
     resource: String,
@@ -75,7 +85,7 @@ impl Args {
         let restored = self.restore.as_deref().map(|path| States::read(path, &self.model)).transpose()?;
         let (mut evaluation, mut learned) =
             (Evaluation::new(&self.model, self.horizon), restored.clone().unwrap_or_else(|| States::new(&self.model)));
-        for series in self.read()? {
+        for series in self.read(&mut evaluation.notes)? {
             let mut forecaster = build()?;
             restored.iter().try_for_each(|states| forecaster.restore(states.of(&series.name)?))?;
             let forecaster = evaluation.add(&series, forecaster, restored.is_some());
@@ -88,16 +98,21 @@ impl Args {
         common::show(&evaluation, self.json)
     }
 
-    fn read(&self) -> Result<Vec<Series>> {
+    fn read(&self, notes: &mut Vec<String>) -> Result<Vec<Series>> {
         let resource: Resource = settings::read(self.resource.as_str()).map_err(|error| error.at_key("--resource"))?;
         let options = series::Options {
             resource,
             step: self.step,
             full_scale: self.full_scale,
             from: self.from.unwrap_or_default(),
+            column: self.column.clone(),
+            time_unit: self.time_unit,
+            date_order: self.date_order,
+            are_flags: true,
         };
-        options.check("--step", "--full-scale")?;
-        let mut all = self.files.iter().map(|file| series::read(file, options)).collect::<Result<Vec<_>>>()?.concat();
+        options.check()?;
+        let mut all =
+            self.files.iter().map(|file| series::read(file, &options, notes)).collect::<Result<Vec<_>>>()?.concat();
         if let Some(absent) = self.series.iter().find(|wanted| !all.iter().any(|series| selects(wanted, &series.name)))
         {
             return Err(

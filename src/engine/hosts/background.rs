@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::random::Stream;
 use crate::model::settings::{kinds, require, require_share};
+use crate::model::text::date::DateOrder;
 use crate::model::{Error, Result, Time};
 use crate::workload::jobs::{Resource, Shares};
 use crate::workload::series::{self, Series};
@@ -78,6 +79,14 @@ pub struct Replay {
     step: Option<Time>,
     /// This value stands for a full resource. If left out, it is judged from the file.
     full_scale: Option<f64>,
+    /// This is the heading of the column of values, or its number from 1 in quotes. The default is `value`, or the only
+    /// column beside the times.
+    column: Option<String>,
+    /// Times that are numbers count this much, such as 1d for a spreadsheet's dates. The default is what their heading
+    /// says, or else 1s.
+    time_unit: Option<Time>,
+    /// Dates such as 02/04/2014 are in this order. It is needed only where the file does not settle it.
+    date_order: Option<DateOrder>,
 }
 
 fn memory() -> Resource {
@@ -96,7 +105,7 @@ pub enum Background {
 }
 
 impl BackgroundSettings {
-    pub fn resolve(&self) -> Result<Background> {
+    pub fn resolve(&self, notes: &mut Vec<String>) -> Result<Background> {
         let require_long =
             |span: Time, key| require(span >= SHORTEST, key, format_args!("must be at least {SHORTEST}"));
         let require_range = |base: f64, level: f64| {
@@ -114,7 +123,7 @@ impl BackgroundSettings {
             }
             Self::Series(replay) => {
                 require_share(replay.base, "base")?;
-                let all = replay.read()?;
+                let all = replay.read(notes)?;
                 all.iter().try_for_each(|series| require_long(replay.step.unwrap_or(series.step), "step"))?;
                 Ok(Background::Series(replay.clone(), all))
             }
@@ -123,11 +132,19 @@ impl BackgroundSettings {
 }
 
 impl Replay {
-    fn read(&self) -> Result<Vec<Series>> {
-        let options =
-            series::Options { resource: self.resource, step: None, full_scale: self.full_scale, from: Time::ZERO };
-        options.check("step", "full_scale")?;
-        let mut all = series::read(&self.path, options).map_err(|error| error.at_key("path"))?;
+    fn read(&self, notes: &mut Vec<String>) -> Result<Vec<Series>> {
+        let options = series::Options {
+            resource: self.resource,
+            step: None,
+            full_scale: self.full_scale,
+            from: Time::ZERO,
+            column: self.column.clone(),
+            time_unit: self.time_unit,
+            date_order: self.date_order,
+            are_flags: false,
+        };
+        options.check()?;
+        let mut all = series::read(&self.path, &options, notes).map_err(|error| error.at_key("path"))?;
         all.retain(|series| !series.points.is_empty());
         if all.is_empty() { Err(Error::input("the file has no valid values").in_file(&self.path)) } else { Ok(all) }
     }

@@ -54,11 +54,15 @@ pub struct Host {
 }
 
 #[derive(Debug)]
-pub struct Hosts(Vec<Host>);
+pub struct Hosts {
+    all: Vec<Host>,
+    /// What had to be assumed of their backgrounds' files.
+    pub notes: Vec<String>,
+}
 
 impl Hosts {
     pub fn new(topology: &Topology) -> Self {
-        Self(vec![Host { slots: 1, ..Host::default() }; topology.host_count()])
+        Self { all: vec![Host { slots: 1, ..Host::default() }; topology.host_count()], notes: Vec::new() }
     }
 
     pub fn apply(&mut self, settings: &HostSettings, topology: &Topology) -> Result<()> {
@@ -66,10 +70,10 @@ impl Hosts {
         require(settings.memory != Some(Bytes::ZERO), "memory", "must be above zero")?;
         require(settings.disk_rate != Some(Rate::ZERO), "disk_rate", "must be above zero")?;
         settings.gflops.map_or(Ok(()), |gflops| require_positive(gflops, "gflops"))?;
-        let background = settings.background.as_ref().map(BackgroundSettings::resolve).transpose();
+        let background = settings.background.as_ref().map(|background| background.resolve(&mut self.notes)).transpose();
         let background = background.map_err(|error| error.at_key("background"))?.map(Arc::new);
         for id in settings.on.hosts(topology).map_err(|error| error.at_key("on"))? {
-            let host = &mut self.0[id.index()];
+            let host = &mut self.all[id.index()];
             *host = Host {
                 slots: settings.slots.unwrap_or(host.slots),
                 cores: settings.cpu.or(host.cores),
@@ -88,10 +92,10 @@ impl Hosts {
     }
 
     pub fn get(&self, host: HostId) -> &Host {
-        &self.0[host.index()]
+        &self.all[host.index()]
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (HostId, &Host)> {
-        self.0.iter().enumerate().map(|(index, host)| (HostId::new(index), host))
+        self.all.iter().enumerate().map(|(index, host)| (HostId::new(index), host))
     }
 }

@@ -104,7 +104,15 @@ impl<'a> Field<'a> {
         if rate.bits_per_sec() <= 1e18 { Ok(rate) } else { Err(self.error("is too large")) }
     }
 
-    fn has_unit(self) -> bool {
+    /// Any finite number, and whether it ends in a percent sign.
+    pub fn number_or_percent(self) -> Result<(f64, bool)> {
+        match self.text.strip_suffix('%') {
+            Some(text) => Ok((Self { text: text.trim_end(), ..self }.number()?, true)),
+            None => Ok((self.number()?, false)),
+        }
+    }
+
+    pub fn has_unit(self) -> bool {
         self.text.ends_with(char::is_alphabetic)
     }
 }

@@ -1,5 +1,7 @@
 //! Finds a table's header, its delimiter and the meaning of its columns.
 
+use std::ops::Range;
+
 use super::{Document, excerpt};
 use crate::model::{Error, Result, nearest};
 
@@ -39,7 +41,7 @@ pub fn first_lines(document: &Document) -> impl Iterator<Item = (usize, usize, &
 }
 
 /// `Start (s)` and `start_s` are the same heading.
-fn normal(heading: &str) -> String {
+pub fn normal(heading: &str) -> String {
     let words = heading.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
     words.collect::<Vec<_>>().join("_").to_lowercase()
 }
@@ -87,6 +89,62 @@ pub fn find(document: &Document, required: &[&str], optional: &[&str]) -> Result
         }
     };
     Err(error.with_help(format!("the header needs the columns {}", wanted.join(", "))))
+}
+
+/// See [`Table::of_any_columns`](super::Table::of_any_columns).
+pub fn discover(document: &Document, is_expected: impl Fn(&str) -> bool) -> Result<Layout> {
+    // Beside a semicolon or a tab, a comma is a decimal mark.
+    let split = |(_, start, line): (usize, usize, &str)| {
+        let splits =
+            b";\t,".iter().map(|&delimiter| (delimiter, reader(line, delimiter).into_records().flatten().next()));
+        let (delimiter, width) =
+            splits.filter_map(|(delimiter, record)| Some((delimiter, record?.len()))).find(|split| split.1 > 1)?;
+        Some(Split { bytes: start..start + line.len(), delimiter, width, cells: cells(line, delimiter) })
+    };
+    let lines: Vec<Split> = first_lines(document).filter_map(split).filter(|line| !line.cells.is_empty()).collect();
+    let is_header = |line: &&Split| line.cells.len() > 1 && !line.has_numbers();
+    let first_row = (0..lines.len()).find(|&at| lines[at..].iter().take(2).all(Split::has_numbers));
+    let expected = lines
+        .iter()
+        .zip(lines.iter().skip(1))
+        .find(|(line, next)| is_header(line) && line.cells.iter().any(|cell| is_expected(cell)) && next.has_numbers());
+    let numbered = |position: usize| format!("column {}", position + 1);
+    let above_rows = || {
+        let (above, rows) = lines.split_at(first_row?);
+        above.last().filter(|line| is_header(line) && line.cells.len() >= rows[0].cells.len())
+    };
+    match (expected.map(|(line, _)| line).or_else(above_rows), first_row.map(|at| &lines[at])) {
+        (Some(Split { bytes, delimiter, cells, .. }), _) => {
+            let name = |(cell, position): (&String, _)| if cell.is_empty() { numbered(position) } else { cell.clone() };
+            let names = cells.iter().zip(0..).map(name).collect();
+            Ok(Layout { delimiter: *delimiter, start: bytes.end, written: cells.clone(), names })
+        }
+        (None, Some(Split { bytes, delimiter, width, .. })) => {
+            let names = (0..*width).map(numbered).collect();
+            Ok(Layout { delimiter: *delimiter, start: bytes.start, written: Vec::new(), names })
+        }
+        (None, None) if document.text.trim().is_empty() => Err(document.error("the file is empty")),
+        (None, None) => Err(document.error("the file has no rows of numbers between commas, semicolons or tabs")),
+    }
+}
+
+/// A line of several cells.
+struct Split {
+    bytes: Range<usize>,
+    delimiter: u8,
+    /// With the empty cells at its end, which `cells` lacks.
+    width: usize,
+    cells: Vec<String>,
+}
+
+impl Split {
+    /// A date in digits counts as one, and a heading such as `5min` does not.
+    fn has_numbers(&self) -> bool {
+        let has_word = |cell: &str| cell.as_bytes().windows(2).any(|pair| pair.iter().all(u8::is_ascii_alphabetic));
+        let starts_a_number =
+            |cell: &str| cell.trim_start_matches(['-', '+', '.']).starts_with(|c: char| c.is_ascii_digit());
+        self.cells.iter().any(|cell| starts_a_number(cell) && !has_word(cell))
+    }
 }
 
 fn name_columns(written: &[String], columns: &[&str]) -> Result<Vec<String>> {

@@ -4,6 +4,7 @@
 
 #[cfg(test)]
 pub mod damage;
+pub mod date;
 mod field;
 mod formula;
 mod header;
@@ -12,11 +13,11 @@ mod table;
 mod words;
 
 use std::fs;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 pub use field::Field;
 pub use formula::cell;
+pub use header::normal as normal_heading;
 pub use table::{Row, Table};
 pub use words::Line;
 
@@ -45,11 +46,11 @@ impl Document {
         if !fs::metadata(path).map_err(|cause| Error::unreadable(path, cause))?.is_file() {
             return Err(Error::unreadable(path, "it is not a regular file"));
         }
-        let text = fs::read_to_string(path).map_err(|cause| match cause.kind() {
-            ErrorKind::InvalidData => Error::unreadable(path, "it is not UTF-8 text")
-                .with_help("save it as UTF-8; in a spreadsheet, choose \"CSV UTF-8\""),
-            _ => Error::unreadable(path, cause),
-        })?;
+        let text =
+            String::from_utf8(fs::read(path).map_err(|cause| Error::unreadable(path, cause))?).map_err(|_| {
+                Error::unreadable(path, "it is not UTF-8 text")
+                    .with_help("save it as UTF-8; in a spreadsheet, choose \"CSV UTF-8\"")
+            })?;
         Ok(Self::new(path, text))
     }
 

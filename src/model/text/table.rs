@@ -1,5 +1,7 @@
 //! CSV tables as people save them.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::path::Path;
 
@@ -20,6 +22,16 @@ pub struct Table {
     /// The names of the columns that were asked for.
     asked: Vec<String>,
     decimal_mark: Option<char>,
+    /// By the position of each column that is read with [`Row::assuming`].
+    blanks: RefCell<BTreeMap<usize, Blanks>>,
+}
+
+#[derive(Debug, Default)]
+struct Blanks {
+    has_filled_cells: bool,
+    count: usize,
+    /// The line of the first, and what it was taken for.
+    first: Option<(usize, &'static str)>,
 }
 
 /// A row that is not blank.
@@ -76,12 +88,30 @@ impl Table {
         Some(Self::laid_out(document, layout, asked))
     }
 
+    /// A table whose columns are not known beforehand, and are read by position. Its header is the first line with a
+    /// heading that `is_expected`, or else the words just above its first row of numbers, if there are any.
+    pub fn of_any_columns(document: Document, is_expected: impl Fn(&str) -> bool) -> Result<Self> {
+        let layout = header::discover(&document, is_expected)?;
+        let asked = layout.names.clone();
+        Ok(Self::laid_out(document, layout, asked))
+    }
+
+    /// The cells of the header as they were written; none if there is no header.
+    pub fn headings(&self) -> &[String] {
+        &self.layout.written
+    }
+
+    /// What errors call each column.
+    pub fn columns(&self) -> &[String] {
+        &self.layout.names
+    }
+
     pub fn has(&self, column: &str) -> bool {
         self.layout.names.iter().any(|name| name == column)
     }
 
     fn laid_out(document: Document, layout: Layout, asked: Vec<String>) -> Self {
-        let mut table = Self { document, layout, asked, decimal_mark: Some('.') };
+        let mut table = Self { document, layout, asked, decimal_mark: Some('.'), blanks: RefCell::default() };
         // Where commas do not separate cells they may be decimal marks, and semicolons suggest that they are.
         if table.layout.delimiter != b',' {
             let evident = table.rows().map_while(Result::ok).find_map(|row| {
@@ -101,9 +131,24 @@ impl Table {
         self.layout.names.iter().filter(|name| !name.is_empty() && !self.asked.contains(name)).map(String::as_str)
     }
 
-    /// A note for the summary about each of the other columns.
-    pub fn unused_columns(&self) -> impl Iterator<Item = String> {
-        self.other_columns().map(|name| self.document.remark(format_args!("the column `{name}` is not used")))
+    /// Notes for the summary, once the rows are read: the other columns, and the blank cells among filled ones.
+    pub fn notes(&self) -> Vec<String> {
+        let unused = |name| self.document.remark(format_args!("the column `{name}` is not used"));
+        self.other_columns().map(unused).chain(self.blank_cells()).collect()
+    }
+
+    /// A note for each column in which some of the rows that were read had to assume a value.
+    pub fn blank_cells(&self) -> Vec<String> {
+        let blanks = self.blanks.borrow();
+        let assumed = blanks.iter().filter(|(_, blanks)| blanks.has_filled_cells).filter_map(|(&position, blanks)| {
+            let (name, (line, assumed)) = (&self.layout.names[position], blanks.first?);
+            let rows = match blanks.count {
+                1 => format!("on line {line}"),
+                count => format!("in {count} rows from line {line} on"),
+            };
+            Some(format!("`{name}` is blank {rows}, which is taken for {assumed}"))
+        });
+        assumed.map(|remark| self.document.remark(remark)).collect()
     }
 
     /// The rows in order, less blank ones, comments and repeats of the header.
@@ -161,12 +206,26 @@ impl Row<'_> {
         self.at(self.table.layout.names.iter().position(|name| name == column)?)
     }
 
+    /// As [`Row::optional`], where the caller takes an empty cell for a value. The table's notes say so, as `assumed`.
+    pub fn assuming(&self, column: &str, assumed: &'static str) -> Option<Field<'_>> {
+        let position = self.table.layout.names.iter().position(|name| name == column)?;
+        let (field, mut blanks) = (self.at(position), self.table.blanks.borrow_mut());
+        let blanks = blanks.entry(position).or_default();
+        blanks.has_filled_cells |= field.is_some();
+        if field.is_none() {
+            blanks.count += 1;
+            blanks.first.get_or_insert((self.line, assumed));
+        }
+        field
+    }
+
     /// The cells that are not empty.
     pub fn fields(&self) -> impl Iterator<Item = Field<'_>> {
         (0..self.table.layout.names.len()).filter_map(|position| self.at(position))
     }
 
-    fn at(&self, position: usize) -> Option<Field<'_>> {
+    /// The cell at `position`, unless it is empty.
+    pub fn at(&self, position: usize) -> Option<Field<'_>> {
         let Table { document, layout, decimal_mark, .. } = self.table;
         let text = formula::unguard(self.cells.get(position)?.trim());
         let (name, path) = (layout.names[position].as_str(), document.path());

@@ -12,6 +12,8 @@ pub struct Line<'a> {
     rest: &'a str,
     path: &'a Path,
     number: usize,
+    /// Something else stands between its words, so `0,25` is one of them.
+    has_commas_in_words: bool,
 }
 
 /// A spreadsheet saves these files with commas or semicolons between the words, and may quote them.
@@ -19,17 +21,23 @@ fn separates(c: char) -> bool {
     c.is_whitespace() || matches!(c, ',' | ';' | '"')
 }
 
+fn has_commas_in_words(line: &str) -> bool {
+    let has_gap = |cell: &str| cell.trim().contains(char::is_whitespace);
+    line.contains(',') && (line.contains(';') || line.split(',').any(has_gap))
+}
+
 impl Document {
     /// The lines that hold anything but a `#` comment.
-    pub fn lines(&self) -> impl Iterator<Item = Line<'_>> {
+    pub fn lines(&self) -> impl Iterator<Item = Line<'_>> + Clone {
         self.text.lines().zip(1..).filter_map(|(text, number)| {
-            let rest = text.split_once('#').map_or(text, |(before, _)| before).trim_matches(separates);
-            (!rest.is_empty()).then_some(Line { rest, path: &self.path, number })
+            let text = text.split_once('#').map_or(text, |(before, _)| before);
+            let (rest, has_commas_in_words) = (text.trim_matches(separates), has_commas_in_words(text));
+            (!rest.is_empty()).then_some(Line { rest, path: &self.path, number, has_commas_in_words })
         })
     }
 
     /// The lines from the first that starts with no letter, for formats that start with a number.
-    pub fn lines_below_title(&self) -> impl Iterator<Item = Line<'_>> {
+    pub fn lines_below_title(&self) -> impl Iterator<Item = Line<'_>> + Clone {
         self.lines().skip_while(|line| line.rest.starts_with(char::is_alphabetic))
     }
 
@@ -56,9 +64,17 @@ impl<'a> Line<'a> {
 
     /// The next word, if there is one. Errors call it `name`.
     pub fn optional(&mut self, name: &'a str) -> Option<Field<'a>> {
-        let (text, rest) = self.rest.split_once(separates).unwrap_or((self.rest, ""));
+        let is_digit = |at: usize| self.rest.as_bytes().get(at).is_some_and(u8::is_ascii_digit);
+        let is_in_number = |at: usize| self.has_commas_in_words && at > 0 && is_digit(at - 1) && is_digit(at + 1);
+        let end = self.rest.match_indices(separates).find(|&(at, mark)| mark != "," || !is_in_number(at));
+        let (text, rest) = self.rest.split_at(end.map_or(self.rest.len(), |(at, _)| at));
         self.rest = rest.trim_start_matches(separates);
         (!text.is_empty()).then_some(Field { text, name, path: self.path, line: self.number, decimal_mark: Some('.') })
+    }
+
+    /// The words that have not been read yet.
+    pub fn words(mut self) -> impl Iterator<Item = Field<'a>> {
+        std::iter::from_fn(move || self.optional("word"))
     }
 
     /// The next word. Errors call it `name`.
@@ -89,6 +105,15 @@ impl<'a> Line<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_comma_belongs_to_a_number_where_something_else_separates_the_words() {
+        for text in ["100;0,25", "100 0,25", "100,0.25", "100, 0.25", "100 , 0.25", "\"100\",\"0.25\""] {
+            let document = Document::new("t.txt", text);
+            let numbers = document.lines().flat_map(Line::words).map(|word| word.number().unwrap());
+            assert_eq!(Vec::from_iter(numbers), [100.0, 0.25], "{text}");
+        }
+    }
 
     #[test]
     fn skips_titles_comments_and_blank_lines_but_counts_them() {

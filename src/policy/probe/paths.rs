@@ -84,7 +84,7 @@ pub fn read(path: &Path, network: Option<(&Arc<Topology>, f64)>, noise: f64) -> 
         links.nominal.fill(fastest.max(1.0));
     }
     let evidence = weigh(measurements, &links, noise);
-    Ok(Survey { evidence, links: links.cables, ends, notes: table.unused_columns().collect() })
+    Ok(Survey { evidence, links: links.cables, ends, notes: table.notes() })
 }
 
 /// A fast path clears only the one of several parallel cables that it took, so it says nothing of those that a slow

@@ -43,7 +43,7 @@ impl<T: Clone> List<T> {
 }
 
 impl<T: Entry> List<T> {
-    /// As [`List::inline`], and reads the file too. Returns notes on the columns that are not used.
+    /// As [`List::inline`], and reads the file too. Returns the table's notes.
     pub fn each(&self, folder: Option<&Path>, mut take: impl FnMut(T) -> Result<()>) -> Result<Vec<String>> {
         let Some(path) = self.inline(folder, &mut take)? else { return Ok(Vec::new()) };
         let table = Table::new(Document::read(&path)?, T::REQUIRED, T::OPTIONAL)?;
@@ -51,7 +51,7 @@ impl<T: Entry> List<T> {
             let row = row?;
             take(T::read(&row)?).map_err(|error| row.locate(error))?;
         }
-        Ok(table.unused_columns().collect())
+        Ok(table.notes())
     }
 }
 
@@ -182,7 +182,7 @@ impl Entry for ServiceEntry {
         Ok(Self {
             service: name(row, "service")?,
             application: optional_name(row, "application"),
-            replicas: optional_count("replicas")?,
+            replicas: row.assuming("replicas", "1").map(count).transpose()?,
             cores: row.get("cores")?.non_negative()?,
             memory_gib: row.get("memory_gib")?.non_negative()?,
             allowed: row.optional("allowed").filter(|field| field.text() != "*").map(listed),

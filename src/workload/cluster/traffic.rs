@@ -82,7 +82,7 @@ fn read_pairs(table: &Table, builder: &mut Builder) -> Result<()> {
         let amount = if column == "bytes" { field.size()?.as_f64() } else { field.non_negative()? };
         builder.add_between(&from, &to, amount * scale).map_err(|error| row.locate(error))?;
     }
-    builder.cluster.notes.extend(table.unused_columns());
+    builder.cluster.notes.extend(table.notes());
     Ok(())
 }
 
@@ -92,7 +92,7 @@ fn span(table: &Table) -> Result<Option<f64>> {
     for row in table.rows().filter(|_| table.has("start_s")) {
         let row: Row = row?;
         let start = row.get("start_s")?.non_negative()?;
-        let length = row.optional("fct_s").map_or(Ok(0.0), Field::non_negative)?;
+        let length = row.assuming("fct_s", "0").map_or(Ok(0.0), Field::non_negative)?;
         (first, last) = (first.min(start), last.max(start + length));
     }
     Ok((last > first).then_some(last - first))

@@ -14,26 +14,28 @@ pub fn open(document: Document, context: &mut Context) -> Result<Box<dyn Arrival
         .next()
         .is_some_and(|line| line.rest().starts_with("Nodes ") || line.rest().parse::<u64>().is_ok());
     let table = Table::new(document, &REQUIRED, &OPTIONAL).map_err(|error| match error.line() {
-        None if is_other_format => error.with_help("if this is no CSV file, set `format` to \"htsim\" or \"hpcc\""),
+        None if is_other_format => {
+            error.with_help("if this is no CSV file, set `format` to \"htsim\", \"hpcc\" or \"ns3-rdma\"")
+        }
         _ => error,
     })?;
     let mut listing = Listing::default();
     for row in table.rows() {
         let row = row?;
         let stop = row.optional("stop_s").map(Field::seconds).transpose()?;
-        let size = if stop.is_some() { row.optional("bytes") } else { Some(row.get("bytes")?) };
+        let size = if stop.is_some() { row.assuming("bytes", "a flow with no end") } else { Some(row.get("bytes")?) };
         let flow = Listed {
             src: context.host(row.get("src")?)?,
             dst: context.host(row.get("dst")?)?,
             size: size.map(Field::size).transpose()?,
             stop,
-            start: row.optional("start_s").map_or(Ok(Time::ZERO), Field::seconds)?,
+            start: row.assuming("start_s", "0").map_or(Ok(Time::ZERO), Field::seconds)?,
             coflow: row.optional("coflow").map(Field::text),
-            weight: row.optional("weight").map(Field::positive).transpose()?,
+            weight: row.assuming("weight", "its coflow's weight, or else 1").map(Field::positive).transpose()?,
         };
         listing.add(flow, context).map_err(|error| row.locate(error))?;
     }
-    context.notes.extend(table.unused_columns());
+    context.notes.extend(table.notes());
     listing.finish()
 }
 
@@ -48,7 +50,8 @@ mod tests {
     #[test]
     fn groups_flows_into_coflows_in_order_of_arrival() {
         let opened = open_file::<Settings>("f.csv", FLOWS, "").unwrap();
-        assert_eq!(opened.notes, ["f.csv: the column `tos` is not used"]);
+        assert_eq!(opened.notes[0], "f.csv: the column `tos` is not used");
+        assert!(opened.notes[1].starts_with("f.csv: `weight` is blank in 2 rows from line 2 on"));
         let coflows = opened.coflows();
         let shapes: Vec<_> = coflows.iter().map(|c| (c.label.as_str(), c.weight, c.transfers.len())).collect();
         assert_eq!(shapes, [("1", 3.0, 2), ("flow1", 4.0, 1), ("b", 1.0, 1)]);

@@ -11,10 +11,14 @@ use crate::workload::Context;
 use crate::workload::source::check_flows;
 
 const HEADERS: [&str; 4] = ["nodes", "connections", "triggers", "failures"];
-const FLOW_KEYWORDS: [&str; 7] = ["id", "start", "trigger", "size", "send_done_trigger", "recv_done_trigger", "prio"];
+const FLOW_KEYWORDS: [&str; 9] =
+    ["id", "start", "trigger", "size", "send_done_trigger", "recv_done_trigger", "prio", "msg", "addon"];
+/// The keywords that need no value.
+const FLAGS: [&str; 2] = ["msg", "addon"];
 
 #[derive(Default)]
 struct Reader<'a> {
+    time_unit: Option<Time>,
     declared_connections: Option<u64>,
     declared_triggers: Option<u64>,
     connections: Vec<Connection>,
@@ -31,13 +35,26 @@ struct Mentioned<'a> {
     waiting: Vec<usize>,
 }
 
-pub fn open(document: &Document, context: &mut Context) -> Result<Matrix> {
-    let mut reader = Reader::default();
+pub fn open(document: &Document, time_unit: Option<Time>, context: &mut Context) -> Result<Matrix> {
+    let mut reader = Reader { time_unit, ..Reader::default() };
     for line in document.lines().skip_while(|&line| is_title(line)) {
         reader.read_line(line, context)?;
     }
+    if time_unit.is_none() && start_within_a_packet(&reader.connections, context) {
+        reader.remarks.insert(
+            "every `start` is less than a packet's time, since it counts picoseconds; \
+             for a matrix of the Ultra Ethernet or SPCL fork, set `time_unit = \"1us\"`",
+        );
+    }
     reader.remarks.iter().for_each(|remark| context.note(document, remark));
     reader.finish(document)
+}
+
+/// Whether some flows start late, but none by as much as its sender needs for one packet.
+fn start_within_a_packet(connections: &[Connection], context: &Context) -> bool {
+    let starts = connections.iter().filter_map(|flow| Some((flow.hosts[0], flow.start?)));
+    let mut late = starts.filter(|&(_, start)| start > Time::ZERO).peekable();
+    late.peek().is_some() && late.all(|(src, start)| start < context.capacity(&[src]).time_for(context.transport.mss))
 }
 
 fn is_title(mut line: Line) -> bool {
@@ -45,13 +62,15 @@ fn is_title(mut line: Line) -> bool {
     !(first.contains("->") || first == "trigger" || HEADERS.contains(&first.as_str()))
 }
 
-/// The values of a line's `keyword value` pairs, in the order of `keywords`.
+/// The values of a line's `keyword value` pairs, in the order of `keywords`. A bare flag is its own value.
 fn pairs<'a, const N: usize>(mut line: Line<'a>, keywords: [&'static str; N]) -> Result<[Option<Field<'a>>; N]> {
     let mut values = [None; N];
     while let Some(word) = line.optional("keyword") {
         let position = keywords.iter().position(|keyword| keyword.eq_ignore_ascii_case(word.text()));
         let position = position.ok_or_else(|| line.locate(Error::unknown("keyword", word.text(), keywords)))?;
-        if values[position].replace(line.word(keywords[position])?).is_some() {
+        let has_number = || line.rest().starts_with(|c: char| c.is_ascii_digit());
+        let is_bare = FLAGS.contains(&keywords[position]) && !has_number();
+        if values[position].replace(if is_bare { word } else { line.word(keywords[position])? }).is_some() {
             return Err(word.error("is given twice"));
         }
     }
@@ -89,12 +108,12 @@ impl<'a> Reader<'a> {
     fn read_connection(&mut self, mut line: Line<'a>, context: &Context) -> Result<()> {
         let (src, dst) = line.word("hosts")?.split("->", "SRC->DST")?;
         let (src, dst, position) = (context.host(src)?, context.host(dst)?, self.connections.len());
-        let [id, start, trigger, size, send_done, recv_done, priority] = pairs(line, FLOW_KEYWORDS)?;
+        let [id, start, trigger, size, send_done, recv_done, priority, message, addon] = pairs(line, FLOW_KEYWORDS)?;
         if start.is_some() == trigger.is_some() {
             return Err(line.error("a flow needs either `start PICOSECONDS` or `trigger ID`"));
         }
         let size = size.ok_or_else(|| line.error("the flow has no `size`"))?;
-        let start = start.map(|start| start.time(Time::from_picos(1))).transpose()?;
+        let start = start.map(|start| start.time(self.time_unit.unwrap_or(Time::from_picos(1)))).transpose()?;
         let size = self.size(size, src, context)?;
         if let Some(trigger) = trigger {
             let trigger = self.mention(trigger)?;
@@ -106,8 +125,15 @@ impl<'a> Reader<'a> {
         if priority.map(Field::number).transpose()?.is_some() {
             self.remarks.insert("`prio` is not used; the scheduler sets classes");
         }
+        if message.is_some() {
+            self.remarks.insert("each `msg` is a flow of its own, and does not queue behind others with its id");
+        }
+        if addon.is_some() {
+            self.remarks.insert("`addon` is not used; each such line is a flow of its own");
+        }
+        let shares_id = message.or(addon).is_some();
         let fires = [send_done, recv_done].into_iter().flatten().map(|id| self.mention(id)).collect::<Result<_>>()?;
-        let id = id.map(|id| self.claim_id(id, line.number())).transpose()?;
+        let id = id.map(|id| if shares_id { id.whole() } else { self.claim_id(id, line.number()) }).transpose()?;
         self.connections.push(Connection { hosts: [src, dst], size, start, id, fires, line: line.number() });
         Ok(())
     }
@@ -231,6 +257,14 @@ mod tests {
         let opened = open_file::<Settings>("m.cm", MATRIX.replace("multishot", "oneshot"), "").unwrap();
         let labels: Vec<String> = opened.coflows().into_iter().map(|coflow| coflow.label).collect();
         assert_eq!(labels, ["11", "14", "15", "12", "13"]);
+    }
+
+    #[test]
+    fn messages_may_share_an_id() {
+        let text = "0->1 id 1 msg start 0 size 10\n0->1 id 1 msg 7 start 0 size 20\n0->1 id 1 start 0 size 30 addon\n";
+        let opened = open_file::<Settings>("m.cm", text, "").unwrap();
+        assert!(opened.notes[0].contains("`addon` is not used") && opened.notes[1].contains("each `msg` is a flow"));
+        assert_eq!(Vec::from_iter(opened.rows().iter().map(|row| row.3)), [10.0, 20.0, 30.0]);
     }
 
     #[test]

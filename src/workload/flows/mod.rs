@@ -1,10 +1,10 @@
 //! The `flows` workload: flows listed one by one, in the scenario or in a file.
 
 mod csv;
-mod hpcc;
 mod htsim;
 mod inline;
 mod listing;
+mod ns3;
 mod pcap;
 mod triggers;
 
@@ -37,6 +37,8 @@ pub struct Settings {
     pub addresses: BTreeMap<String, String>,
     /// In a capture, a sender that is silent for this long starts a new flow. The default is 50 ms.
     pub idle_gap: Option<Time>,
+    /// In an htsim matrix, `start` counts this much. The default is 1ps; the Ultra Ethernet and SPCL forks count 1us.
+    time_unit: Option<Time>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
@@ -47,8 +49,11 @@ enum Format {
     Csv,
     /// The file is a connection matrix of htsim.
     Htsim,
-    /// The file is a flow file of the HPCC simulator.
+    /// The file is a flow file of the HPCC, PowerTCP or ConWeave simulator, with sizes in bytes.
     Hpcc,
+    /// The file is a flow file of the ns3-rdma simulator, with a count of packets, a start and a stop for each flow.
+    #[serde(rename = "ns3-rdma")]
+    Ns3Rdma,
     /// The file is a pcap or pcapng capture of TCP traffic.
     Pcap,
 }
@@ -65,6 +70,11 @@ impl Settings {
         if !self.path.as_ref().is_some_and(|path| matches!(self.format_of(path), Format::Pcap)) {
             require(self.addresses.is_empty(), "addresses", "applies only to a capture")?;
             require(self.idle_gap.is_none(), "idle_gap", "applies only to a capture")?;
+        }
+        if let Some(unit) = self.time_unit {
+            let is_matrix = self.path.as_ref().is_some_and(|path| matches!(self.format_of(path), Format::Htsim));
+            require(is_matrix, "time_unit", "applies only to an htsim matrix")?;
+            require(unit > Time::ZERO, "time_unit", "must be above zero")?;
         }
         match (&self.path, &self.list) {
             (Some(path), None) => self.open_file(path, context),
@@ -89,11 +99,14 @@ impl Settings {
         let document = || Document::read(path).map_err(|error| error.at_key("path"));
         let arrivals = match self.format_of(path) {
             Format::Csv => csv::open(document()?, context).map(Flows::Timed),
-            Format::Htsim => htsim::open(&document()?, context).map(|matrix| match matrix.has_triggers() {
-                true => Flows::Triggered(matrix),
-                false => Flows::Timed(matrix.into_arrivals()),
-            }),
-            Format::Hpcc => hpcc::open(&document()?, context).map(Flows::Timed),
+            Format::Htsim => {
+                htsim::open(&document()?, self.time_unit, context).map(|matrix| match matrix.has_triggers() {
+                    true => Flows::Triggered(matrix),
+                    false => Flows::Timed(matrix.into_arrivals()),
+                })
+            }
+            Format::Hpcc => ns3::open_hpcc(&document()?, context).map(Flows::Timed),
+            Format::Ns3Rdma => ns3::open_rdma(&document()?, context).map(Flows::Timed),
             Format::Pcap => return pcap::open(path, self, context).map(Flows::Timed),
         };
         arrivals.map_err(|error| error.in_file(path))

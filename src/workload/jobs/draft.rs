@@ -23,7 +23,7 @@ impl Draft {
     }
 
     pub fn add(&mut self, task: Task, row: &Row) -> Result<()> {
-        if let Some(field) = row.optional("arrival_s") {
+        if let Some(field) = row.assuming("arrival_s", "its job's arrival, or else 0") {
             let arrival = field.seconds()?;
             if let Some(earlier) = self.arrival.replace(arrival).filter(|&earlier| earlier != arrival) {
                 let error =

@@ -65,7 +65,7 @@ impl JobSource for Settings {
         let mut jobs = drafts.into_iter().map(finish).collect::<Result<Vec<Job>>>()?;
         jobs.sort_by_key(|job| job.arrival);
         let last_arrival = jobs.last().ok_or_else(|| table.document().error("there are no tasks"))?.arrival;
-        context.notes.extend(table.unused_columns());
+        context.notes.extend(table.notes());
         let extent = Extent { bytes: jobs.iter().map(bytes_read).sum(), last_arrival, ..Extent::default() };
         let has_commands = jobs.iter().flat_map(|job| &job.tasks).any(|task| task.command.is_some());
         let folder = self.path.parent().unwrap_or(&self.path).into();
@@ -112,7 +112,7 @@ impl<'a, 'b> Reader<'a, 'b> {
 
     fn add(&mut self, row: &Row) -> Result<()> {
         let task = self.task(row)?;
-        let label = row.optional("job").map_or("job", Field::text);
+        let label = row.assuming("job", "the job `job`").map_or("job", Field::text);
         let position = *self.draft_of.entry(label.to_owned()).or_insert(self.drafts.len());
         if position == self.drafts.len() {
             self.drafts.push(Draft::new(label));
@@ -137,14 +137,14 @@ impl<'a, 'b> Reader<'a, 'b> {
         };
         let mut demand = [0.0; 4];
         for resource in Resource::ALL {
-            let Some(field) = row.optional(resource.name()) else { continue };
+            let Some(field) = row.assuming(resource.name(), "0") else { continue };
             demand[resource as usize] = field.non_negative()?;
             if demand[resource as usize] > 1.0 {
                 let error = field.error(format_args!("is more than a whole host, so the task `{name}` fits nowhere"));
                 return Err(error.with_help("a demand is a share of one host, from 0 to 1"));
             }
         }
-        let size_in = |column| row.optional(column).map_or(Ok(Bytes::ZERO), Field::size);
+        let size_in = |column| row.assuming(column, "0").map_or(Ok(Bytes::ZERO), Field::size);
         let (size, output) = (size_in("input_bytes")?, size_in("output_bytes")?);
         let replicas = row.optional("replicas").map_or(Ok(Vec::new()), |field| self.hosts_in(field))?;
         if size > Bytes::ZERO && replicas.is_empty() {
@@ -152,7 +152,8 @@ impl<'a, 'b> Reader<'a, 'b> {
                 row.error(format_args!("the task `{name}` has `input_bytes`, but no `replicas` to read them from"))
             );
         }
-        let (cores, memory) = (row.optional("cores").map_or(Ok(0.0), Field::non_negative)?, size_in("memory_bytes")?);
+        let (cores, memory) =
+            (row.assuming("cores", "0").map_or(Ok(0.0), Field::non_negative)?, size_in("memory_bytes")?);
         let task = Task {
             cores,
             memory,

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::iperf3;
 use crate::engine::WorkloadKind;
 use crate::model::limits::MAX_TIME;
-use crate::model::text::{Document, Row, Table};
+use crate::model::text::{Document, Field, Row, Table};
 use crate::model::{Bytes, Error, HostId, Rate, Result, Time};
 use crate::scenario::Scenario;
 use crate::topology::Topology;
@@ -64,12 +64,14 @@ impl Timings {
         let (captures, texts): (Vec<_>, Vec<_>) = (files.iter().map(PathBuf::as_path).enumerate())
             .partition(|(_, path)| capture::is_named_as_capture(path) || capture::is_capture(path));
         for (file, path) in texts {
-            let document = Document::read(path).map_err(|error| {
-                let formats = "give a CSV file in UTF-8, iperf3's JSON, or a pcap or pcapng capture that is unpacked";
-                if error.help().is_some() { error.with_help(formats) } else { error }
-            })?;
+            let formats = "give a CSV file in UTF-8, iperf3's JSON, or a pcap or pcapng capture that is unpacked";
+            let document = Document::read(path).map_err(|error| error.with_help(formats))?;
             let is_json = document.text().trim_start().starts_with('{');
-            let read = if is_json { iperf3::read(&document, &mut timings.notes) } else { table(document, scenario) };
+            let read = if is_json {
+                iperf3::read(&document, &mut timings.notes)
+            } else {
+                table(document, scenario, &mut timings.notes)
+            };
             timings.all.extend(read?.into_iter().map(|timing| Timing { file, ..timing }));
         }
         timings.add_captures(&captures, reading.idle_gap.unwrap_or(Tracker::USUAL_IDLE_GAP))?;
@@ -153,9 +155,20 @@ impl Timings {
     }
 }
 
-fn table(document: Document, scenario: &Scenario) -> Result<Vec<Timing>> {
+fn table(document: Document, scenario: &Scenario, notes: &mut Vec<String>) -> Result<Vec<Timing>> {
     let table = Table::new(document, &["fct_s"], &["id", "src", "dst", "bytes", "start_s"])?;
-    table.rows().map(|row| timing(&row?, scenario.topology())).collect()
+    let timings = table.rows().map(|row| timing(&row?, scenario.topology())).collect();
+    notes.extend(table.blank_cells());
+    timings
+}
+
+/// A time with its unit, or else a `bare` number, which may be on any clock.
+fn seconds<'a>(field: Field<'a>, bare: fn(Field<'a>) -> Result<f64>) -> Result<f64> {
+    if field.has_unit() && field.text().starts_with(char::is_numeric) {
+        field.seconds().map(Time::secs)
+    } else {
+        bare(field)
+    }
 }
 
 fn timing(row: &Row, topology: &Topology) -> Result<Timing> {
@@ -171,8 +184,8 @@ fn timing(row: &Row, topology: &Topology) -> Result<Timing> {
         ends: [field("src")?, field("dst")?].map(|name| end(name?.text())),
         // A row with an id needs no size, so one that cannot be read is none.
         size: field("bytes")?.map(|bytes| bytes.size()).filter(|size| size.is_ok() || id.is_none()).transpose()?,
-        start: row.optional("start_s").map_or(Ok(0.0), |start| start.number())?,
-        seconds: row.optional("fct_s").map(|time| time.non_negative()).transpose()?,
+        start: row.assuming("start_s", "0").map_or(Ok(0.0), |start| seconds(start, Field::number))?,
+        seconds: row.optional("fct_s").map(|time| seconds(time, Field::non_negative)).transpose()?,
         ..Timing::default()
     })
 }
