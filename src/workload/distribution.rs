@@ -27,6 +27,7 @@ pub enum Distribution<T> {
 }
 
 /// A value that is drawn at random is a table such as `{ kind = "uniform", min = "1kB", max = "1MB" }`.
+/// Where the value is a size, `min`, `max` and `mean` have units.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Parameters<T> {

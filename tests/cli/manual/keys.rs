@@ -113,9 +113,10 @@ impl<'a> Tables<'a> {
         let (mut rows, mut within) = (String::new(), String::new());
         let others = Some(("NAME", &table["additionalProperties"])).filter(|(_, schema)| schema.is_object());
         for (name, schema) in properties(table).chain(others).filter(|(name, own)| wanted(&(name, description(own)))) {
-            let forms = self.forms("", schema);
+            let mut forms = self.forms("", schema);
             // The schema has an empty table for each algorithm that has no settings.
-            if forms.iter().all(|(_, form)| form["additionalProperties"] == false && keys(form).is_empty()) {
+            forms.retain(|(_, form)| form["additionalProperties"] != false || !keys(form).is_empty());
+            if forms.is_empty() {
                 continue;
             }
             let path = format!("{path}.{name}").trim_start_matches('.').to_owned();
