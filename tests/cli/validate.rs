@@ -174,6 +174,7 @@ fn a_fit_finds_a_delay_and_a_buffer_from_the_first_half() {
     );
     assert_eq!(validation["modes"]["packet"]["flows"]["count"], 300);
     assert!(sandbox.read("out/scenario.toml").contains(found("topology.buffer")));
+    assert!(sandbox.read("out/scenario.toml").contains("mode = \"packet\""));
     for (key, cause) in
         [("dely", "did you mean `delay`"), ("loss", "is zero"), ("hosts", "is not a time"), ("host_buffer", "no value")]
     {

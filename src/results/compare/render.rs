@@ -52,7 +52,9 @@ impl Comparison {
         };
         let mut parts = vec![caption, draw(self.means())];
         if let Some(pairs) = self.pairs() {
-            parts.push(format!("Each coflow against itself in the first row (large: {LARGE_S} s or more alone)."));
+            let is_split = self.rows.iter().any(|row| row.paired.len() > 1);
+            let legend = if is_split { format!(" (large: {LARGE_S} s or more alone)") } else { String::new() };
+            parts.push(format!("Each coflow against itself in the first row{legend}."));
             parts.push(draw(pairs));
         }
         parts.extend(self.notes.iter().map(|note| quote(note)));

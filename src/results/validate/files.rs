@@ -25,7 +25,9 @@ impl Validation {
             }
         }
         links.close()?;
-        folder.write("scenario.toml", script.scenario.to_toml()?)?;
+        // The script was recorded in flow mode, but fitted values hold for the mode that they were fitted in.
+        let mode = self.fit.as_ref().map_or(script.scenario.experiment.mode, |fit| fit.mode);
+        folder.write("scenario.toml", script.scenario.clone().with_mode(mode).to_toml()?)?;
         folder.write_json("validation.json", self)?;
         folder.commit()
     }

@@ -50,7 +50,7 @@ impl Validation {
             })
         });
         let rows: Vec<Vec<String>> = rows.collect();
-        let header = ["mode", "error of the times'", "mean", "median", "90%", "99%"];
+        let header = ["mode", "distribution of", "mean", "median", "90%", "99%"];
         (!rows.is_empty()).then(|| terminal::table(&header, 2, rows))
     }
 
@@ -97,7 +97,8 @@ impl fmt::Display for Validation {
             None => format!("{} mode", self.reference),
         };
         self.fit.iter().try_for_each(|fit| writeln!(f, "{fit}"))?;
-        writeln!(f, "Completion times of the same {} flows, against {reference}.", count(self.flow_count as u64))?;
+        let compared = self.fit.as_ref().map_or(self.flow_count, |fit| fit.after.flows.count);
+        writeln!(f, "Completion times of the same {} flows, against {reference}.", count(compared as u64))?;
         if let Some(noise) = &self.noise_floor {
             let runs = noise.runs;
             writeln!(f, "In brackets is the noise floor: the most that one of {runs} testbed runs is off the others.")?;
