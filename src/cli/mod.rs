@@ -83,6 +83,9 @@ impl Command {
 
 /// The whole `rackem` command, with the policies of `registry`. Call it from `main`, before any thread starts.
 pub fn command_line(registry: Registry) -> ExitCode {
+    // Caught, a file that passes `ulimit -f` is an error like any other. Programs that we start get the default again.
+    #[cfg(unix)]
+    let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, std::sync::Arc::default());
     crate::serve_if_worker();
     let matches = command(&registry).get_matches();
     match Cli::from_arg_matches(&matches).map_err(Error::input).and_then(|cli| cli.command.execute(registry)) {

@@ -3,18 +3,16 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use tempfile::TempDir;
-
+use super::staging::{self, Staging};
 use crate::model::{Error, Result};
 
 /// Lists what we wrote, so that a later run knows that it may replace exactly that.
 const MANIFEST: &str = ".rackem-results";
-const STAGING_PREFIX: &str = ".rackem-partial-";
 
 /// Files are written aside, and moved in by [`Folder::commit`]. Dropped before that, it leaves things as they were.
 pub struct Folder {
     path: PathBuf,
-    staging: Option<TempDir>,
+    staging: Option<Staging>,
     /// Folders that we made on the way to `path`, innermost first.
     created: Vec<PathBuf>,
     replaces_all: bool,
@@ -46,13 +44,13 @@ impl Folder {
         let missing = path.ancestors().take_while(|folder| !folder.as_os_str().is_empty() && !folder.exists());
         let mut folder =
             Self { path: path.into(), staging: None, created: missing.map(Into::into).collect(), replaces_all };
-        folder.staging = Some(staging_in(path).map_err(|cause| Error::unwritable(path, cause))?);
+        folder.staging = Some(Staging::new(path).map_err(|cause| Error::unwritable(path, cause))?);
         Ok(folder)
     }
 
     /// Where to write the file or folder `name` for now.
     pub fn place(&self, name: &str) -> PathBuf {
-        self.staging.as_ref().map_or(self.path.as_path(), TempDir::path).join(name)
+        self.staging.as_ref().map_or(self.path.as_path(), Staging::path).join(name)
     }
 
     pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> Result<()> {
@@ -99,11 +97,6 @@ impl Drop for Folder {
     }
 }
 
-/// A place in `folder`, which is made if need be, for files that are not yet whole.
-pub(super) fn staging_in(folder: &Path) -> std::io::Result<TempDir> {
-    fs::create_dir_all(folder).and_then(|()| TempDir::with_prefix_in(STAGING_PREFIX, folder))
-}
-
 /// Only names that are really there count, so a damaged list cannot point outside the folder.
 fn manifest(path: &Path) -> Vec<String> {
     let listed = fs::read_to_string(path.join(MANIFEST)).unwrap_or_default();
@@ -141,7 +134,7 @@ fn entries(path: &Path) -> Result<Vec<String>> {
         .map_err(|cause| Error::unreadable(path, cause))?
         .into_iter()
         .map(|name| name.to_string_lossy().into_owned());
-    let mut names: Vec<String> = names.filter(|name| name != MANIFEST && !name.starts_with(STAGING_PREFIX)).collect();
+    let mut names: Vec<String> = names.filter(|name| name != MANIFEST && !name.starts_with(staging::PREFIX)).collect();
     names.sort();
     Ok(names)
 }

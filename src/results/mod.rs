@@ -13,6 +13,7 @@ pub(crate) mod placement;
 pub(crate) mod report;
 mod samples;
 pub(crate) mod sheet;
+pub(crate) mod staging;
 mod summary;
 pub(crate) mod terminal;
 pub(crate) mod validate;

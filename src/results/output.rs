@@ -3,15 +3,13 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use tempfile::TempDir;
-
-use super::folder::staging_in;
+use super::staging::Staging;
 use crate::model::text::Document;
 use crate::model::{Error, Result};
 
 pub struct Output {
     path: PathBuf,
-    staging: TempDir,
+    staging: Staging,
 }
 
 impl Output {
@@ -24,7 +22,7 @@ impl Output {
         // A link stays a link; the file behind it is replaced.
         let target = path.canonicalize().or_else(|_| std::path::absolute(path));
         let target = target.map_err(|cause| Error::unwritable(path, cause))?;
-        let staging = staging_in(target.parent().unwrap_or(&target));
+        let staging = Staging::new(target.parent().unwrap_or(&target));
         Ok(Self { staging: staging.map_err(|cause| Error::unwritable(path, cause))?, path: target })
     }
 

@@ -13,6 +13,7 @@ use crate::model::settings::FOLDER_KEY;
 use crate::model::{Error, Result};
 use crate::results::compare::{Comparison, Kept, Trial};
 use crate::results::folder::Folder;
+use crate::results::staging::Staging;
 
 const RUNS: &str = "runs";
 /// How deep TOML files may name further files.
@@ -23,6 +24,7 @@ pub struct Store {
     /// For each row of the sweep: the hash of the program, the row's settings and its input files.
     rows: Vec<Sha256>,
     keep: Vec<Kept>,
+    staging: Staging,
 }
 
 impl Store {
@@ -39,8 +41,8 @@ impl Store {
             Ok(hash)
         });
         let rows = rows.collect::<Result<_>>()?;
-        fs::create_dir_all(path.join(RUNS)).map_err(|cause| Error::unwritable(path, cause))?;
-        Ok(Self { path: path.into(), rows, keep })
+        let staging = Staging::new(&path.join(RUNS)).map_err(|cause| Error::unwritable(path, cause))?;
+        Ok(Self { path: path.into(), rows, keep, staging })
     }
 
     /// The folder for a run's kept files, within the sweep's.
@@ -83,12 +85,11 @@ impl Store {
     fn save(&self, sweep: &Sweep, run: usize, trial: &Trial) -> Result<()> {
         let path = self.file(sweep, run);
         let saved = (|| -> std::io::Result<()> {
-            // Made as any other file is, so that it is as readable as the user's umask says.
-            let mut file = tempfile::Builder::new().make_in(self.path.join(RUNS), |path| fs::File::create_new(path))?;
+            let staged = self.staging.path().join(run.to_string());
+            let mut file = fs::File::create(&staged)?;
             file.write_all(&serde_json::to_vec(trial)?)?;
-            file.as_file().sync_all()?;
-            file.persist(&path)?;
-            Ok(())
+            file.sync_all()?;
+            fs::rename(staged, &path)
         })();
         saved.map_err(|cause| Error::unwritable(&path, cause))
     }
