@@ -65,3 +65,32 @@ fn a_network_that_is_written_out_reads_back_the_same() {
     }
     assert!(sandbox.ok(&["topology", "two-racks", "--format", "svg"]).contains("hosts"));
 }
+
+#[test]
+fn a_legend_has_no_more_of_a_path_than_tells_it_from_the_others() {
+    let sandbox = Sandbox::with_scenario(
+        "mode = 'flow'\ntopology = { kind = 'switch', hosts = 8, rate = '1Gbit/s' }\n\
+         workload.web = { kind = 'poisson', load = 0.5, count = 50 }",
+    );
+    ["sizes/search.txt", "sizes/hadoop.txt"].iter().for_each(|name| sandbox.write(name, "1000 0\n90000 100\n"));
+    let vary = "workload.web.path=sizes/search.txt,sizes/hadoop.txt";
+    sandbox.ok(&["compare", "scenario.toml", "--vary", vary, "--out", "out", "--report"]);
+    for plot in ["slowdown", "metric-1"] {
+        let figure = sandbox.read(&format!("out/plots/{plot}.svg"));
+        assert!(figure.contains("hadoop.txt") && !figure.contains("sizes/"), "{plot}");
+    }
+}
+
+#[test]
+fn a_port_with_one_tall_burst_ranks_above_those_with_standing_queues() {
+    let sandbox = Sandbox::with_scenario(STUDY);
+    sandbox.ok(&["run", "scenario.toml", "--out", "out", "--trace"]);
+    let mut trace = String::from("time_s,from,to,throughput_bps,queue_bytes\n");
+    for time in 1..=50 {
+        (1..=5).for_each(|host| trace += &format!("{time},tor0,h{host},1000,10000\n"));
+        trace += &format!("{time},tor0,h7,1000,{}\n", if time == 20 { 90_000 } else { 0 });
+    }
+    sandbox.write("out/trace-links.csv", &trace);
+    sandbox.ok(&["report", "out"]);
+    assert!(sandbox.read("out/plots/queues.svg").contains("tor0→h7"));
+}
