@@ -15,6 +15,8 @@ use crate::runner::{Run, dilation};
 use crate::scenario::Scenario;
 use crate::topology::Router;
 
+const NOTICEABLE_SECONDS: f64 = 0.1;
+
 /// Validate a scenario or a topology file, and say how large the run is in each mode
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  rackem check my.toml --set topology.racks=64")]
@@ -39,12 +41,15 @@ struct Checked {
     coflows: Option<u64>,
     bytes: f64,
     estimated_hops: f64,
+    /// Why the policies will take long.
+    cautions: Vec<String>,
     modes: BTreeMap<String, InMode>,
 }
 
 #[derive(Serialize)]
 struct InMode {
     estimated_wall_s: f64,
+    estimated_memory_bytes: u64,
     #[serde(skip)]
     in_words: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -60,7 +65,7 @@ impl Args {
         let dilation = dilation::settle(&scenario, &mut engine);
         engine.approximations(scenario.mode()).map_err(|error| scenario.locate(error))?;
         let (topology, extent) = (scenario.topology(), engine.extent());
-        let mut estimate = Estimate::new(&scenario, extent);
+        let mut estimate = Estimate::new(&scenario, &engine);
         estimate.dilation = *dilation.as_ref().unwrap_or(&1.0);
         let modes = Mode::value_variants().iter().map(|&mode| {
             let factor = (mode == Mode::Testbed).then(|| dilation.clone()).transpose();
@@ -68,10 +73,11 @@ impl Args {
             let dilation = factor.ok().flatten();
             let refused = review.as_ref().err().map(ToString::to_string);
             let (estimated_wall_s, in_words) = (estimate.seconds(mode), estimate.in_words(mode));
-            (
-                mode.to_string(),
-                InMode { estimated_wall_s, in_words, dilation, approximations: review.unwrap_or_default(), refused },
-            )
+            let estimated_memory_bytes = engine.footprint(mode).bytes(estimate.demand.flows) as u64;
+            let approximations = review.unwrap_or_default();
+            let verdict =
+                InMode { estimated_wall_s, estimated_memory_bytes, in_words, dilation, approximations, refused };
+            (mode.to_string(), verdict)
         });
         let checked = Checked {
             hosts: topology.host_count(),
@@ -81,6 +87,7 @@ impl Args {
             coflows: Some(extent.coflows).filter(|&coflows| coflows > 0),
             bytes: extent.bytes.round(),
             estimated_hops: estimate.hops.round(),
+            cautions: estimate.cautions(NOTICEABLE_SECONDS).map(Into::into).collect(),
             modes: modes.collect(),
         };
         if engine.programs().is_none() {
@@ -117,12 +124,18 @@ impl fmt::Display for Checked {
             _ if size == Bytes::ZERO => writeln!(f, "Traffic: known only as it runs."),
             _ => writeln!(f, "Traffic: about {size:.3}."),
         }?;
+        self.cautions.iter().try_for_each(|caution| writeln!(f, "Slow: {caution}."))?;
         for (mode, verdict) in &self.modes {
+            let memory = Bytes::new(verdict.estimated_memory_bytes);
             match &verdict.refused {
                 Some(reason) => writeln!(f, "\n{mode} mode: refused. {reason}")?,
                 None => match verdict.dilation.filter(|&factor| factor > 1.0) {
-                    Some(factor) => writeln!(f, "\n{mode} mode: {}, dilated {factor} times", verdict.in_words)?,
-                    None => writeln!(f, "\n{mode} mode: {}", verdict.in_words)?,
+                    Some(factor) => writeln!(
+                        f,
+                        "\n{mode} mode: {}, dilated {factor} times, in about {memory:.2} of memory",
+                        verdict.in_words
+                    )?,
+                    None => writeln!(f, "\n{mode} mode: {}, in about {memory:.2} of memory", verdict.in_words)?,
                 },
             }
             verdict.approximations.iter().try_for_each(|note| writeln!(f, "  - {note}"))?;

@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::str::FromStr;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use rayon::prelude::*;
 
@@ -12,7 +12,7 @@ use super::progress::{self, Interrupt};
 use crate::model::source::VARIANT;
 use crate::model::{Error, Mode, Result};
 use crate::policy::Registry;
-use crate::results::compare::{Comparison, Kept, Trial};
+use crate::results::compare::{Comparison, Kept, Trials};
 use crate::results::folder::Folder;
 use crate::results::report::Figures;
 use crate::runner::placing::{self, Request};
@@ -127,7 +127,7 @@ impl Args {
             }
             return Ok(());
         }
-        let comparison = sweep.compare(&trials, &self.metric)?;
+        let comparison = sweep.compare(trials, &self.metric)?;
         store.map_or(Ok(()), |store| store.publish(&comparison))?;
         if let Some(out) = self.out.as_deref().filter(|_| self.report) {
             super::report::write(out, None, &self.figures)?.iter().for_each(common::inform);
@@ -167,31 +167,38 @@ impl Args {
     }
 
     /// The trial of each of `runs`, from the store or by running it.
-    fn gather(&self, sweep: &Sweep, runs: &[usize], store: Option<&Store>) -> Result<Vec<Trial>> {
-        let mut trials: Vec<Option<Trial>> = runs.iter().map(|&run| store?.load(sweep, run)).collect();
-        let missing: Vec<(usize, &mut Option<Trial>)> =
-            runs.iter().copied().zip(&mut trials).filter(|(_, trial)| trial.is_none()).collect();
+    fn gather(&self, sweep: &Sweep, runs: &[usize], store: Option<&Store>) -> Result<Trials> {
+        let (mut trials, mut missing) = (Trials::new(sweep.run_count())?, Vec::new());
+        for &run in runs {
+            match store.and_then(|store| store.load(sweep, run)) {
+                Some(trial) => trials.insert(run, trial)?,
+                None => missing.push(run),
+            }
+        }
         if missing.len() < runs.len() {
             common::inform(format_args!("{} of {} runs are stored already", runs.len() - missing.len(), runs.len()));
         }
         let (interrupt, bar) = (Interrupt::install()?, progress::bar(missing.len() as u64));
-        let execute = |(run, trial): (usize, &mut Option<Trial>)| {
+        let trials = Mutex::new(trials);
+        let execute = |run: usize| {
             let watch = |_| !interrupt.happened();
             let outcome = match store {
                 Some(store) => store.execute(sweep, run, watch),
                 None => sweep.execute(run, None, false, watch),
             };
-            *trial = outcome.inspect_err(|_| {
+            let trial = outcome.inspect_err(|_| {
                 bar.suspend(|| common::inform(format_args!("in the run with {}:", sweep.describe(run))))
             })?;
+            let mut trials = trials.lock().unwrap_or_else(PoisonError::into_inner);
+            trial.map_or(Ok(()), |trial| trials.insert(run, trial))?;
             bar.inc(1);
             interrupt.check()
         };
         // Real sockets need the machine to themselves.
         let (real, simulated): (Vec<_>, Vec<_>) =
-            missing.into_iter().partition(|(run, _)| sweep.rows[sweep.row_of(*run)].scenario.mode() == Mode::Testbed);
+            missing.into_iter().partition(|&run| sweep.rows[sweep.row_of(run)].scenario.mode() == Mode::Testbed);
         self.pool()?.install(|| simulated.into_par_iter().with_max_len(1).try_for_each(execute))?;
         real.into_iter().try_for_each(execute)?;
-        Ok(trials.into_iter().flatten().collect())
+        Ok(trials.into_inner().unwrap_or_else(PoisonError::into_inner))
     }
 }

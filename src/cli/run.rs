@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::common::{self, ScenarioArgs};
 use super::progress::Interrupt;
-use crate::engine::Engine;
+use crate::engine::{Engine, Sampling};
 use crate::model::{Error, LinkId, Mode, Result, Time};
 use crate::policy::Registry;
 use crate::results::estimate::Estimate;
@@ -40,7 +40,7 @@ pub struct Outputs {
     /// Print the summary as JSON
     #[arg(long)]
     json: bool,
-    /// Sample link rates, queues and congestion windows [default: about 500 times a run]
+    /// Sample link rates, queues and congestion windows [default: about 500 times a run, and ever less often if it lasts longer than foreseen]
     #[arg(long, value_name = "INTERVAL", requires = "out")]
     trace: Option<Option<Time>>,
     /// The most threads for packet mode, whose results are the same with any number [default: one for each core]
@@ -58,17 +58,17 @@ impl Args {
 impl Outputs {
     /// Runs `engine`, which was made from `scenario`, and captures the cables named in `pcap`.
     pub fn run(&self, scenario: &Scenario, mut engine: Engine, pcap: &[String]) -> Result<()> {
-        let mut estimate = Estimate::new(scenario, engine.extent());
+        let mut estimate = Estimate::new(scenario, &engine);
         if scenario.mode() == Mode::Testbed {
             estimate.dilation = dilation::settle(scenario, &mut engine)?;
         }
         estimate.warning(scenario.mode()).into_iter().for_each(common::warn);
-        let interval = self.trace.map(|interval| interval.unwrap_or_else(|| estimate.sampling_interval(500)));
-        if interval == Some(Time::ZERO) {
+        let sampling = self.trace.map(|interval| interval.map_or_else(|| estimate.sampling(), Sampling::Every));
+        if sampling == Some(Sampling::Every(Time::ZERO)) {
             return Err(Error::input("--trace: the interval must be above zero"));
         }
         let mut run =
-            Run::new(scenario).trace(interval).watch(Interrupt::install()?.watch(scenario.mode().to_string()));
+            Run::new(scenario).trace(sampling).watch(Interrupt::install()?.watch(scenario.mode().to_string()));
         run = self.threads.into_iter().fold(run, Run::threads);
         for name in pcap {
             run = run.capture(find_cable(scenario.topology(), name).map_err(|error| error.at_key("--pcap"))?);

@@ -107,7 +107,7 @@ impl Args {
     fn script(&self, scenario: &Scenario, modes: &[Mode], interrupt: &Interrupt) -> Result<(Script, Option<Measured>)> {
         let record = || {
             let engine = scenario.engine()?;
-            let estimate = Estimate::new(scenario, engine.extent());
+            let estimate = Estimate::new(scenario, &engine);
             modes.iter().filter_map(|&mode| estimate.warning(mode)).for_each(common::warn);
             replay::record(scenario, engine, interrupt.watch("recording".into()))
         };

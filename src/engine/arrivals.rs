@@ -6,6 +6,8 @@ use crate::model::{Result, Time};
 use crate::policy::Placer;
 use crate::workload::{Arrivals, Extent, Source};
 
+const MOST_SPARE: usize = 1 << 16;
+
 pub fn open(source: &impl Source, opening: &mut Opening) -> Result<Stream> {
     stream(source.open(&mut opening.context("arrivals"))?, opening)
 }
@@ -34,8 +36,14 @@ impl Stream {
         }
         let key = world.open_coflow(coflow.label, coflow.weight);
         world.count_as_job(key);
-        for transfer in coflow.transfers {
+        // A very wide list gives its memory back as the engine takes more.
+        let mut transfers = coflow.transfers;
+        transfers.reverse();
+        while let Some(transfer) = transfers.pop() {
             world.add_transfer(key, transfer)?;
+            if transfers.capacity() - transfers.len() > MOST_SPARE {
+                transfers.shrink_to_fit();
+            }
         }
         world.close_coflow(key)
     }
@@ -52,6 +60,10 @@ impl Driver for Stream {
 
     fn views_traffic(&self) -> bool {
         self.placer.is_some()
+    }
+
+    fn awaits_ends(&self) -> bool {
+        false
     }
 }
 

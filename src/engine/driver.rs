@@ -21,12 +21,22 @@ pub trait Driver {
         !self.runs_programs()
     }
 
+    /// Whether it is what the run is for even if it sends nothing, so that cross traffic ends with it.
+    fn is_work(&self) -> bool {
+        false
+    }
+
     /// Whether the run may end once the transfers that it has started have. One that only watches always is.
     fn is_done(&self) -> bool;
 
     /// Whether it asks for a view of the traffic. Runs in which nothing does are spared keeping one.
     fn views_traffic(&self) -> bool {
         false
+    }
+
+    /// Whether it is woken when its transfers end.
+    fn awaits_ends(&self) -> bool {
+        true
     }
 
     /// What it is waiting for, when the run can never finish.

@@ -67,6 +67,7 @@ impl<'a> Engine<'a> {
             uses_classes: steering.uses_classes(),
             testbed: experiment.testbed,
             runs_programs: drivers.iter().any(|driver| driver.runs_programs()),
+            duration: experiment.duration.unwrap_or(Time::NEVER),
             ..plain
         };
         let engine = Self {
@@ -135,13 +136,7 @@ impl<'a> Engine<'a> {
 
     /// The size of all the workloads together.
     pub fn extent(&self) -> Extent {
-        self.drivers.iter().map(|driver| driver.extent()).fold(Extent::default(), |sum, extent| Extent {
-            flows: sum.flows.saturating_add(extent.flows),
-            unnumbered_flows: sum.unnumbered_flows.saturating_add(extent.unnumbered_flows),
-            coflows: sum.coflows.saturating_add(extent.coflows),
-            bytes: sum.bytes + extent.bytes,
-            last_arrival: sum.last_arrival.max(extent.last_arrival),
-        })
+        self.drivers.iter().map(|driver| driver.extent()).fold(Extent::default(), Extent::beside)
     }
 
     /// What `mode` would approximate or leave out; an error if it cannot honour the experiment.
@@ -152,7 +147,9 @@ impl<'a> Engine<'a> {
             let error = Error::input(format!("programs need real sockets, and {mode} mode has none")).with_help(help);
             return Err(error.at_key("kind").at_key(&workload.name).at_key("workload"));
         }
-        Ok([fabric::review(mode, &self.setup)?, self.notes.clone()].concat())
+        let notes = fabric::review(mode, &self.setup)?;
+        self.footprint(mode).require_room(self.flows_at_once()).map_err(|error| error.at_key("workload"))?;
+        Ok([notes, self.notes.clone()].concat())
     }
 }
 

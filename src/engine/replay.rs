@@ -46,14 +46,8 @@ pub fn send(transfers: Vec<Transfer>) -> AnyDriver {
 }
 
 fn stream(coflows: Vec<Coflow>) -> AnyDriver {
-    let transfers = || coflows.iter().flat_map(|coflow| &coflow.transfers);
-    let extent = Extent {
-        flows: transfers().count() as u64,
-        unnumbered_flows: 0,
-        coflows: coflows.len() as u64,
-        bytes: transfers().map(Transfer::bytes).sum(),
-        last_arrival: coflows.last().map_or(Time::ZERO, Coflow::arrival),
-    };
+    let mut extent = Extent::default();
+    coflows.iter().for_each(|coflow| extent.add_coflow(coflow));
     Box::new(Stream::new(Box::new(Recording { extent, coflows: coflows.into() }), None))
 }
 

@@ -50,6 +50,7 @@ impl Outcome {
 impl Engine<'_> {
     pub fn run(self, recorder: &mut dyn Recorder, watch: Watch) -> Result<Outcome> {
         let (experiment, extent) = (self.experiment, self.extent());
+        let footprint = self.footprint(experiment.mode);
         let mut counted = 0;
         let ledgers = self.drivers.iter().enumerate().map(|(index, driver)| {
             let workload = self.workloads.get(index);
@@ -59,13 +60,14 @@ impl Engine<'_> {
             Ledger {
                 first_id: (flows > 0).then_some(first),
                 ended: Vec::new(),
+                awaits_ends: driver.awaits_ends(),
                 transport,
                 reuses_connections: settings.reuse,
             }
         });
         let fabric = fabric::open(experiment.mode, &self.setup)?;
         let mut traffic = self.steering.traffic(experiment.seed);
-        traffic.is_viewed |= self.drivers.iter().any(|driver| driver.views_traffic());
+        traffic.is_viewed = self.is_viewed();
         traffic.finds_bottlenecks = recorder.wants_bottlenecks();
         let world = World {
             now: Time::ZERO,
@@ -81,7 +83,8 @@ impl Engine<'_> {
             },
             traffic,
             transfers: Default::default(),
-            flows: Default::default(),
+            routes: Default::default(),
+            footprint,
             timers: Default::default(),
             stops: Default::default(),
             residents: vec![0; experiment.topology.host_count()],
@@ -137,7 +140,10 @@ impl Running<'_> {
             let until = self.next_time().min(stop_at).min(limits::MAX_TIME);
             self.world.now = self.world.network.fabric.advance(until, &mut ended)?;
             self.world.slots.meter.advance_to(self.world.now);
-            ended.drain(..).try_for_each(|end| self.world.flow_ended(&end))?;
+            while !ended.is_empty() {
+                ended.drain(..).try_for_each(|end| self.world.flow_ended(&end))?;
+                self.world.network.fabric.more_ends(&mut ended);
+            }
         }
         self.finish(complete)
     }
@@ -190,8 +196,9 @@ impl Running<'_> {
     /// Cross traffic keeps a run going only if there is nothing else.
     fn is_over(&self) -> bool {
         let tally = &self.world.tally;
+        let has_work = || tally.sized > 0 || tally.has_jobs || self.drivers.iter().any(|driver| driver.is_work());
         tally.unfinished == 0
-            && (tally.sized > 0 || tally.has_jobs || tally.background == 0)
+            && (tally.background == 0 || has_work())
             && self.drivers.iter().all(|driver| driver.is_done())
     }
 

@@ -1,8 +1,8 @@
 //! When the scheduler runs, and how its decisions reach the fabric.
 
 use super::World;
-use super::access::Placing;
-use super::traffic::Traffic;
+use super::keys::{CoflowKey, TransferKey};
+use super::traffic::{Shown, Traffic};
 use crate::model::limits::SHORTEST_SLEEP;
 use crate::model::{Error, Result, Time, Treatment};
 use crate::policy::{Coflow, Plan, Reschedule, Scheduler, Settings, View};
@@ -27,15 +27,17 @@ impl Steering {
         self.scheduler.is_passive()
     }
 
+    pub fn scheduler(&self) -> &dyn Scheduler {
+        self.scheduler.as_ref()
+    }
+
     pub fn uses_classes(&self) -> bool {
         self.scheduler.uses_classes()
     }
 
     /// No coflows yet, shown as this run's policies are to see them.
     pub fn traffic(&self, seed: u64) -> Traffic {
-        let mut traffic = Traffic::new(self.scheduler.order(), self.settings.size_error, seed);
-        traffic.is_viewed = !self.scheduler.is_passive();
-        traffic
+        Traffic::new(self.scheduler.order(), self.settings.size_error, seed)
     }
 
     /// How a flow is treated until the scheduler has seen it.
@@ -62,21 +64,23 @@ impl Steering {
         if !is_due && self.next_look > now {
             return Ok(());
         }
-        let view = world.view()?;
+        world.traffic.refresh(&mut world.network)?;
+        let shown = if self.plan.keeps_backlog { Shown::Restless } else { Shown::All };
+        let view = world.traffic.view(&world.network, now, shown);
         if !is_due && self.marked(&view).all(|(_, to_go)| to_go >= 0.0) {
             self.next_look = self.earliest_passing(&view);
             return Ok(());
         }
-        self.run(&view)?;
+        self.run(&view, world.traffic.has_flows())?;
         self.apply(world)?;
         self.next_look = match self.plan.marks[..] {
             [] => Time::NEVER,
-            _ => self.earliest_passing(&world.traffic.view(&world.network, now)),
+            _ => self.earliest_passing(&world.traffic.view(&world.network, now, Shown::Restless)),
         };
         Ok(())
     }
 
-    fn run(&mut self, view: &View) -> Result<()> {
+    fn run(&mut self, view: &View, has_flows: bool) -> Result<()> {
         let now = view.now();
         self.plan.treatments.clear();
         self.plan.caps.clear();
@@ -84,16 +88,15 @@ impl Steering {
         self.plan.wake = None;
         self.scheduler.schedule(view, &mut self.plan)?;
         self.plan.wake = self.plan.wake.map(|wake| wake.max(now + SHORTEST_SLEEP));
-        self.tick =
-            self.settings.interval.filter(|_| !view.coflows().is_empty()).map_or(Time::NEVER, |span| now + span);
+        self.tick = self.settings.interval.filter(|_| has_flows).map_or(Time::NEVER, |span| now + span);
         self.last_run = now;
         self.check()
     }
 
     /// Each coflow that has a mark, and the bytes that it has to go.
     fn marked<'a>(&self, view: &View<'a>) -> impl Iterator<Item = (&'a Coflow, f64)> {
-        self.plan.marks.iter().filter_map(|&(serial, mark)| {
-            let coflow = view.coflows()[view.coflows().binary_search_by_key(&serial, |coflow| coflow.serial()).ok()?];
+        self.plan.marks.iter().filter_map(|&(slot, serial, mark)| {
+            let coflow = view.find(slot, serial)?;
             Some((coflow, mark - coflow.sent()))
         })
     }
@@ -120,12 +123,12 @@ impl Steering {
     }
 
     fn apply(&mut self, world: &mut World) -> Result<()> {
-        let World { traffic, transfers, flows, network, .. } = world;
+        let World { traffic, transfers, network, .. } = world;
         let (Plan { treatments, caps, .. }, any_restricted) = (&mut self.plan, traffic.any_restricted);
+        traffic.forget_still();
         treatments.retain(|&(flow, treatment)| traffic.treat(flow, treatment));
-        caps.sort();
-        for (serial, table) in traffic.tables_mut() {
-            let Some((new, moving)) = caps.of(serial).filter(|&(_, moving)| moving + table.moving() > 0) else {
+        for (slot, new, moving) in caps.iter() {
+            let Some(table) = traffic.table_mut(CoflowKey(slot)).filter(|table| moving + table.moving() > 0) else {
                 continue;
             };
             table.set_caps(new, moving);
@@ -138,7 +141,7 @@ impl Steering {
         traffic.note_plan();
         if any_restricted {
             for (flow, treatment) in treatments.iter_mut() {
-                *treatment = transfers[flows[flow.index()].slot()].restrict(*treatment);
+                *treatment = transfers[TransferKey::of(*flow).slot()].restrict(*treatment);
             }
         }
         network.fabric.steer(treatments)

@@ -11,13 +11,15 @@ use super::access::{
     Clock, FlowSample, Halting, Hosting, Launching, Measuring, Placing, Pooling, Reporting, Residing, Shaping,
 };
 use super::alone::Alone;
+use super::footprint::Footprint;
 use super::keys::TransferKey;
 use super::network::Network;
 use super::slots::Slots;
-use super::traffic::Traffic;
+use super::traffic::{Shown, Traffic};
 use super::transfers::Transfer;
 use super::{Acts, Cell, JobRecord, Recorder, Section, Table};
 use crate::fabric::Programs;
+use crate::model::rows::Rows;
 use crate::model::{Bytes, Error, HostId, LinkId, Rate, Result, Route, Time, Treatment};
 use crate::policy::View;
 use crate::topology::Topology;
@@ -34,8 +36,9 @@ pub struct World<'a> {
     pub(super) alone: Alone,
     pub(super) traffic: Traffic,
     pub(super) transfers: Slab<Transfer>,
-    /// By flow id: the transfer that each flow in the fabric carries.
-    pub(super) flows: Slab<TransferKey>,
+    /// By transfer.
+    pub(super) routes: Rows<LinkId>,
+    pub(super) footprint: Footprint,
     /// When a transfer starts, or ends without the fabric. Ties go to the transfer that was added first.
     pub(super) timers: Timers,
     /// When transfers are given up, likewise.
@@ -73,6 +76,8 @@ pub struct Ledger {
     pub first_id: Option<u64>,
     /// The indices of the transfers that have ended since it was last woken.
     pub ended: Vec<u64>,
+    /// Without this, `ended` stays empty.
+    pub awaits_ends: bool,
     /// The number that the fabric knows its transport by, and whether that reuses connections.
     pub transport: usize,
     pub reuses_connections: bool,
@@ -127,7 +132,7 @@ impl Reporting for World<'_> {
 impl Placing for World<'_> {
     fn view(&mut self) -> Result<View<'_>> {
         self.traffic.refresh(&mut self.network)?;
-        Ok(self.traffic.view(&self.network, self.now))
+        Ok(self.traffic.view(&self.network, self.now, Shown::All))
     }
 
     fn misjudgement(&self, index: u64) -> f64 {
@@ -178,8 +183,8 @@ impl Measuring for World<'_> {
     }
 
     fn sample_flows(&mut self) -> Result<Vec<FlowSample>> {
-        let sized = self.transfers.iter().map(|(_, transfer)| transfer).filter(|transfer| transfer.is_sized());
-        let mut running: Vec<_> = sized.filter_map(|transfer| Some((transfer, transfer.on_the_wire()?))).collect();
+        let running = self.transfers.iter().filter(|(_, transfer)| transfer.is_sized() && transfer.is_on_the_wire());
+        let mut running: Vec<_> = running.map(|(slot, transfer)| (transfer, TransferKey::new(slot).flow())).collect();
         running.sort_unstable_by_key(|(transfer, _)| transfer.id);
         let (transfers, flows): (Vec<&Transfer>, Vec<_>) = running.into_iter().unzip();
         let [mut windows, mut delivered] = [(); 2].map(|()| vec![Bytes::ZERO; flows.len()]);
@@ -187,7 +192,7 @@ impl Measuring for World<'_> {
         self.network.fabric.delivered(&flows, &mut delivered)?;
         let samples = transfers.iter().zip(delivered).zip(windows).map(|((transfer, fresh), window)| FlowSample {
             id: transfer.id,
-            delivered: transfer.banked + fresh,
+            delivered: transfer.extras().banked + fresh,
             window: has_windows.then_some(window),
         });
         Ok(samples.collect())
@@ -209,6 +214,9 @@ impl Shaping for World<'_> {
             paths_changed |= self.network.set_share(link, share)?;
             paths_changed |= self.network.set_share(link.reverse(), share)?;
             self.changes.major = true;
+        }
+        if !shares.is_empty() {
+            self.traffic.stir_all();
         }
         if paths_changed { self.find_new_paths() } else { Ok(()) }
     }

@@ -70,6 +70,8 @@ pub struct Setup {
     pub lab: Option<String>,
     /// How many threads packet mode may use. No result depends on it.
     pub threads: usize,
+    /// How long the run may last.
+    pub duration: Time,
 }
 
 impl Setup {
@@ -88,6 +90,7 @@ impl Setup {
             runs_programs,
             lab,
             threads: 1,
+            duration: Time::NEVER,
         }
     }
 
@@ -183,6 +186,10 @@ pub trait Fabric {
     /// It returns early, with nothing ended, after about [`LONGEST_TURN`], so that the caller can notice Ctrl-C;
     /// that must not change a simulated result. When nothing can ever happen it returns `until`, even `NEVER`.
     fn advance(&mut self, until: Time, ended: &mut Vec<FlowEnd>) -> Result<Time>;
+
+    /// Adds more of the flows that the last `advance` ended, if they were too many to hand over at once. It is called
+    /// until it adds none, before anything else is.
+    fn more_ends(&mut self, _ended: &mut Vec<FlowEnd>) {}
 
     /// What each of `flows` has delivered in order so far.
     fn delivered(&mut self, flows: &[FlowId], into: &mut [Bytes]) -> Result<()>;

@@ -4,6 +4,7 @@ mod balance;
 mod error;
 mod ids;
 pub(crate) mod limits;
+pub(crate) mod memory;
 pub(crate) mod numbers;
 mod quantity;
 pub(crate) mod random;

@@ -66,8 +66,8 @@ impl<T: Copy + Default> Rows<T> {
         }
         self.is_ragged |= length < self.stride;
         if row >= self.lengths.len() {
-            self.lengths.resize(row + 1, self.stride as u32);
-            self.cells.resize((row + 1) * self.stride, T::default());
+            lengthen(&mut self.lengths, row + 1, self.stride as u32);
+            lengthen(&mut self.cells, (row + 1) * self.stride, T::default());
         }
         self.lengths[row] = length as u32;
         self.get_mut(row)
@@ -84,6 +84,23 @@ impl<T: Copy + Default> Rows<T> {
     pub fn keep(&mut self, runs: &[Range<usize>]) {
         keep(&mut self.cells, runs.iter().map(|run| run.start * self.stride..run.end * self.stride));
         keep(&mut self.lengths, runs.iter().cloned());
+    }
+}
+
+/// How many more places a full column of `length` gets. A long one is not doubled: it moves without being copied, and
+/// the address space may be limited.
+pub fn growth(length: usize) -> usize {
+    length.clamp(4, 1 << 16).max(length / 8)
+}
+
+/// Makes `column` at least so long.
+#[inline]
+pub fn lengthen<T: Clone>(column: &mut Vec<T>, length: usize, filler: T) {
+    if length > column.capacity() {
+        column.reserve_exact(growth(column.len()).max(length - column.len()));
+    }
+    if length > column.len() {
+        column.resize(length, filler);
     }
 }
 

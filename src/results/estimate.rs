@@ -1,5 +1,6 @@
 //! How large a run will be in each mode, before it starts. These are orders of magnitude, not measurements.
 
+use crate::engine::{Demand, Engine, Sampling};
 use crate::model::{Mode, Time};
 use crate::scenario::Scenario;
 use crate::workload::Extent;
@@ -8,11 +9,15 @@ use crate::workload::Extent;
 const FLOWS_PER_SECOND: f64 = 1e5;
 const HOPS_PER_SECOND: f64 = 1e7;
 const TESTBED_BYTES_PER_SECOND: f64 = 5e8;
+/// Fitted, with the schedulers' own counts, to Poisson flows at twice the load and to an incast with jitter.
+const LOOKS_PER_SECOND: f64 = 5e6;
+const LONG_WAIT_SECONDS: f64 = 60.0;
 const LONG_RUN_SECONDS: f64 = 1800.0;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Estimate {
     pub extent: Extent,
+    pub demand: Demand,
     /// The least time that the scenario can take.
     pub span: Time,
     /// The payload that can move before `duration`.
@@ -22,7 +27,8 @@ pub struct Estimate {
 }
 
 impl Estimate {
-    pub fn new(scenario: &Scenario, extent: Extent) -> Self {
+    pub fn new(scenario: &Scenario, engine: &Engine) -> Self {
+        let (extent, demand) = (engine.extent(), engine.demand());
         let (experiment, topology) = (&scenario.experiment, scenario.topology());
         let host_links = topology.links().iter().filter(|link| topology.is_host(link.from));
         let mean_rate = host_links.map(|link| link.rate.bytes_per_sec()).sum::<f64>() / topology.host_count() as f64;
@@ -32,7 +38,7 @@ impl Estimate {
             topology.host_count().min(extent.all_flows() as usize)
         };
         let capacity = (mean_rate * senders as f64).max(1.0);
-        let unlimited = Time::from_secs_f64(extent.bytes / capacity).max(extent.last_arrival);
+        let unlimited = Time::from_secs_f64(extent.bytes / capacity).max(extent.last_arrival).max(demand.span);
         let span = experiment
             .duration
             .map_or(unlimited, |limit| if unlimited == Time::ZERO { limit } else { limit.min(unlimited) });
@@ -40,14 +46,22 @@ impl Estimate {
         let path_length = if topology.racks().len() == 1 { 2.0 } else { 5.0 };
         let packets =
             bytes / experiment.transport.mss.as_f64() * (1.0 + 1.0 / f64::from(experiment.transport.ack_every));
-        Self { extent, span, bytes, hops: packets * path_length, dilation: experiment.testbed.dilation.factor() }
+        Self {
+            extent,
+            demand,
+            span,
+            bytes,
+            hops: packets * path_length,
+            dilation: experiment.testbed.dilation.factor(),
+        }
     }
 
     /// The real time that a run will take, in seconds.
     pub fn seconds(&self, mode: Mode) -> f64 {
+        let deciding = self.demand.looks / LOOKS_PER_SECOND;
         match mode {
-            Mode::Flow => self.extent.all_flows() as f64 / FLOWS_PER_SECOND,
-            Mode::Packet => self.hops / HOPS_PER_SECOND,
+            Mode::Flow => deciding + self.extent.all_flows() as f64 / FLOWS_PER_SECOND,
+            Mode::Packet => deciding + self.hops / HOPS_PER_SECOND,
             Mode::Testbed => (self.span.secs() * self.dilation).max(self.bytes / TESTBED_BYTES_PER_SECOND),
         }
     }
@@ -62,7 +76,16 @@ impl Estimate {
         }
     }
 
+    /// Why the policies will be slow, of those reasons that cost at least `seconds`.
+    pub fn cautions(&self, seconds: f64) -> impl Iterator<Item = &str> {
+        let costly = self.demand.causes.iter().filter(move |(_, looks)| looks / LOOKS_PER_SECOND >= seconds);
+        costly.map(|(cause, _)| cause.as_str())
+    }
+
     pub fn warning(&self, mode: Mode) -> Option<String> {
+        if let Some(cause) = self.cautions(LONG_WAIT_SECONDS).next().filter(|_| mode != Mode::Testbed) {
+            return Some(format!("this will take {} in {mode} mode: {cause}.", self.in_words(mode)));
+        }
         let faster = if mode == Mode::Flow { "" } else { "use `--mode flow`, " };
         (self.seconds(mode) > LONG_RUN_SECONDS).then(|| {
             format!(
@@ -73,12 +96,10 @@ impl Estimate {
         })
     }
 
-    /// A round interval that gives about `samples` samples if the run is as short as it can be.
-    pub fn sampling_interval(&self, samples: u32) -> Time {
-        if self.span == Time::ZERO {
-            return Time::from_secs(1);
-        }
-        let exact = (self.span.secs() / f64::from(samples)).max(1e-6);
-        Time::from_secs_f64(10f64.powf(exact.log10().round()))
+    /// From a round interval, which gives about [`Sampling::EVEN_SAMPLES`] if the run is as short as it can be.
+    pub fn sampling(&self) -> Sampling {
+        let exact = (self.span.secs() / Sampling::EVEN_SAMPLES as f64).max(1e-6);
+        let interval = if self.span == Time::ZERO { 1.0 } else { 10f64.powf(exact.log10().round()) };
+        Sampling::Widening(Time::from_secs_f64(interval))
     }
 }

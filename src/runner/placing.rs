@@ -7,11 +7,11 @@ use std::time::Instant;
 use rayon::prelude::*;
 
 use super::sweep::{self, Axis};
+use crate::model::Result;
 use crate::model::text::Document;
-use crate::model::{Error, Result};
 use crate::policy::containers::ClusterPlacer;
 use crate::policy::{Context, Policies, Registry};
-use crate::results::compare::Comparison;
+use crate::results::compare::{Comparison, Packed};
 use crate::results::placement::{Origin, Report};
 use crate::workload::cluster::{Cluster, ClusterFile, Placement, Surroundings};
 
@@ -91,7 +91,7 @@ pub fn compare(
     let requests = rows.iter().map(|values| read(&sweep::overrides(&keys, values))).collect::<Result<Vec<_>>>()?;
     let run = |request: &Request, seed: u64| {
         let report = request.place(&request.cluster(seed)?, seed)?.1;
-        serde_json::to_value(Report { plan: None, ..report }).map_err(Error::failed)
+        Packed::of_run(&Report { plan: None, ..report })
     };
     let runs =
         requests.par_iter().map(|request| (1..=seeds as u64).into_par_iter().map(|seed| run(request, seed)).collect());

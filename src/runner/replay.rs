@@ -1,9 +1,10 @@
 //! Records a scenario's flows once, and plays them in each mode.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
 
 use super::Run;
-use crate::engine::{Cell, Engine, FlowRecord, LINK_TRACE, Progress, Table, replay, send};
+use crate::engine::{Cell, Engine, FlowRecord, LINK_TRACE, Progress, Sampling, Table, replay, send};
 use crate::model::{Error, Mode, Result, Time};
 use crate::results::Summary;
 use crate::results::collector::Observer;
@@ -27,9 +28,10 @@ impl Observer for Log {
 
     fn row(&mut self, table: &Table, cells: &[Cell]) {
         if table.name == LINK_TRACE.name
-            && let &[Cell::Number(time), Cell::Text(from), Cell::Text(to), Cell::Number(rate), ..] = cells
+            && let &[Cell::Number(time), Cell::Text(from), Cell::Text(to), Cell::Number(rate), _, cable, ..] = cells
         {
-            self.throughput.entry((from.into(), to.into())).or_default().push((time, rate));
+            let to = if let Cell::Count(number) = cable { format!("{to}#{number}") } else { to.into() };
+            self.throughput.entry((from.into(), to)).or_default().push((time, rate));
         }
     }
 }
@@ -41,7 +43,10 @@ fn logged(
     watch: impl FnMut(Progress) -> bool,
 ) -> Result<(Summary, Log)> {
     let mut log = Log::default();
-    let summary = Run::new(scenario).trace(trace).watch(watch).observe(&mut log).execute_with(engine)?;
+    // The untraced runs of a fit go side by side.
+    let threads = if trace.is_some() { NonZeroUsize::MAX } else { NonZeroUsize::MIN };
+    let run = Run::new(scenario).threads(threads).trace(trace.map(Sampling::Widening));
+    let summary = run.watch(watch).observe(&mut log).execute_with(engine)?;
     log.flows.sort_by_key(|flow| flow.id);
     if summary.complete { Ok((summary, log)) } else { Err(Error::failed("interrupted")) }
 }

@@ -6,8 +6,8 @@ use std::time::Instant;
 
 use super::dilation;
 use super::logs::Logs;
-use crate::engine::{Engine, Progress, Sampler};
-use crate::model::{Error, LinkId, Mode, Result, Time};
+use crate::engine::{Engine, Progress, Sampler, Sampling};
+use crate::model::{Error, LinkId, Mode, Result};
 use crate::results::collector::{Collector, Observer};
 use crate::results::files::Files;
 use crate::results::flow_result::FlowListener;
@@ -21,7 +21,7 @@ pub struct Run<'a> {
     scenario: &'a Scenario,
     out: Option<PathBuf>,
     watch: Box<dyn FnMut(Progress) -> bool + 'a>,
-    trace: Option<Time>,
+    trace: Option<Sampling>,
     captures: Vec<LinkId>,
     threads: NonZeroUsize,
     observer: Option<&'a mut dyn Observer>,
@@ -69,9 +69,9 @@ impl<'a> Run<'a> {
         self
     }
 
-    /// Samples links and flows at this interval.
-    pub(crate) fn trace(mut self, interval: Option<Time>) -> Self {
-        self.trace = interval;
+    /// Samples links and flows.
+    pub(crate) fn trace(mut self, sampling: Option<Sampling>) -> Self {
+        self.trace = sampling;
         self
     }
 
@@ -111,8 +111,8 @@ impl<'a> Run<'a> {
         }
         let folder = self.out.as_deref().map(Folder::create).transpose()?;
         engine.use_threads(self.threads.min(std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN)).get());
-        if let Some(interval) = self.trace {
-            engine.add_driver(Box::new(Sampler::new(interval)));
+        if let Some(sampling) = self.trace {
+            engine.add_driver(Box::new(Sampler::new(sampling)));
         }
         for (&link, folder) in self.captures.iter().zip(folder.iter().cycle()) {
             engine.capture(link, folder.place(&capture_name(&experiment.topology.link_name(link))));

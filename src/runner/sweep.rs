@@ -7,7 +7,7 @@ use std::str::FromStr;
 use super::Run;
 use crate::engine::Progress;
 use crate::model::{Error, Result, limits};
-use crate::results::compare::{Comparison, Pairing, Trial};
+use crate::results::compare::{Comparison, Pairing, Trial, Trials};
 use crate::results::estimate::Estimate;
 use crate::scenario::Scenario;
 
@@ -85,7 +85,7 @@ impl Sweep {
             let scenario = load(&overrides(&keys, &values))?;
             let engine = scenario.engine()?;
             engine.approximations(scenario.mode()).map_err(|error| scenario.locate(error))?;
-            let estimate = Estimate::new(&scenario, engine.extent());
+            let estimate = Estimate::new(&scenario, &engine);
             drop(engine);
             Ok(Combination { values, scenario, estimate })
         });
@@ -117,15 +117,15 @@ impl Sweep {
         let scenario = row.scenario.clone().with_seed(self.seed_of(run));
         let mut coflows = Pairing::new(&scenario.experiment.workloads);
         let run = Run::new(&scenario).threads(NonZeroUsize::MIN).watch(watch).observe(&mut coflows);
-        let run = run.trace(traces.then(|| row.estimate.sampling_interval(500)));
+        let run = run.trace(traces.then(|| row.estimate.sampling()));
         let summary = out.into_iter().fold(run, Run::out).execute()?;
         Ok(summary.complete.then(|| Trial { summary, coflows: coflows.into_unique(), kept: Vec::new(), folder: None }))
     }
 
     /// `trials` follows the runs. With no `metrics`, those that suit the workloads are shown.
-    pub fn compare(&self, trials: &[Trial], metrics: &[String]) -> Result<Comparison> {
+    pub fn compare(&self, trials: Trials, metrics: &[String]) -> Result<Comparison> {
         let values: Vec<&[String]> = self.rows.iter().map(|row| &row.values[..]).collect();
-        Comparison::new(&self.keys, &values, &trials.chunks(self.seeds).collect::<Vec<_>>(), metrics)
+        Comparison::new(&self.keys, &values, self.seeds, trials, metrics)
     }
 
     /// A run in words, for an error.

@@ -21,12 +21,13 @@ impl Source for Settings {
         let hosts = context.peers(hosts)?;
         let flows = hosts.len() as u64 * (hosts.len() as u64 - 1);
         check_flows(flows as f64).and(check_width(flows as f64)).map_err(|error| error.at_key("hosts"))?;
+        let extent = Extent { hosts: hosts.len() as u64, ..Extent::uniform(flows, 1, size, start) };
         let coflow = std::iter::once_with(move || {
             let pairs = hosts.iter().flat_map(|&src| hosts.iter().map(move |&dst| (src, dst)));
             let pairs = pairs.filter(|(src, dst)| src != dst).zip(0..);
             Coflow::new(0, pairs.map(|((src, dst), index)| Transfer::new(index, src, dst, size, start)))
         });
-        Ok(in_order(Extent::uniform(flows, 1, size, start), coflow))
+        Ok(in_order(extent, coflow))
     }
 }
 

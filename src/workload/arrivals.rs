@@ -91,12 +91,20 @@ pub struct Extent {
     /// The payload in all, or an estimate of it.
     pub bytes: f64,
     pub last_arrival: Time,
+    /// The most flows that arrive at one instant. Zero where flows wait for one another, and so cannot pile up.
+    pub at_once: u64,
+    /// How many flows arrived together with the coflow that was counted last.
+    pub latest_burst: u64,
+    /// How many flows start later than their coflow arrives.
+    pub latecomers: u64,
+    /// How many hosts' links all the bytes must cross, or 0 if any may share them.
+    pub hosts: u64,
 }
 
 impl Extent {
-    /// `flows` transfers of `size` each, in `coflows` coflows.
+    /// `flows` transfers of `size` each, in `coflows` coflows that arrive together.
     pub fn uniform(flows: u64, coflows: u64, size: Bytes, last_arrival: Time) -> Self {
-        Self { flows, unnumbered_flows: 0, coflows, bytes: flows as f64 * size.as_f64(), last_arrival }
+        Self { flows, coflows, bytes: flows as f64 * size.as_f64(), last_arrival, at_once: flows, ..Self::default() }
     }
 
     pub fn all_flows(&self) -> u64 {
@@ -108,7 +116,29 @@ impl Extent {
         self.flows = self.flows.saturating_add(flows);
         self.coflows += 1;
         self.bytes += bytes;
+        self.latest_burst = flows.saturating_add(if arrival == self.last_arrival { self.latest_burst } else { 0 });
+        self.at_once = self.at_once.max(self.latest_burst);
         self.last_arrival = self.last_arrival.max(arrival);
+    }
+
+    pub fn add_coflow(&mut self, coflow: &Coflow) {
+        let (transfers, arrival) = (&coflow.transfers, coflow.arrival());
+        self.add(transfers.len() as u64, transfers.iter().map(Transfer::bytes).sum(), arrival);
+        self.latecomers += transfers.iter().filter(|transfer| transfer.start > arrival).count() as u64;
+    }
+
+    /// Of two workloads that run together.
+    pub fn beside(self, other: Self) -> Self {
+        Self {
+            flows: self.flows.saturating_add(other.flows),
+            unnumbered_flows: self.unnumbered_flows.saturating_add(other.unnumbered_flows),
+            coflows: self.coflows.saturating_add(other.coflows),
+            bytes: self.bytes + other.bytes,
+            last_arrival: self.last_arrival.max(other.last_arrival),
+            at_once: self.at_once.max(other.at_once),
+            latecomers: self.latecomers.saturating_add(other.latecomers),
+            ..Self::default()
+        }
     }
 }
 

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::arrivals::in_order;
 use super::distribution::{Distribution, Sampler, whole_bytes};
-use super::process::Pace;
+use super::process::{Arrival, Pace};
 use super::source::{MAX_WIDTH, check_flows};
 use super::{Arrivals, Coflow, Context, Extent, Source, Transfer};
 use crate::model::random::Stream;
@@ -91,16 +91,16 @@ impl Source for Settings {
             .unwrap_or(DEFAULT_SIZES);
         let (skews, weights) = (sampler(&self.skew, 0.0, "skew")?, sampler(&self.weight, f64::MIN_POSITIVE, "weight")?);
         let mean_size = sizes.mean();
-        let times = Pace { load, start, count, duration, burstiness: None }.process(
-            &hosts,
-            mean_size,
-            widths.mean(),
-            context,
-        )?;
+        let mean = Arrival::new(mean_size, widths.mean(), context.transport, |random| {
+            let width = (widths.draw(random).round() as u64).clamp(1, widest);
+            let (size, skew) = (sizes.draw(random), skews.draw(random));
+            shares(width as usize, skew, random).into_iter().map(|share| whole_bytes(size * share)).collect()
+        });
+        let times = Pace { load, start, count, duration, burstiness: None }.process(&hosts, mean, context)?;
         let [mut widths, sizes, skews, weights] = [widths, sizes, skews, weights].map(|of| Draws(of, context.fork()));
         let outlines = times.map(move |time| (time, (widths.next().round() as u64).max(1)));
 
-        let (mut extent, mut narrowed) = (Extent::default(), 0);
+        let (mut extent, mut narrowed) = (Extent { hosts: hosts.len() as u64, ..Extent::default() }, 0);
         for (time, width) in outlines.clone() {
             extent.add(width.min(widest), mean_size, time);
             narrowed += u64::from(width > widest);

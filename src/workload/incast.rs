@@ -69,14 +69,8 @@ impl Source for Settings {
         });
         // A lone sender may have been drawn as the receiver.
         let bursts = bursts.filter(|burst| !burst.transfers.is_empty());
-        let mut extent = Extent::default();
-        for burst in bursts.clone() {
-            extent.add(
-                burst.transfers.len() as u64,
-                burst.transfers.iter().map(Transfer::bytes).sum(),
-                burst.arrival(),
-            );
-        }
+        let mut extent = Extent { hosts: receiver.map_or(count.min(hosts as u64), |_| 1), ..Extent::default() };
+        bursts.clone().for_each(|burst| extent.add_coflow(&burst));
         Ok(in_order(extent, bursts))
     }
 }

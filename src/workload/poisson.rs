@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::arrivals::in_order;
 use super::distribution::{Distribution, Sampler, whole_bytes};
 use super::pattern::{Named, Pairs, Pattern};
-use super::process::Pace;
+use super::process::{Arrival, Pace};
 use super::{Arrivals, Coflow, Context, Extent, Source, Transfer};
 use crate::model::{Bytes, Error, Result, Time};
 use crate::topology::Selector;
@@ -65,8 +65,9 @@ impl Source for Settings {
             }
         }?;
         let mean_size = sizes.mean();
-        let times = Pace { load, start, count, duration, burstiness }.process(&hosts, mean_size, 1.0, context)?;
-        let mut extent = Extent::default();
+        let mean = Arrival::new(mean_size, 1.0, context.transport, |random| vec![whole_bytes(sizes.draw(random))]);
+        let times = Pace { load, start, count, duration, burstiness }.process(&hosts, mean, context)?;
+        let mut extent = Extent { hosts: hosts.len() as u64, ..Extent::default() };
         times.clone().for_each(|time| extent.add(1, mean_size, time));
         let (mut for_sizes, mut for_hosts) = (context.fork(), context.fork());
         let flows = times.zip(0..).map(move |(start, index)| {
@@ -91,6 +92,16 @@ mod tests {
         assert!(rows.iter().all(|row| row.1 != row.2 && row.1.max(row.2) < 8 && (1.0..3.0).contains(&row.4)));
         let long_gaps = rows.windows(2).filter(|pair| pair[1].4 - pair[0].4 > 2.0 / rows.len() as f64).count();
         assert!((long_gaps as f64 / rows.len() as f64 - (-1f64).exp()).abs() < 0.01);
+    }
+
+    #[test]
+    fn the_load_counts_a_whole_header_for_every_segment() {
+        for size in ["'200B'", "'1449B'", "'2896B'", "{ kind = 'exponential', mean = '500B' }"] {
+            let rows = open::<Settings>(&format!("load = 0.5\ncount = 50000\nsize = {size}")).unwrap().rows();
+            let on_the_wire: f64 = rows.iter().map(|row| row.3 + 66.0 * (row.3 / 1448.0).ceil()).sum();
+            let load = on_the_wire / (16.0 * 125e6 * rows[49_999].4);
+            assert!((load - 0.5).abs() < 0.007, "{size}: {load}");
+        }
     }
 
     #[test]

@@ -4,9 +4,9 @@ use super::Context;
 use super::distribution::Sampler;
 use super::source::check_flows;
 use crate::model::limits::MAX_TIME;
-use crate::model::random::Stream;
+use crate::model::random::{self, Stream};
 use crate::model::settings::{require, require_positive};
-use crate::model::{Error, HostId, Result, Time};
+use crate::model::{Bytes, Error, HostId, Result, Time, Transport};
 
 /// The keys that say how often something arrives, and for how long.
 pub struct Pace {
@@ -30,9 +30,33 @@ pub struct Process {
     left: u64,
 }
 
+/// What arrives, on average.
+#[derive(Clone, Copy)]
+pub struct Arrival {
+    width: f64,
+    /// The payload that full segments would carry in the time that it takes on the wire.
+    filled_up: f64,
+}
+
+impl Arrival {
+    /// Of `size` bytes in `width` flows. `draw` gives the sizes of typical flows, to see how full their last segments are.
+    pub fn new(size: f64, width: f64, transport: &Transport, mut draw: impl FnMut(&mut Stream) -> Vec<Bytes>) -> Self {
+        const FLOWS: usize = 4096;
+        // The same in every run, so that the seed does not move the load.
+        let (mut random, mut flows) = (random::stream(0, "last segments"), Vec::new());
+        while flows.len() < FLOWS {
+            flows.extend(draw(&mut random));
+        }
+        let mss = transport.mss.count();
+        let unfilled = flows.iter().map(|size| size.count().next_multiple_of(mss) - size.count()).sum::<u64>();
+        let segments = (size + width * unfilled as f64 / flows.len() as f64) / mss as f64;
+        Self { width, filled_up: (size + segments * transport.header.as_f64()) * transport.efficiency() }
+    }
+}
+
 impl Pace {
-    /// Arrivals of `mean_size` bytes in `mean_width` flows that fill the share `load` of the links of `hosts`.
-    pub fn process(&self, hosts: &[HostId], mean_size: f64, mean_width: f64, context: &mut Context) -> Result<Process> {
+    /// Arrivals that fill the share `load` of the links of `hosts`, headers included.
+    pub fn process(&self, hosts: &[HostId], mean: Arrival, context: &mut Context) -> Result<Process> {
         let Self { load, start, count, duration, burstiness } = *self;
         require(burstiness.is_none_or(|sigma| (0.0..=4.0).contains(&sigma)), "burstiness", "must be from 0 to 4")?;
         require_positive(load, "load")?;
@@ -44,7 +68,7 @@ impl Pace {
         require(count != Some(0), "count", "must be at least 1")?;
         let capacity = context.capacity(hosts).bytes_per_sec();
         require(capacity > 0.0, "hosts", "have no links")?;
-        let mean_gap = mean_size / (capacity * load);
+        let mean_gap = mean.filled_up / (capacity * load);
         let end = match (duration, count) {
             (Some(duration), _) => start + duration,
             (None, Some(_)) => Time::NEVER,
@@ -55,7 +79,7 @@ impl Pace {
         require(end > start, if duration.is_some() { "duration" } else { "start" }, "leaves no time for arrivals")?;
         let in_time = if end == Time::NEVER { f64::INFINITY } else { (end - start).secs() / mean_gap };
         let expected = count.map_or(in_time, |count| in_time.min(count as f64));
-        check_flows(expected * mean_width)?;
+        check_flows(expected * mean.width)?;
         let last = start + Time::from_secs_f64(expected * mean_gap);
         require(last <= MAX_TIME, "load", "is so low that the arrivals would pass the limit of 100 days")?;
         let gaps = burstiness

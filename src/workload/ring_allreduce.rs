@@ -120,7 +120,7 @@ impl JobGraph for Ring {
         let Settings { size, count, gap, start, .. } = self.settings;
         let (steps, last_arrival) = (count * self.steps_each(), start + gap * (count - 1) as f64);
         let bytes = steps as f64 * size.as_f64();
-        Extent { flows: steps * self.ranks, unnumbered_flows: 0, coflows: steps, bytes, last_arrival }
+        Extent { flows: steps * self.ranks, coflows: steps, bytes, last_arrival, ..Extent::default() }
     }
 
     fn traffic(&self) -> Traffic {

@@ -85,6 +85,7 @@ pub enum Request {
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Answer {
     Done,
+    Settled(bool),
     Sizes(Vec<u64>),
     Counters(Vec<(usize, Counters)>),
     Namespaces(Vec<RawFd>),

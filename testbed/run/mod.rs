@@ -84,9 +84,10 @@ impl Run {
         Ok(())
     }
 
-    /// Waits until every prepared flow has connected, or for `patience` after its path was set up.
-    pub fn settle(&mut self, patience: Duration) -> Result<()> {
-        self.ask(Question::Settle(patience)).map(drop)
+    /// Waits until every prepared flow has connected, or for `patience` after its path was set up. Says which.
+    pub fn settle(&mut self, patience: Duration) -> Result<bool> {
+        let Answer::Settled(all) = self.ask(Question::Settle(patience))? else { return Err(confused()) };
+        Ok(all)
     }
 
     /// Abandons a flow, withdraws any report of its end, and returns the payload that it delivered.

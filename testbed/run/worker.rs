@@ -192,7 +192,7 @@ impl Worker {
                 while self.any(|flow| !flow.is_ready()) && start.elapsed() < patience {
                     tokio::time::sleep(Duration::from_millis(1)).await;
                 }
-                Answer::Done
+                Answer::Settled(!self.any(|flow| !flow.is_ready()))
             }
             Question::Stop(flow) => {
                 let delivered = self.read(&[flow], Flow::delivered, |size| size);

@@ -14,6 +14,7 @@ mod help;
 mod inference;
 mod inputs;
 mod kubernetes;
+mod large;
 mod layers;
 mod library;
 mod linux;

@@ -79,3 +79,14 @@ fn spraying_and_placers_that_heed_the_traffic_beat_chance() {
     let balanced = means("topology.balance=ecmp,spray");
     assert!(balanced[1] < balanced[0], "{balanced:?}");
 }
+
+#[test]
+fn cross_traffic_ends_with_a_job_that_only_computes() {
+    let sandbox = Sandbox::with_scenario(
+        "mode = 'flow'\ntopology = { kind = 'switch', hosts = 2, rate = '1Gbit/s' }\n\
+         workload.cross = { kind = 'constant-rate', src = 'h0', dst = 'h1', rate = '1Mbit/s' }\n\
+         workload.job = { kind = 'goal', path = 'job.goal' }",
+    );
+    sandbox.write("job.goal", "num_ranks 1\nrank 0 {\nl1: calc 2000000\n}\n");
+    assert_eq!(number(&sandbox.json(&["run", "scenario.toml"]), "elapsed_s"), 0.002);
+}

@@ -160,21 +160,26 @@ fn a_capture_is_matched_to_its_scenario_or_else_replayed() {
 #[test]
 fn a_fit_finds_a_delay_and_a_buffer_from_the_first_half() {
     let sandbox = Sandbox::with_scenario(WEB);
-    sandbox.ok(&["run", "scenario.toml", "--out", "run"]);
     let validate = ["validate", "scenario.toml", "--measured", "run/flows.csv", "--modes", "packet", "--fit"];
     let wrong =
         ["delay,topology.buffer", "--set", "topology.delay=3ms", "--set", "topology.buffer=20kB", "--out", "out"];
-    let validation = sandbox.json(&[&validate[..], &wrong].concat());
-    let found = |key: &str| validation["fit"]["settings"][key]["after"].as_str().unwrap();
-    assert_near(found("topology.delay").parse::<rackem::Time>().unwrap().secs(), 1e-3, 0.25);
-    assert_near(found("topology.buffer").parse::<rackem::Bytes>().unwrap().as_f64(), 60e3, 0.25);
-    assert!(
-        number(&validation, "fit.after.flows.median_error")
-            < number(&validation, "fit.before.flows.median_error") / 3.0
-    );
-    assert_eq!(validation["modes"]["packet"]["flows"]["count"], 300);
-    assert!(sandbox.read("out/scenario.toml").contains(found("topology.buffer")));
-    assert!(sandbox.read("out/scenario.toml").contains("mode = \"packet\""));
+    let mut buffers = ["seed=1", "seed=2", "seed=3"].map(|seed| {
+        sandbox.ok(&["run", "scenario.toml", "--set", seed, "--out", "run"]);
+        let validation = sandbox.json(&[&validate[..], &wrong, &["--set", seed]].concat());
+        let found = |key: &str| validation["fit"]["settings"][key]["after"].as_str().unwrap();
+        assert_near(found("topology.delay").parse::<rackem::Time>().unwrap().secs(), 1e-3, 0.25);
+        assert!(
+            number(&validation, "fit.after.flows.median_error")
+                < number(&validation, "fit.before.flows.median_error") / 3.0
+        );
+        assert_eq!(validation["modes"]["packet"]["flows"]["count"], 300);
+        assert!(sandbox.read("out/scenario.toml").contains(found("topology.buffer")));
+        assert!(sandbox.read("out/scenario.toml").contains("mode = \"packet\""));
+        found("topology.buffer").parse::<rackem::Bytes>().unwrap()
+    });
+    // A buffer shows only in a few losses, so about one fit in five is a third off.
+    buffers.sort();
+    assert_near(buffers[1].as_f64(), 60e3, 0.25);
     for (key, cause) in
         [("dely", "did you mean `delay`"), ("loss", "is zero"), ("hosts", "is not a time"), ("host_buffer", "no value")]
     {

@@ -72,6 +72,23 @@ fn after_ctrl_c_with_the_results_so_far() {
     });
 }
 
+/// A handshake takes two minutes here, and no test waits for one.
+fn while_it_connects_over_long_delays() {
+    for name in ["INT", "TERM"] {
+        let user = User::new(&one_flow("rate = '10Mbit/s', delay = '30s'", "1MB", ""));
+        let mut run = user.shell("exec rackem run scenario.toml --out out").stdout(Stdio::null()).spawn().unwrap();
+        eventually("the worker is there", || user.processes().len() > 1);
+        std::thread::sleep(std::time::Duration::from_millis(300));
+        signal(name, run.id());
+        eventually("the run ends", || run.try_wait().unwrap().is_some());
+        assert_eq!(run.wait().unwrap().code(), Some(1));
+        assert_eq!(user.json("cat out/summary.json")["complete"], false);
+    }
+    let user = User::new(&one_flow("rate = '10Mbit/s', delay = '30s'", "1MB", "duration = '200ms'"));
+    let summary = user.json("timeout -s KILL 20 rackem run scenario.toml --json");
+    assert_eq!((number(&summary, "elapsed_s"), number(&summary, "flows.finished")), (0.2, 0.0));
+}
+
 fn after_sigkill() {
     leaves_nothing("20MB", |user| {
         let (mut run, _) = start(user);
@@ -80,4 +97,4 @@ fn after_sigkill() {
     });
 }
 
-tests![after_success, after_an_error, after_ctrl_c_with_the_results_so_far, after_sigkill];
+tests![after_success, after_an_error, after_ctrl_c_with_the_results_so_far, while_it_connects_over_long_delays, after_sigkill];

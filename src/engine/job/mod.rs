@@ -123,6 +123,10 @@ impl<G: JobGraph> Driver for Job<G> {
         self.extent
     }
 
+    fn is_work(&self) -> bool {
+        true
+    }
+
     fn is_done(&self) -> bool {
         matches!(self.stage, Stage::Ended(_))
     }

@@ -153,6 +153,10 @@ impl Driver for ProgramDriver {
         true
     }
 
+    fn is_work(&self) -> bool {
+        self.has_work_ended().is_some()
+    }
+
     /// Daemons that are alone serve the rest of the scenario, for as long as that lasts.
     fn is_done(&self) -> bool {
         let are_ready = || !self.has_duration && self.groups.values().all(Group::is_passed);

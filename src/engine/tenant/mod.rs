@@ -106,11 +106,15 @@ impl Driver for Tenant {
         let is_counted = !self.rebalances || self.planner.migration.state == Bytes::ZERO;
         Extent {
             flows: if is_counted { self.app.exchanges.len() as u64 } else { 0 },
-            unnumbered_flows: 0,
             coflows: self.app.stages_left() as u64,
             bytes: self.app.exchanges.iter().map(|exchange| exchange.pair.size.as_f64()).sum(),
             last_arrival: self.start,
+            ..Extent::default()
         }
+    }
+
+    fn is_work(&self) -> bool {
+        true
     }
 
     fn is_done(&self) -> bool {

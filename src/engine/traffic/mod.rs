@@ -15,7 +15,7 @@ use super::keys::CoflowKey;
 use super::network::Network;
 use crate::model::{Bytes, FlowId, LinkId, Result, Time, Treatment, random};
 use crate::policy::schedule::Order;
-use crate::policy::view::{FlowTable, NewFlow};
+use crate::policy::view::{FlowTable, NewFlow, Roster};
 use crate::policy::{Coflow, View};
 
 #[derive(Debug, Default)]
@@ -71,9 +71,19 @@ impl Group {
     }
 }
 
+/// Which coflows a view lists.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Shown {
+    All,
+    /// In no order.
+    Restless,
+}
+
 #[derive(Debug, Default)]
 pub struct Traffic {
     groups: Slab<Group>,
+    /// The coflows that the scheduler served when it last ran, or that have changed since. The others cost no time.
+    restless: Vec<CoflowKey>,
     opened: u64,
     arrived: u64,
     /// By flow id: its coflow, and its position there.
@@ -127,7 +137,14 @@ impl Traffic {
     }
 
     pub fn remove(&mut self, key: CoflowKey) -> Group {
-        self.groups.remove(key.0 as usize)
+        let group = self.groups.remove(key.0 as usize);
+        if let Some(place) = group.progress.as_ref().and_then(|progress| progress.place) {
+            self.restless.swap_remove(place as usize);
+            if let Some(&moved) = self.restless.get(place as usize) {
+                self.group(moved).progress.iter_mut().for_each(|progress| progress.place = Some(place));
+            }
+        }
+        group
     }
 
     pub fn keys(&self) -> Vec<CoflowKey> {
@@ -140,7 +157,7 @@ impl Traffic {
         if group.arrival.is_none() {
             group.arrival = Some(now);
             if let Some(Progress { seen, .. }) = group.progress.as_deref_mut() {
-                (seen.arrival, seen.serial, seen.weight) = (now, self.arrived, group.weight);
+                (seen.arrival, seen.serial, seen.slot, seen.weight) = (now, self.arrived, key.0, group.weight);
             }
             self.arrived += 1;
         }
@@ -148,6 +165,7 @@ impl Traffic {
 
     /// Shows policies a flow that the fabric has started.
     pub fn attach(&mut self, key: CoflowKey, flow: &NewFlow, network: &mut Network) {
+        self.stir(key);
         let Group { shape, progress, .. } = &mut self.groups[key.0 as usize];
         shape.enter(flow.route, network);
         let Some(progress) = progress else { return };
@@ -159,6 +177,7 @@ impl Traffic {
 
     /// Hides a flow that has ended or stopped on `route`, having delivered `delivered` since it was attached.
     pub fn detach(&mut self, key: CoflowKey, id: FlowId, route: &[LinkId], delivered: Bytes, network: &mut Network) {
+        self.stir(key);
         let Group { shape, progress, .. } = &mut self.groups[key.0 as usize];
         shape.leave(route, network);
         let Some(progress) = progress else { return };
@@ -174,10 +193,12 @@ impl Traffic {
 
     /// Counts as sent what a coflow has moved within a host.
     pub fn count_local(&mut self, key: CoflowKey, delivered: Bytes) {
+        self.stir(key);
         self.group(key).progress.iter_mut().for_each(|progress| progress.bank(delivered));
     }
 
     pub fn reroute(&mut self, key: CoflowKey, id: FlowId, [old, new]: [&[LinkId]; 2], network: &mut Network) {
+        self.stir(key);
         let Group { shape, progress, .. } = &mut self.groups[key.0 as usize];
         shape.enter(new, network);
         shape.leave(old, network);
@@ -193,20 +214,54 @@ impl Traffic {
     /// Notes how the scheduler treats an attached flow, and returns whether that is a change.
     pub fn treat(&mut self, id: FlowId, treatment: Treatment) -> bool {
         let (key, position) = self.places[id.index()];
-        self.group(key).progress.as_mut().is_some_and(|it| it.seen.table.treat(position as usize, treatment))
+        let is_new =
+            self.group(key).progress.as_mut().is_some_and(|it| it.seen.table.treat(position as usize, treatment));
+        if is_new {
+            self.stir(key);
+        }
+        is_new
     }
 
-    /// The flows of each coflow, with its serial.
-    pub fn tables_mut(&mut self) -> impl Iterator<Item = (u64, &mut FlowTable)> {
-        let seen = self.groups.iter_mut().filter_map(|(_, group)| Some(&mut group.progress.as_mut()?.seen));
-        seen.filter(|seen| seen.flows().len() > 0).map(|seen| (seen.serial, &mut seen.table))
+    /// The flows of a coflow that the scheduler has served.
+    pub fn table_mut(&mut self, key: CoflowKey) -> Option<&mut FlowTable> {
+        self.stir(key);
+        Some(&mut self.group(key).progress.as_mut()?.seen.table)
     }
 
-    /// Takes stock after the scheduler has run.
+    /// Notes that a coflow may no longer be as it was last seen.
+    #[inline]
+    fn stir(&mut self, key: CoflowKey) {
+        if let Some(progress) = &mut self.groups[key.0 as usize].progress
+            && progress.place.is_none()
+        {
+            progress.place = Some(self.restless.len() as u32);
+            self.restless.push(key);
+        }
+    }
+
+    /// For a change of the network, which concerns every coflow.
+    pub fn stir_all(&mut self) {
+        if self.is_viewed {
+            self.keys().into_iter().for_each(|key| self.stir(key));
+        }
+    }
+
+    /// Stops looking at the coflows that the scheduler has just seen at rest.
+    pub fn forget_still(&mut self) {
+        let mut kept = 0;
+        self.restless.retain(|key| {
+            let Some(progress) = &mut self.groups[key.0 as usize].progress else { return false };
+            progress.place = (!progress.is_still()).then_some(kept);
+            kept += u32::from(progress.place.is_some());
+            progress.place.is_some()
+        });
+    }
+
+    /// Takes stock after the scheduler's plan has been applied.
     pub fn note_plan(&mut self) {
         self.stalled.clear();
         self.moving = 0;
-        for key in self.keys() {
+        for key in &self.restless {
             let Some(progress) = &mut self.groups[key.0 as usize].progress else { continue };
             progress.note_plan();
             self.moving += progress.seen.table.moving();
@@ -230,19 +285,15 @@ impl Traffic {
         self.attached > 0 && self.moving == 0
     }
 
-    /// The coflows that had flows on the network at the last view, in no order.
-    fn coflows(&self) -> impl Iterator<Item = &Coflow> {
-        self.groups
-            .iter()
-            .filter_map(|(_, group)| Some(&group.progress.as_ref()?.seen))
-            .filter(|seen| seen.flows().len() > 0)
+    pub fn has_flows(&self) -> bool {
+        self.attached > 0
     }
 
     /// Brings every coflow up to date with the fabric.
     pub fn refresh(&mut self, network: &mut Network) -> Result<()> {
         debug_assert!(self.is_viewed, "a driver that views the traffic must say so");
         self.left_on.resize(network.capacities().len(), 0.0);
-        for key in self.keys() {
+        for key in &self.restless {
             let Some(progress) = &mut self.groups[key.0 as usize].progress else { continue };
             progress.compact(|id, position| self.places[id.index()].1 = position as u32);
             progress.refresh(network.fabric.as_mut(), &mut self.left_on)?;
@@ -253,9 +304,21 @@ impl Traffic {
     }
 
     /// The coflows as they were last refreshed.
-    pub fn view<'a>(&'a self, network: &'a Network, now: Time) -> View<'a> {
-        let mut coflows: Vec<&Coflow> = self.coflows().collect();
-        coflows.sort_by_key(|coflow| coflow.serial);
-        View { now, topology: &network.topology, capacities: network.capacities(), coflows, order: self.order }
+    pub fn view<'a>(&'a self, network: &'a Network, now: Time, shown: Shown) -> View<'a> {
+        let mut coflows: Vec<&Coflow> = match shown {
+            Shown::All => self.groups.iter().filter_map(|(slot, _)| self.coflow(slot as u32)).collect(),
+            Shown::Restless => self.restless.iter().filter_map(|key| self.coflow(key.0)).collect(),
+        };
+        if shown == Shown::All {
+            coflows.sort_by_key(|coflow| coflow.serial);
+        }
+        let (topology, capacities) = (&*network.topology, network.capacities());
+        View { now, topology, capacities, coflows, roster: self, order: self.order }
+    }
+}
+
+impl Roster for Traffic {
+    fn coflow(&self, slot: u32) -> Option<&Coflow> {
+        Some(&self.groups.get(slot as usize)?.progress.as_ref()?.seen).filter(|seen| seen.flows().len() > 0)
     }
 }

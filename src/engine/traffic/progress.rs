@@ -13,6 +13,8 @@ const GONE: FlowId = FlowId(u32::MAX);
 #[derive(Debug, Default)]
 pub struct Progress {
     pub seen: Coflow,
+    /// Its position among the restless coflows, if it is one.
+    pub place: Option<u32>,
     /// The positions of flows that have left, until the next refresh closes the gaps.
     gaps: Vec<usize>,
     /// The sizes of the flows in `seen`, and what has been delivered other than by them.
@@ -67,6 +69,10 @@ impl Progress {
         self.seen.table.remove(&self.gaps);
         self.gaps.clear();
         self.seen.table.ids.iter().enumerate().skip(first).for_each(|(position, &id)| moved(id, position));
+    }
+
+    pub fn is_still(&self) -> bool {
+        self.is_still
     }
 
     /// Notes that the scheduler has run.

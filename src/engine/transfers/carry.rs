@@ -6,50 +6,35 @@ use super::{Carrier, Transfer};
 use crate::engine::World;
 use crate::engine::keys::TransferKey;
 use crate::fabric::Load;
-use crate::model::{Bytes, Error, FlowId, Result, Time, Treatment};
+use crate::model::{Bytes, Error, Result, Time, Treatment};
 use crate::policy::view::NewFlow;
 use crate::workload::Payload;
-
-impl Transfer {
-    /// What it has moved within one host since it was last connected.
-    pub(super) fn local_progress(&self, now: Time) -> Bytes {
-        let Carrier::Local(since) = self.carrier else { return Bytes::ZERO };
-        match (self.load(), self.spec.top_rate) {
-            (Load::Sized(left), Some(rate)) if now < self.due => rate.bytes_in(now - since).min(left),
-            (Load::Sized(left), _) => left,
-            (Load::Datagrams(rate), _) => rate.bytes_in(now - since),
-            (Load::Endless, _) => Bytes::ZERO,
-        }
-    }
-}
 
 impl World<'_> {
     /// Finds a path and readies a flow on it.
     pub(super) fn connect(&mut self, key: TransferKey) -> Result<()> {
         let transfer = &mut self.transfers[key.slot()];
         let load = transfer.load();
-        transfer.route.clear();
-        if transfer.spec.src == transfer.spec.dst || load == Load::Sized(Bytes::ZERO) {
-            transfer.carrier = Carrier::Idle;
-            return Ok(());
-        }
-        let Some(route) = transfer.find_route(&mut self.network) else {
-            transfer.carrier = Carrier::Cut;
-            return if self.network.has_failures() { Ok(()) } else { Err(self.cut_off(key)) };
+        let needs_links = transfer.src != transfer.dst && load != Load::Sized(Bytes::ZERO);
+        let route = needs_links.then(|| transfer.find_route(&mut self.network)).flatten();
+        let Some(route) = route else {
+            transfer.carrier = if needs_links { Carrier::Cut } else { Carrier::Idle };
+            self.set_route(key, &[]);
+            return if needs_links && !self.network.has_failures() { Err(self.cut_off(key)) } else { Ok(()) };
         };
-        let flow = FlowId::new(self.flows.insert(key));
-        transfer.carrier = Carrier::Fabric(flow);
-        transfer.route = route;
-        self.network.fabric.prepare(flow, &transfer.route, load, transfer.transport)
+        transfer.carrier = Carrier::Fabric;
+        self.set_route(key, &route);
+        let transport = self.transport_of(key);
+        self.network.fabric.prepare(key.flow(), &route, load, transport)
     }
 
     pub(super) fn start(&mut self, key: TransferKey) -> Result<()> {
         let transfer = &mut self.transfers[key.slot()];
-        (transfer.started, transfer.spec.start, transfer.due) = (true, self.now, Time::NEVER);
+        (transfer.started, transfer.start) = (true, self.now);
         self.traffic.arrive(transfer.coflow, self.now);
-        self.stops.extend(transfer.spec.stop.map(|stop| Reverse((stop, transfer.id, key))));
-        if let Payload::Datagrams { stop: Some(stop), .. } = transfer.spec.payload {
-            self.set_timer(key, stop);
+        self.stops.extend(transfer.extras().stop.map(|stop| Reverse((stop, transfer.id, key))));
+        if let Payload::Datagrams { stop: Some(stop), .. } = transfer.payload() {
+            self.end_at(key, stop);
         }
         self.send(key)
     }
@@ -60,30 +45,29 @@ impl World<'_> {
     }
 
     fn send(&mut self, key: TransferKey) -> Result<()> {
-        let transfer = &mut self.transfers[key.slot()];
+        let (transfer, flow) = (&mut self.transfers[key.slot()], key.flow());
+        let top_rate = transfer.extras().top_rate;
         match (transfer.carrier, transfer.load()) {
-            (Carrier::Fabric(flow), Load::Sized(left)) => {
-                let (spec, treatment) = (transfer.spec, self.first_treatment);
-                let driver = self.traffic.group(transfer.coflow).driver;
+            (Carrier::Fabric, Load::Sized(left)) => {
+                let (driver, treatment) = (self.traffic.group(transfer.coflow).driver, self.first_treatment);
                 let seen = NewFlow {
                     id: flow,
-                    hosts: (spec.src, spec.dst),
-                    route: &transfer.route,
+                    hosts: (transfer.src, transfer.dst),
+                    route: self.routes.get(key.slot()),
                     size: left.as_f64(),
-                    misjudged_by: self.traffic.misjudgement(driver, spec.index),
+                    misjudged_by: self.traffic.misjudgement(driver, transfer.index),
                     treatment,
                 };
                 self.traffic.attach(transfer.coflow, &seen, &mut self.network);
-                self.traffic.any_restricted |= transfer.held || spec.top_rate.is_some();
+                self.traffic.any_restricted |= transfer.held || top_rate.is_some();
                 self.changes.major = true;
                 self.network.fabric.start(flow, transfer.restrict(treatment))?;
             }
-            (Carrier::Fabric(flow), _) => self.network.fabric.start(flow, transfer.restrict(Treatment::UNLIMITED))?,
+            (Carrier::Fabric, _) => self.network.fabric.start(flow, transfer.restrict(Treatment::UNLIMITED))?,
             (Carrier::Idle, load) if !transfer.held => {
-                transfer.carrier = Carrier::Local(self.now);
+                (transfer.carrier, transfer.extras_mut().local_since) = (Carrier::Local, self.now);
                 if let Load::Sized(left) = load {
-                    let takes = transfer.spec.top_rate.map_or(Time::ZERO, |rate| rate.time_for(left));
-                    self.set_timer(key, self.now + takes);
+                    self.end_at(key, self.now + top_rate.map_or(Time::ZERO, |rate| rate.time_for(left)));
                 }
             }
             _ => {}
@@ -95,35 +79,33 @@ impl World<'_> {
     pub(super) fn disconnect(&mut self, key: TransferKey) -> Result<()> {
         let transfer = &mut self.transfers[key.slot()];
         let delivered = match transfer.carrier {
-            Carrier::Fabric(flow) => {
-                self.flows.remove(flow.index());
-                self.network.fabric.stop(flow)?
-            }
+            Carrier::Fabric => self.network.fabric.stop(key.flow())?,
             _ => transfer.local_progress(self.now),
         };
         if transfer.is_sized() && transfer.started {
-            transfer.due = Time::NEVER;
-            if let Carrier::Fabric(flow) = transfer.carrier {
-                self.traffic.detach(transfer.coflow, flow, &transfer.route, delivered, &mut self.network);
+            transfer.extras_mut().ends_at = Time::NEVER;
+            if transfer.carrier == Carrier::Fabric {
+                let route = self.routes.get(key.slot());
+                self.traffic.detach(transfer.coflow, key.flow(), route, delivered, &mut self.network);
                 self.changes.major = true;
             } else {
                 self.traffic.count_local(transfer.coflow, delivered);
             }
         }
-        transfer.banked += delivered;
+        transfer.extras_mut().banked += delivered;
         transfer.carrier = Carrier::Idle;
         Ok(())
     }
 
     /// Transfers that have no working path, in the order of their ids.
     pub(in crate::engine) fn stranded(&self) -> Vec<TransferKey> {
-        let is_stranded = |transfer: &Transfer| {
-            transfer.carrier == Carrier::Cut || transfer.route.iter().any(|&link| self.network.is_failed(link))
+        let is_stranded = |slot: usize, transfer: &Transfer| {
+            transfer.carrier == Carrier::Cut || self.routes.get(slot).iter().any(|&link| self.network.is_failed(link))
         };
         let mut keys: Vec<TransferKey> = self
             .transfers
             .iter()
-            .filter(|(_, transfer)| is_stranded(transfer))
+            .filter(|&(slot, transfer)| is_stranded(slot, transfer))
             .map(|(slot, _)| TransferKey::new(slot))
             .collect();
         keys.sort_by_key(|key| self.transfers[key.slot()].id);
@@ -136,14 +118,15 @@ impl World<'_> {
             let transfer = &mut self.transfers[key.slot()];
             if transfer.carrier == Carrier::Cut {
                 self.reconnect(key)?;
-            } else if let Carrier::Fabric(flow) = transfer.carrier
+            } else if transfer.carrier == Carrier::Fabric
                 && let Some(route) = transfer.find_route(&mut self.network)
             {
-                self.network.fabric.reroute(flow, &route)?;
+                self.network.fabric.reroute(key.flow(), &route)?;
                 if transfer.started && transfer.is_sized() {
-                    self.traffic.reroute(transfer.coflow, flow, [&transfer.route, &route], &mut self.network);
+                    let routes = [self.routes.get(key.slot()), &route];
+                    self.traffic.reroute(transfer.coflow, key.flow(), routes, &mut self.network);
                 }
-                transfer.route = route;
+                self.set_route(key, &route);
             }
         }
         Ok(())
@@ -153,9 +136,9 @@ impl World<'_> {
     pub(in crate::engine) fn cut_off(&self, key: TransferKey) -> Error {
         let transfer = &self.transfers[key.slot()];
         let topology = &self.network.topology;
-        let (src, dst) = (topology.name(transfer.spec.src.node()), topology.name(transfer.spec.dst.node()));
+        let (src, dst) = (topology.name(transfer.src.node()), topology.name(transfer.dst.node()));
         let what =
-            if transfer.spec.payload == Payload::Endless { "a probe".into() } else { format!("flow {}", transfer.id) };
+            if transfer.payload() == Payload::Endless { "a probe".into() } else { format!("flow {}", transfer.id) };
         let error =
             Error::input(format!("{what} can never finish: the network is cut, with no path from {src} to {dst}"));
         match topology.link_ids().find(|&link| self.network.is_failed(link)) {

@@ -2,96 +2,22 @@
 
 mod carry;
 mod settle;
+mod transfer;
 
 use std::cmp::Reverse;
+
+use transfer::Carrier;
+pub use transfer::Transfer;
 
 use super::World;
 use super::access::{Moving, Sending, Tracking};
 use super::keys::{CoflowKey, TransferKey};
-use super::network::{Network, Way};
-use super::world::{Ledger, Timers};
-use crate::fabric::Load;
-use crate::model::{Bytes, FlowId, HostId, Limit, LinkId, Result, Route, Time, Treatment, limits, random};
+use super::world::Timers;
+use crate::model::{Bytes, FlowId, HostId, LinkId, Result, Time, Treatment, limits, random, rows};
 use crate::workload::{self, Payload};
 
 /// Probes take their ids from here up, so that the transfers in the results are numbered without gaps.
 const FIRST_PROBE_ID: u64 = 1 << 62;
-
-#[derive(Debug)]
-pub struct Transfer {
-    pub id: u64,
-    /// As the workload gave it, but with its present hosts, and its true start once it has started.
-    pub spec: workload::Transfer,
-    coflow: CoflowKey,
-    pub carrier: Carrier,
-    started: bool,
-    /// The application has stopped sending for now.
-    held: bool,
-    /// What earlier flows delivered.
-    pub banked: Bytes,
-    pub route: Route,
-    /// What chooses among equal paths.
-    path_key: u64,
-    /// The number that the fabric knows its transport by.
-    transport: usize,
-    ideal: Time,
-    /// When its timer fires; any other entry in the queue of timers is out of date.
-    due: Time,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Carrier {
-    /// It needs no link, and is waiting for its start or held.
-    Idle,
-    /// It needs no link, and has been moving at its top rate since then.
-    Local(Time),
-    /// No working path joins its hosts.
-    Cut,
-    /// The fabric has this flow, and has started it if the transfer has started.
-    Fabric(FlowId),
-}
-
-impl Transfer {
-    /// What the application allows of the scheduler's `treatment`.
-    pub fn restrict(&self, mut treatment: Treatment) -> Treatment {
-        treatment.limit = match (treatment.limit, self.spec.top_rate) {
-            _ if self.held => Limit::Paused,
-            (Limit::Unlimited, Some(top)) => Limit::Cap(top),
-            (Limit::Cap(cap), Some(top)) if top < cap => Limit::Cap(top),
-            (limit, _) => limit,
-        };
-        treatment
-    }
-
-    pub fn is_sized(&self) -> bool {
-        matches!(self.spec.payload, Payload::Sized(_))
-    }
-
-    /// Whether the run waits for its last byte.
-    pub fn must_finish(&self) -> bool {
-        self.is_sized() && self.spec.stop.is_none()
-    }
-
-    /// The flow in which the fabric is carrying it.
-    pub fn on_the_wire(&self) -> Option<FlowId> {
-        if let (true, Carrier::Fabric(flow)) = (self.started, self.carrier) { Some(flow) } else { None }
-    }
-
-    fn find_route(&self, network: &mut Network) -> Option<Route> {
-        let workload::Transfer { src, dst, connection, .. } = self.spec;
-        // Any key but its own id is that of a connection.
-        network.route(Way { src, dst, key: self.path_key, card: connection.card }, self.path_key != self.id)
-    }
-
-    /// What a new flow must carry.
-    fn load(&self) -> Load {
-        match self.spec.payload {
-            Payload::Sized(size) => Load::Sized(size - self.banked),
-            Payload::Endless => Load::Endless,
-            Payload::Datagrams { rate, .. } => Load::Datagrams(rate),
-        }
-    }
-}
 
 impl Sending for World<'_> {
     fn lead_time(&self) -> Time {
@@ -118,7 +44,7 @@ impl Sending for World<'_> {
         if spec.start <= self.now {
             self.start(key)?;
         } else {
-            self.set_timer(key, spec.start);
+            self.set_timer(key);
         }
         Ok(key)
     }
@@ -128,8 +54,8 @@ impl Sending for World<'_> {
         self.traffic.group(group).is_job = is_job;
         for spec in coflow.transfers {
             let key = self.admit(group, spec)?;
-            let transfer = &mut self.transfers[key.slot()];
-            transfer.route = transfer.find_route(&mut self.network).unwrap_or_default();
+            let route = self.transfers[key.slot()].find_route(&mut self.network).unwrap_or_default();
+            self.set_route(key, &route);
             self.count_into_coflow(key);
             self.settle(key, None, None)?;
         }
@@ -139,20 +65,20 @@ impl Sending for World<'_> {
 
 impl Tracking for World<'_> {
     fn delivered(&mut self, keys: &[TransferKey]) -> Result<Vec<Bytes>> {
-        let transfers = || keys.iter().map(|key| &self.transfers[key.slot()]);
-        let flows: Vec<FlowId> = transfers().filter_map(Transfer::on_the_wire).collect();
+        let on_the_wire = keys.iter().filter(|key| self.transfers[key.slot()].is_on_the_wire());
+        let flows: Vec<FlowId> = on_the_wire.map(|key| key.flow()).collect();
         let mut by_fabric = vec![Bytes::ZERO; flows.len()];
         self.network.fabric.delivered(&flows, &mut by_fabric)?;
         let mut by_fabric = by_fabric.into_iter();
-        let totals = transfers().map(|transfer| {
-            let fresh = transfer.on_the_wire().and_then(|_| by_fabric.next());
-            transfer.banked + fresh.unwrap_or_else(|| transfer.local_progress(self.now))
+        let totals = keys.iter().map(|key| &self.transfers[key.slot()]).map(|transfer| {
+            let fresh = transfer.is_on_the_wire().then(|| by_fabric.next()).flatten();
+            transfer.extras().banked + fresh.unwrap_or_else(|| transfer.local_progress(self.now))
         });
         Ok(totals.collect())
     }
 
     fn route(&self, key: TransferKey) -> &[LinkId] {
-        &self.transfers[key.slot()].route
+        self.routes.get(key.slot())
     }
 }
 
@@ -161,8 +87,8 @@ impl Moving for World<'_> {
         let coflow = self.open_coflow(String::new(), 1.0);
         let plain = workload::Transfer::new(0, src, dst, Bytes::ZERO, self.now);
         let key = self.admit(coflow, workload::Transfer { payload: Payload::Endless, ..plain })?;
-        let transfer = &mut self.transfers[key.slot()];
-        transfer.path_key = path_key.unwrap_or(transfer.path_key);
+        let extras = self.transfers[key.slot()].extras_mut();
+        extras.path_key = path_key.or(extras.path_key);
         self.connect(key)?;
         self.start(key)?;
         self.close_coflow(coflow)?;
@@ -171,7 +97,7 @@ impl Moving for World<'_> {
 
     fn stop_transfer(&mut self, key: TransferKey) -> Result<Bytes> {
         self.disconnect(key)?;
-        let delivered = self.transfers[key.slot()].banked;
+        let delivered = self.transfers[key.slot()].extras().banked;
         self.settle(key, None, None)?;
         Ok(delivered)
     }
@@ -179,7 +105,7 @@ impl Moving for World<'_> {
     fn move_transfer(&mut self, key: TransferKey, src: HostId, dst: HostId) -> Result<()> {
         self.disconnect(key)?;
         let transfer = &mut self.transfers[key.slot()];
-        (transfer.spec.src, transfer.spec.dst) = (src, dst);
+        (transfer.src, transfer.dst) = (src, dst);
         self.reconnect(key)
     }
 
@@ -188,10 +114,11 @@ impl Moving for World<'_> {
         if std::mem::replace(&mut transfer.held, held) == held || !transfer.started {
             return Ok(());
         }
-        let Carrier::Fabric(flow) = transfer.carrier else {
+        if transfer.carrier != Carrier::Fabric {
             self.disconnect(key)?;
             return self.reconnect(key);
-        };
+        }
+        let flow = key.flow();
         self.traffic.any_restricted = true;
         let wanted =
             if transfer.is_sized() { self.traffic.treatment(transfer.coflow, flow) } else { Treatment::UNLIMITED };
@@ -216,41 +143,59 @@ impl World<'_> {
             Payload::Endless => {}
         }
         self.traffic.group(coflow).unfinished += 1;
-        let Ledger { transport, reuses_connections, .. } = self.ledgers[self.driver];
         // A connection keeps its path, so flows that may share one all go the same way, in every mode.
         let connection =
             random::mix(spec.src.index() as u64, spec.dst.index() as u64) ^ u64::from(spec.connection.number);
-        Ok(TransferKey::new(self.transfers.insert(Transfer {
-            id,
-            spec,
-            coflow,
-            carrier: Carrier::Idle,
-            started: false,
-            held: false,
-            banked: Bytes::ZERO,
-            route: Route::new(),
-            path_key: if reuses_connections { connection } else { id },
-            transport,
-            ideal: Time::ZERO,
-            due: Time::NEVER,
-        })))
+        let path_key = self.ledgers[self.driver].reuses_connections.then_some(connection);
+        self.make_room()?;
+        let key = TransferKey::new(self.transfers.insert(Transfer::new(id, spec, coflow, path_key)));
+        self.set_route(key, &[]);
+        Ok(key)
+    }
+
+    /// Fails in good time, where the allocator would abort.
+    #[inline]
+    fn make_room(&mut self) -> Result<()> {
+        let count = self.transfers.len();
+        if count == self.transfers.capacity() {
+            self.footprint.require_room(count as u64)?;
+            self.transfers.reserve_exact(rows::growth(count));
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn set_route(&mut self, key: TransferKey, route: &[LinkId]) {
+        self.routes.renew(key.slot(), route.len()).copy_from_slice(route);
+    }
+
+    /// The number that the fabric knows its transport by.
+    #[inline]
+    fn transport_of(&mut self, key: TransferKey) -> usize {
+        self.ledgers[self.traffic.group(self.transfers[key.slot()].coflow).driver].transport
     }
 
     fn count_into_coflow(&mut self, key: TransferKey) {
-        let transfer = &mut self.transfers[key.slot()];
-        if let Payload::Sized(size) = transfer.spec.payload {
-            let least = self.network.least_time(&transfer.route, size, transfer.spec.top_rate);
-            transfer.ideal = self.alone.time(&self.network, &transfer.route, size, transfer.transport, least);
-            if !transfer.spec.is_endless {
-                self.traffic.group(transfer.coflow).count(size, &transfer.route, least);
+        let transport = self.transport_of(key);
+        let (transfer, route) = (&mut self.transfers[key.slot()], self.routes.get(key.slot()));
+        if let Payload::Sized(size) = transfer.payload() {
+            let least = self.network.least_time(route, size, transfer.extras().top_rate);
+            transfer.ideal = self.alone.time(&self.network, route, size, transport, least);
+            if !transfer.extras().is_endless {
+                self.traffic.group(transfer.coflow).count(size, route, least);
             }
         }
     }
 
-    fn set_timer(&mut self, key: TransferKey, due: Time) {
-        let transfer = &mut self.transfers[key.slot()];
-        transfer.due = due;
-        self.timers.push(Reverse((due, transfer.id, key)));
+    /// Ends a transfer that has started at `time`, whatever the fabric does.
+    fn end_at(&mut self, key: TransferKey, time: Time) {
+        self.transfers[key.slot()].extras_mut().ends_at = time;
+        self.set_timer(key);
+    }
+
+    fn set_timer(&mut self, key: TransferKey) {
+        let transfer = &self.transfers[key.slot()];
+        self.timers.push(Reverse((transfer.due(), transfer.id, key)));
     }
 
     pub(super) fn next_timer(&self) -> Time {
@@ -261,7 +206,7 @@ impl World<'_> {
         while first(&self.timers) <= self.now
             && let Some(Reverse((due, id, key))) = self.timers.pop()
         {
-            match self.transfers.get(key.slot()).filter(|transfer| transfer.id == id && transfer.due == due) {
+            match self.transfers.get(key.slot()).filter(|transfer| transfer.id == id && transfer.due() == due) {
                 Some(transfer) if transfer.started => {
                     self.disconnect(key)?;
                     self.settle(key, Some(self.now), None)?;

@@ -9,11 +9,10 @@ use crate::workload::Payload;
 
 impl World<'_> {
     pub(in crate::engine) fn flow_ended(&mut self, end: &FlowEnd) -> Result<()> {
-        let key = self.flows.remove(end.flow.index());
-        let transfer = &mut self.transfers[key.slot()];
+        let key = TransferKey::of(end.flow);
+        let transfer = &self.transfers[key.slot()];
         if let Load::Sized(left) = transfer.load() {
-            transfer.banked += left;
-            self.traffic.detach(transfer.coflow, end.flow, &transfer.route, left, &mut self.network);
+            self.traffic.detach(transfer.coflow, end.flow, self.routes.get(key.slot()), left, &mut self.network);
         }
         self.changes.flow_ended = true;
         self.settle(key, Some(end.at), end.tcp)
@@ -22,24 +21,27 @@ impl World<'_> {
     /// Removes a transfer that no flow carries any more. `end` is `None` if it was given up.
     pub(super) fn settle(&mut self, key: TransferKey, end: Option<Time>, tcp: Option<TcpFacts>) -> Result<()> {
         let transfer = self.transfers.remove(key.slot());
-        let (spec, group) = (transfer.spec, self.traffic.group(transfer.coflow));
+        let (start, extras, group) = (transfer.start, transfer.extras(), self.traffic.group(transfer.coflow));
+        let mut delivered = extras.banked;
         group.unfinished -= 1;
-        let (size, end, datagrams) = match spec.payload {
+        let (size, end, datagrams) = match transfer.payload() {
             Payload::Endless => return self.settle_coflow_if_over(transfer.coflow),
             Payload::Datagrams { rate, .. } => {
                 self.tally.background -= 1;
-                (rate.bytes_in(self.now - spec.start), transfer.started.then_some(self.now), Some(rate))
+                (rate.bytes_in(self.now - start), transfer.started.then_some(self.now), Some(rate))
             }
             Payload::Sized(size) => {
                 self.tally.unfinished -= 1;
                 self.tally.finished_bytes += size.as_f64();
-                if spec.is_endless {
-                    group.count(transfer.banked, &transfer.route, Time::ZERO);
+                delivered = if end.is_some() { size } else { delivered };
+                if extras.is_endless {
+                    group.count(delivered, self.routes.get(key.slot()), Time::ZERO);
                 }
                 group.abandoned |= end.is_none();
                 group.last_end = group.last_end.max(end.unwrap_or_default());
-                group.arrival = Some(group.arrival.map_or(spec.start, |arrival| arrival.min(spec.start)));
-                self.ledgers[group.driver].ended.extend(end.map(|_| spec.index));
+                group.arrival = Some(group.arrival.map_or(start, |arrival| arrival.min(start)));
+                let ledger = &mut self.ledgers[group.driver];
+                ledger.ended.extend((ledger.awaits_ends && end.is_some()).then_some(transfer.index));
                 (size, end, None)
             }
         };
@@ -49,18 +51,18 @@ impl World<'_> {
             coflow: group.label.clone(),
             coflow_serial: group.serial,
             weight: group.weight,
-            src: spec.src,
-            dst: spec.dst,
+            src: transfer.src,
+            dst: transfer.dst,
             size,
-            delivered: transfer.banked,
-            start: spec.start,
+            delivered,
+            start,
             end,
-            until: end.unwrap_or(if transfer.started { self.now } else { spec.start }),
+            until: end.unwrap_or(if transfer.started { self.now } else { start }),
             ideal: transfer.ideal,
-            top_rate: spec.top_rate,
-            stop: spec.stop,
-            is_endless: spec.is_endless,
-            connection: spec.connection,
+            top_rate: extras.top_rate,
+            stop: extras.stop,
+            is_endless: extras.is_endless,
+            connection: extras.connection,
             datagrams,
             tcp,
         })?;

@@ -9,21 +9,20 @@ use super::sender::{DATAGRAM_TIER, PLAIN_TIER, Sender};
 use super::sharing::Sharing;
 use super::split::Splitter;
 use crate::fabric::{Fabric, FlowEnd, LONGEST_TURN, LinkReport, Load, Report, Setup, capped};
-use crate::model::{Bytes, FlowId, LinkId, Rate, Result, Route, Time, Transport, Treatment};
+use crate::model::rows::lengthen;
+use crate::model::{Bytes, FlowId, LinkId, Rate, Result, Time, Transport, Treatment};
 use crate::topology::Topology;
 
 /// Below this, or below what its link sends in a round trip, slow start and queues decide a flow's time.
 const SHORT_FLOW: f64 = 100e3;
+const MOST_ENDS_AT_ONCE: usize = 4096;
 const EVENTS_BETWEEN_CLOCK_READINGS: u32 = 64;
 
 /// What the sharing of links need not know of a flow.
 #[derive(Clone, Default)]
 struct Flow {
-    route: Route,
     /// Zero if it is endless.
     size: f64,
-    /// One way.
-    delay: Time,
     /// One full window a round trip.
     window_rate: f64,
     /// The scheduler's limit, while the window is what caps the flow.
@@ -56,6 +55,8 @@ pub struct IdealFluid {
     /// By flow: when its last byte, already sent, arrives.
     landings: Agenda,
     due_flows: Vec<usize>,
+    /// The flows that have just ended and have not been reported, the first last.
+    landed: Vec<usize>,
     /// How many more of the flows so far are short than are not.
     short_majority: i64,
 }
@@ -82,6 +83,7 @@ impl IdealFluid {
             openings: Agenda::default(),
             landings: Agenda::default(),
             due_flows: Vec::new(),
+            landed: Vec::new(),
             short_majority: 0,
         }
     }
@@ -99,9 +101,9 @@ impl IdealFluid {
         let window_rate = self.transport_of(flow).max_window.as_f64() / self.round_trip(route).secs();
         let (state, sender) = (&mut self.flows[flow.index()], &mut self.sharing.network.senders[flow.index()]);
         state.window_rate = if sender.tier == DATAGRAM_TIER { f64::INFINITY } else { window_rate };
-        (state.route, state.limit, sender.cap) = (Route::from_slice(route), limit, limit.min(state.window_rate));
-        state.delay = route.iter().map(|link| self.hops[link.index()].delay).sum();
+        (state.limit, sender.cap) = (limit, limit.min(state.window_rate));
         self.least_window_rate = self.least_window_rate.min(state.window_rate);
+        self.sharing.set_route(flow, route);
     }
 
     fn treat(&mut self, flow: FlowId, treatment: Treatment) {
@@ -118,7 +120,7 @@ impl IdealFluid {
         self.sharing.network.senders[flow.index()].tier = tier;
         self.sharing.network.set_cap(flow, limit.min(state.window_rate));
         if changes_ports {
-            self.sharing.enter(flow, &state.route);
+            self.sharing.enter(flow);
         }
     }
 
@@ -130,22 +132,28 @@ impl IdealFluid {
     }
 
     /// Does all that is due by `time`, which is now but for rounding.
-    fn fire(&mut self, time: Time, ended: &mut Vec<FlowEnd>) {
+    fn fire(&mut self, time: Time) {
         let now = self.sharing.network.now;
-        self.sharing.take_ends(time, &mut self.due_flows);
+        self.sharing.take_ends(time, &mut self.landed);
         if self.has_delays {
-            for flow in self.due_flows.drain(..) {
-                self.landings.set(flow, moment(now + self.flows[flow].delay));
+            for flow in self.landed.drain(..) {
+                let delays = self.sharing.route(FlowId::new(flow)).iter().map(|link| self.hops[link.index()].delay);
+                self.landings.set(flow, moment(now + delays.sum()));
             }
         }
-        self.landings.take_due(now, &mut self.due_flows);
-        for flow in self.due_flows.drain(..) {
-            self.sharing.network.senders[flow].has_landed = true;
-            ended.push(FlowEnd { flow: FlowId::new(flow), at: now, tcp: None });
-        }
+        self.landings.take_due(now, &mut self.landed);
+        self.landed.reverse();
         self.openings.take_due(now, &mut self.due_flows);
         for flow in self.due_flows.drain(..) {
-            self.sharing.enter(FlowId::new(flow), &self.flows[flow].route);
+            self.sharing.enter(FlowId::new(flow));
+        }
+    }
+
+    pub fn report_ends(&mut self, most: usize, ended: &mut Vec<FlowEnd>) {
+        let network = &mut self.sharing.network;
+        for flow in self.landed.drain(self.landed.len().saturating_sub(most)..).rev() {
+            network.senders[flow].has_landed = true;
+            ended.push(FlowEnd { flow: FlowId::new(flow), at: network.now, tcp: None });
         }
     }
 
@@ -170,9 +178,7 @@ fn blurred(time: Time) -> Time {
 
 impl Fabric for IdealFluid {
     fn prepare(&mut self, flow: FlowId, route: &[LinkId], load: Load, transport: usize) -> Result<()> {
-        if flow.index() >= self.flows.len() {
-            self.flows.resize(flow.index() + 1, Flow::default());
-        }
+        lengthen(&mut self.flows, flow.index() + 1, Flow::default());
         let (size, tier, limit) = match load {
             Load::Sized(size) => (Some(size.as_f64()), PLAIN_TIER, 0.0),
             Load::Endless => (None, PLAIN_TIER, 0.0),
@@ -191,11 +197,11 @@ impl Fabric for IdealFluid {
 
     fn start(&mut self, flow: FlowId, treatment: Treatment) -> Result<()> {
         self.treat(flow, treatment);
-        let route = &self.flows[flow.index()].route;
         if self.transport_of(flow).handshake && self.sharing.network.senders[flow.index()].tier != DATAGRAM_TIER {
-            self.openings.set(flow.index(), moment(self.sharing.network.now + self.round_trip(route)));
+            let round_trip = self.round_trip(self.sharing.route(flow));
+            self.openings.set(flow.index(), moment(self.sharing.network.now + round_trip));
         } else {
-            self.sharing.enter(flow, route);
+            self.sharing.enter(flow);
         }
         Ok(())
     }
@@ -224,7 +230,7 @@ impl Fabric for IdealFluid {
         let (state, cap) = (&self.flows[flow.index()], self.sharing.network.senders[flow.index()].cap);
         self.set_route(flow, route, if cap < state.window_rate { cap } else { state.limit });
         if was_sending {
-            self.sharing.enter(flow, route);
+            self.sharing.enter(flow);
         }
         Ok(())
     }
@@ -235,8 +241,7 @@ impl Fabric for IdealFluid {
     }
 
     fn advance(&mut self, until: Time, ended: &mut Vec<FlowEnd>) -> Result<Time> {
-        let (until, ended_before) = (until.max(self.sharing.network.now), ended.len());
-        let mut turn_start = None;
+        let (until, mut turn_start) = (until.max(self.sharing.network.now), None);
         loop {
             for _ in 0..EVENTS_BETWEEN_CLOCK_READINGS {
                 let next = self.openings.next().min(self.landings.next()).min(until);
@@ -247,8 +252,9 @@ impl Fabric for IdealFluid {
                 // After some hours the agendas round times by a few picoseconds, perhaps into the past.
                 let next = next.max(self.sharing.network.now);
                 self.sharing.set_time(next);
-                self.fire(blurred(next), ended);
-                if next == until || ended.len() > ended_before {
+                self.fire(blurred(next));
+                if next == until || !self.landed.is_empty() {
+                    self.more_ends(ended);
                     return Ok(next);
                 }
             }
@@ -256,6 +262,10 @@ impl Fabric for IdealFluid {
                 return Ok(self.sharing.network.now);
             }
         }
+    }
+
+    fn more_ends(&mut self, ended: &mut Vec<FlowEnd>) {
+        self.report_ends(MOST_ENDS_AT_ONCE, ended);
     }
 
     fn delivered(&mut self, flows: &[FlowId], into: &mut [Bytes]) -> Result<()> {

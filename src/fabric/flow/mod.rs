@@ -3,6 +3,7 @@
 mod agenda;
 mod batch;
 mod bundles;
+mod dormant;
 mod fluid;
 mod moment;
 mod network;

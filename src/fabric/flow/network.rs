@@ -6,7 +6,7 @@ use super::agenda::Agenda;
 use super::batch::Batches;
 use super::bundles::Bundles;
 use super::moment::{Moment, finish_time, moment, rounded};
-use super::port::{Port, PortId, TIE, UNHELD};
+use super::port::{ByHolders, Finish, Port, PortId, TIE, UNHELD};
 use super::sender::Sender;
 use super::shares::Shares;
 use super::unsettled::Unsettled;
@@ -29,6 +29,8 @@ pub struct Network {
     pub ports: Vec<Port>,
     pub bundles: Bundles,
     bundles_unheld: bool,
+    /// How many ports are dormant.
+    pub dormant: usize,
     pub unsettled: Unsettled,
     links: Vec<LinkState>,
     /// The highest capacity that any link has had.
@@ -54,23 +56,28 @@ impl Network {
         self.top_capacity = self.top_capacity.max(capacity);
         let mut next = link.top;
         while let Some(id) = next {
+            self.wake(id);
             let port = self.unsettled.touch(&mut self.ports, id, self.now);
             (port.capacity, port.room, next) = (capacity, capacity, port.below);
         }
     }
 
-    fn ports_of(&self, link: LinkId) -> impl Iterator<Item = &Port> {
-        let port = |id: Option<PortId>| id.map(|id| &self.ports[id as usize]);
-        std::iter::successors(port(self.links[link.index()].top), move |above| port(above.below))
+    /// Each with what its flows' holders say of it, if it is dormant.
+    fn ports_of(&self, link: LinkId) -> impl Iterator<Item = (&Port, ByHolders)> {
+        let ids = std::iter::successors(self.links[link.index()].top, |&above| self.ports[above as usize].below);
+        ids.map(|id| {
+            let port = &self.ports[id as usize];
+            (port, if port.is_dormant { self.by_holders(id) } else { ByHolders::default() })
+        })
     }
 
     /// The payload that a link has carried.
     pub fn carried(&self, link: LinkId) -> f64 {
-        self.ports_of(link).map(|port| port.carried(self.now)).sum()
+        self.ports_of(link).map(|(port, untold)| port.carried(self.now) + untold.served).sum()
     }
 
     pub fn has_load(&self, link: LinkId) -> bool {
-        self.ports_of(link).any(|port| port.load > port.capacity * TIE)
+        self.ports_of(link).any(|(port, untold)| port.load + untold.load > port.capacity * TIE)
     }
 
     #[inline]
@@ -99,6 +106,7 @@ impl Network {
             self.crossed.get_mut(flow.index())[hop] = self.port_for(link, tier);
         }
         self.senders[flow.index()].is_sending = true;
+        self.wake_ports_of(flow);
         self.attach(flow, self.likely_holder(flow));
     }
 
@@ -156,8 +164,8 @@ impl Network {
     }
 
     fn port_for(&mut self, link: LinkId, tier: u8) -> PortId {
-        let link = &mut self.links[link.index()];
-        let (mut above, mut next) = (None, link.top);
+        let LinkState { capacity, top } = self.links[link.index()];
+        let (mut above, mut next) = (None, top);
         while let Some(id) = next {
             let port = &self.ports[id as usize];
             if port.tier == tier {
@@ -168,11 +176,15 @@ impl Network {
             (above, next) = (next, port.below);
         }
         let id = self.ports.len() as PortId;
-        self.ports.push(Port::new(tier, link.capacity, next));
+        self.ports.push(Port::new(tier, capacity, next));
         self.bundles.add_port();
+        if let Some(top) = top {
+            self.wake(top);
+            (self.ports[top as usize].shares_link, self.ports[id as usize].shares_link) = (true, true);
+        }
         match above {
             Some(above) => self.unsettled.touch(&mut self.ports, above, self.now).below = Some(id),
-            None => link.top = Some(id),
+            None => self.links[link.index()].top = Some(id),
         }
         id
     }
@@ -193,6 +205,7 @@ impl Network {
         self.attach(flow, holder);
     }
 
+    /// None of its ports is dormant.
     fn attach(&mut self, flow: FlowId, holder: PortId) {
         let sender = &mut self.senders[flow.index()];
         (sender.holder, sender.since) = (holder, moment(self.now));
@@ -204,7 +217,7 @@ impl Network {
             sender.left += port.service(self.now);
             port.held_count += 1;
             port.lowest_cap = port.lowest_cap.min(sender.cap);
-            port.finishes.push(Reverse((sender.finish_tag(), flow)));
+            port.finishes.push(Reverse(Finish(sender.finish_tag(), flow)));
             port.level
         };
         let shares = self.shares.of(flow);
@@ -225,6 +238,7 @@ impl Network {
 
     /// Leaves what the flow has yet to send in its `left`.
     fn detach(&mut self, flow: FlowId) {
+        self.wake_ports_of(flow);
         let left = self.left(flow);
         let sender = &mut self.senders[flow.index()];
         let holder = std::mem::replace(&mut sender.holder, UNHELD);
@@ -257,10 +271,10 @@ impl Network {
         if port.finishes.len() > 2 * port.held_count as usize + 16 {
             let held = self.bundles.flows(id, id).iter();
             port.finishes.clear();
-            port.finishes.extend(held.map(|&flow| Reverse((self.senders[flow.index()].finish_tag(), flow))));
+            port.finishes.extend(held.map(|&flow| Reverse(Finish(self.senders[flow.index()].finish_tag(), flow))));
         }
         loop {
-            let &Reverse((tag, flow)) = port.finishes.peek()?;
+            let &Reverse(Finish(tag, flow)) = port.finishes.peek()?;
             let sender = &self.senders[flow.index()];
             if sender.holder == id && sender.finish_tag() == tag {
                 let left = f64::from_bits(tag) - port.service(self.now);

@@ -14,6 +14,11 @@ pub const UNHELD: PortId = PortId::MAX;
 /// Rates that differ by less than this share are the same rate; the rest is rounding.
 pub const TIE: f64 = 1e-9;
 
+/// A finish tag and its flow.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[repr(Rust, packed(4))]
+pub struct Finish(pub u64, pub FlowId);
+
 /// A port *holds* the flows whose bottleneck it is. They all run at its `level`, so one clock, `service`, measures
 /// the progress of them all, and a new level costs the same however many they are.
 #[derive(Default)]
@@ -39,7 +44,14 @@ pub struct Port {
     /// No held flow has a lower cap.
     pub lowest_cap: f64,
     /// Held flows by finish tag, among entries for flows that have left.
-    pub finishes: BinaryHeap<Reverse<(u64, FlowId)>>,
+    pub finishes: BinaryHeap<Reverse<Finish>>,
+    /// Whether its link has other tiers.
+    pub shares_link: bool,
+    /// While it is, `load` is zero and `carried` lacks what its flows' holders have served.
+    pub is_dormant: bool,
+    /// A higher level might overload a dormant port that its flows cross.
+    pub wakes_above: f64,
+    pub levels_since_look: u8,
     pub is_touched: bool,
     pub is_queued: bool,
     since: Time,
@@ -47,9 +59,19 @@ pub struct Port {
     carried: f64,
 }
 
+/// What the holders of a port's flows say of it.
+#[derive(Default)]
+pub struct ByHolders {
+    pub load: f64,
+    pub fastest: f64,
+    /// The sum of its flows' clocks, which rises by what passes.
+    pub served: f64,
+}
+
 impl Port {
     pub fn new(tier: u8, capacity: f64, below: Option<PortId>) -> Self {
-        Self { tier, below, capacity, room: capacity, least_share: 1.0, lowest_cap: f64::INFINITY, ..Self::default() }
+        let (lowest_cap, wakes_above) = (f64::INFINITY, f64::INFINITY);
+        Self { tier, below, capacity, room: capacity, least_share: 1.0, lowest_cap, wakes_above, ..Self::default() }
     }
 
     /// What a flow held here all along would have sent.
@@ -72,10 +94,21 @@ impl Port {
         }
     }
 
+    /// `served` is the sum of its flows' clocks now.
+    pub fn lull(&mut self, now: Time, served: f64) {
+        self.catch_up(now);
+        (self.carried, self.load, self.is_dormant) = (self.carried - served, 0.0, true);
+    }
+
+    pub fn wake(&mut self, now: Time, served: f64) {
+        (self.carried, self.since, self.is_dormant) = (self.carried + served, now, false);
+    }
+
     /// Starts afresh once the last held flow has left, so that rounding cannot build up.
     pub fn hold_nothing(&mut self) {
         (self.level, self.service, self.lowest_cap) = (0.0, 0.0, f64::INFINITY);
         self.finishes.clear();
+        self.finishes.shrink_to(64);
     }
 
     #[inline]
@@ -97,7 +130,11 @@ impl Port {
     /// A guess at the rate that this port would allow one more flow.
     pub fn likely_share(&self) -> f64 {
         let equal_share = self.room / (self.weight + 1.0);
-        equal_share.max(if self.held_count > 0 { self.level } else { self.room - self.load })
+        if self.held_count == 0 {
+            return equal_share.max(self.room - self.load);
+        }
+        // Of two ports that the same flows cross, the one that holds them must win, or all would be handed over.
+        equal_share.max(self.level * self.held_weight / (self.held_weight + 1.0)) * (1.0 - 1e3 * TIE)
     }
 }
 

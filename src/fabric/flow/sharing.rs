@@ -5,6 +5,7 @@ use super::network::Network;
 use super::sender::{PLAIN_TIER, Sender};
 use super::sparse::{MOST_FLOWS, Sparse};
 use super::split::Splitter;
+use crate::model::rows::{Rows, lengthen};
 use crate::model::{FlowId, LinkId, Route, Time};
 
 pub struct Sharing {
@@ -12,8 +13,9 @@ pub struct Sharing {
     pub network: Network,
     sparse: Sparse,
     is_sparse: bool,
-    /// By flow, while it is sending.
-    routes: Vec<Option<Route>>,
+    /// By flow.
+    routes: Rows<LinkId>,
+    is_sending: Vec<bool>,
     /// How many more flows enter before the sparse solver is tried again.
     patience: usize,
     splitter: Option<Splitter>,
@@ -24,15 +26,25 @@ pub struct Sharing {
 impl Sharing {
     pub fn new(capacities: impl Iterator<Item = f64> + Clone, splitter: Option<Splitter>) -> Self {
         let (network, sparse) = (Network::new(capacities.clone()), Sparse::new(capacities));
-        Self { network, sparse, is_sparse: true, routes: Vec::new(), patience: 0, splitter, splits_are_stale: false }
+        let (routes, is_sending) = Default::default();
+        Self { network, sparse, is_sparse: true, routes, is_sending, patience: 0, splitter, splits_are_stale: false }
     }
 
     pub fn prepare(&mut self, flow: FlowId, sender: Sender) {
-        if flow.index() >= self.routes.len() {
-            self.routes.resize(flow.index() + 1, None);
-            self.network.senders.resize(flow.index() + 1, Sender::default());
-        }
+        lengthen(&mut self.is_sending, flow.index() + 1, false);
+        lengthen(&mut self.network.senders, flow.index() + 1, Sender::default());
         self.network.senders[flow.index()] = sender;
+    }
+
+    /// For a flow that is not sending.
+    #[inline]
+    pub fn set_route(&mut self, flow: FlowId, route: &[LinkId]) {
+        self.routes.renew(flow.index(), route.len()).copy_from_slice(route);
+    }
+
+    #[inline]
+    pub fn route(&self, flow: FlowId) -> &[LinkId] {
+        self.routes.get(flow.index())
     }
 
     pub fn set_time(&mut self, now: Time) {
@@ -40,18 +52,18 @@ impl Sharing {
     }
 
     pub fn is_sending(&self, flow: FlowId) -> bool {
-        self.routes[flow.index()].is_some()
+        self.is_sending[flow.index()]
     }
 
     /// The solver that can do everything, with all the flows in it.
     #[inline]
     pub fn general(&mut self) -> &mut Network {
         if std::mem::take(&mut self.is_sparse) {
-            for (flow, route) in sending(&self.routes) {
+            for flow in sending(&self.is_sending) {
                 self.network.senders[flow.index()].left = self.sparse.leave(flow);
-                self.network.enter(flow, route);
+                self.network.enter(flow, self.routes.get(flow.index()));
             }
-            self.patience = self.routes.len();
+            self.patience = self.is_sending.len();
         }
         &mut self.network
     }
@@ -59,13 +71,13 @@ impl Sharing {
     /// A try costs as much as there are flows, so it is made once for that many entries.
     #[cold]
     fn try_sparse(&mut self) {
-        self.patience = self.routes.len();
-        let suits = |(flow, route): (FlowId, &Route)| self.suits_sparse(flow, route);
+        self.patience = self.is_sending.len();
+        let suits = |flow| self.suits_sparse(flow, self.route(flow));
         // Half the limit, so that a crowd near it does not go to and fro.
-        if self.network.most_flows_on_a_port() <= MOST_FLOWS / 2 && sending(&self.routes).all(suits) {
-            for (flow, route) in sending(&self.routes) {
+        if self.network.most_flows_on_a_port() <= MOST_FLOWS / 2 && sending(&self.is_sending).all(suits) {
+            for flow in sending(&self.is_sending) {
                 self.network.leave(flow);
-                self.sparse.enter(flow, route, self.network.senders[flow.index()].left);
+                self.sparse.enter(flow, self.routes.get(flow.index()), self.network.senders[flow.index()].left);
             }
             self.network.solve();
             self.is_sparse = true;
@@ -82,7 +94,8 @@ impl Sharing {
             && self.sparse.suits(route, sender.cap)
     }
 
-    pub fn enter(&mut self, flow: FlowId, route: &[LinkId]) {
+    pub fn enter(&mut self, flow: FlowId) {
+        let route = &Route::from_slice(self.route(flow));
         if !self.is_sparse {
             self.patience = self.patience.saturating_sub(1);
             if self.patience == 0 && self.suits_sparse(flow, route) {
@@ -97,12 +110,12 @@ impl Sharing {
         } else {
             self.general().enter(flow, route);
         }
-        self.routes[flow.index()] = Some(Route::from_slice(route));
+        self.is_sending[flow.index()] = true;
     }
 
     /// Takes a flow off its links, and says whether it was on them.
     pub fn leave(&mut self, flow: FlowId) -> bool {
-        let was_sending = self.routes[flow.index()].take().is_some();
+        let was_sending = std::mem::take(&mut self.is_sending[flow.index()]);
         if was_sending && self.is_sparse {
             self.network.senders[flow.index()].left = self.sparse.leave(flow);
         }
@@ -124,9 +137,9 @@ impl Sharing {
 
     #[cold]
     fn split_anew(&mut self) {
-        for (flow, route) in Vec::from_iter(sending(&self.routes).map(|(flow, route)| (flow, route.clone()))) {
+        for flow in Vec::from_iter(sending(&self.is_sending)) {
             self.leave(flow);
-            self.enter(flow, &route);
+            self.enter(flow);
         }
     }
 
@@ -155,11 +168,11 @@ impl Sharing {
             self.network.take_ends(time, finished);
         }
         for &flow in finished.iter() {
-            (self.routes[flow], self.network.senders[flow].left) = (None, 0.0);
+            (self.is_sending[flow], self.network.senders[flow].left) = (false, 0.0);
         }
     }
 }
 
-fn sending(routes: &[Option<Route>]) -> impl Iterator<Item = (FlowId, &Route)> {
-    routes.iter().enumerate().filter_map(|(flow, route)| Some((FlowId::new(flow), route.as_ref()?)))
+fn sending(is_sending: &[bool]) -> impl Iterator<Item = FlowId> {
+    (0..is_sending.len()).filter(|&flow| is_sending[flow]).map(FlowId::new)
 }

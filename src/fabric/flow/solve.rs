@@ -70,7 +70,7 @@ impl Network {
                     weight: self.shares.at(flow, self.crossed.get(flow.index()), id),
                     flows: RivalFlows::AtCap(flow),
                 };
-                rivals.extend(bundle.flows.iter().map(rival));
+                rivals.extend(self.bundles.flows_of(bundle).iter().map(rival));
             } else {
                 let rate = self.ports[bundle.holder as usize].level;
                 rivals.push(Rival {
@@ -128,7 +128,7 @@ impl Network {
     }
 
     fn set_level(&mut self, id: PortId, level: f64) {
-        let holder = &mut self.ports[id as usize];
+        let holder = &self.ports[id as usize];
         let change = level - holder.level;
         if holder.held_count == 0 && self.unsettled.rivals.is_empty() || change == 0.0 {
             return;
@@ -137,6 +137,8 @@ impl Network {
         if is_noise && level > 0.0 && self.unsettled.rivals.is_empty() {
             return;
         }
+        self.foresee_level(id, level);
+        let holder = &mut self.ports[id as usize];
         holder.catch_up(self.now);
         holder.level = level;
         for reach in self.bundles.reach(id) {

@@ -10,7 +10,7 @@ mod review;
 mod scale;
 mod switches;
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::testbed::{self, Counters, Lab, Order, Plan, Run, Tcp};
 pub use checkup::{Capacity, Check, capacity, checks};
@@ -23,6 +23,8 @@ pub use scale::Scale;
 use super::{Fabric, FlowEnd, LONGEST_TURN, LinkReport, Load, Programs, Report, Setup, TcpFacts};
 use crate::model::{Bytes, Error, FlowId, Limit, LinkId, Rate, Result, Route, Time, Treatment};
 
+/// What the machine may need to set up paths and sockets.
+const SETTING_UP: Duration = Duration::from_millis(500);
 /// What a handshake may spend in queues. It counts only under dilation.
 const QUEUEING: Time = Time::from_millis(10);
 
@@ -55,12 +57,13 @@ fn open_as(setup: &Setup, own: Plan) -> Result<Box<dyn Fabric>> {
         plan,
         scale,
         tcps,
-        lead_time: scale.time(Duration::from_millis(500)) + plan::longest_round_trip(&setup.topology) + QUEUEING,
+        lead_time: scale.time(SETTING_UP) + plan::longest_round_trip(&setup.topology) + QUEUEING,
         failed: vec![false; setup.topology.links().len()],
         setup: setup.clone(),
         flows: Vec::new(),
         connections: Default::default(),
         epoch: None,
+        connecting_since: None,
         waiting: Vec::new(),
         reached: Time::ZERO,
         lag: fidelity::Lag::default(),
@@ -111,7 +114,8 @@ struct Testbed {
     failed: Vec<bool>,
     /// When the run's clock began, by the worker's.
     epoch: Option<Duration>,
-    /// Treatments given before then.
+    connecting_since: Option<Instant>,
+    /// Treatments given before the clock began.
     waiting: Vec<Order>,
     reached: Time,
     lag: fidelity::Lag,
@@ -119,13 +123,20 @@ struct Testbed {
 
 impl Testbed {
     /// The clock, and the first flows, wait until all of those have their connections, which are not timed.
-    fn epoch(&mut self) -> Result<Duration> {
-        if let Some(epoch) = self.epoch {
-            return Ok(epoch);
+    /// `None` if one turn of waiting was not enough.
+    fn epoch(&mut self) -> Result<Option<Duration>> {
+        if self.epoch.is_some() {
+            return Ok(self.epoch);
         }
-        self.run.settle(self.scale.real_time(self.lead_time))?;
+        if !self.run.settle(LONGEST_TURN)? {
+            // Connecting does not outlast the run itself. The fidelity then tells of the flows that were not ready.
+            let patience = self.scale.real_time(self.lead_time.min(self.setup.duration)).max(SETTING_UP);
+            if self.connecting_since.get_or_insert_with(Instant::now).elapsed() < patience {
+                return Ok(None);
+            }
+        }
         self.waiting.drain(..).try_for_each(|order| self.run.order(order))?;
-        Ok(*self.epoch.insert(testbed::now()))
+        Ok(Some(*self.epoch.insert(testbed::now())))
     }
 
     fn treat(&mut self, flow: FlowId, treatment: Treatment) -> Result<()> {
@@ -251,7 +262,7 @@ impl Fabric for Testbed {
     }
 
     fn advance(&mut self, until: Time, ended: &mut Vec<FlowEnd>) -> Result<Time> {
-        let (epoch, scale) = (self.epoch()?, self.scale);
+        let (Some(epoch), scale) = (self.epoch()?, self.scale) else { return Ok(Time::ZERO) };
         let elapsed = || scale.time(testbed::now() - epoch);
         let (called, known) = (elapsed(), ended.len());
         let patience =

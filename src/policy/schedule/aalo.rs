@@ -3,9 +3,10 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::backlog::Backlog;
 use super::free::Free;
 use super::max_min::MaxMin;
-use super::{Order, Plan, Scheduler};
+use super::{Crowd, Order, Plan, Scheduler};
 use crate::model::Result;
 use crate::policy::View;
 
@@ -41,29 +42,31 @@ pub enum Demote {
 
 pub struct Aalo {
     demote: Demote,
+    backlog: Backlog,
     free: Free,
     max_min: MaxMin,
 }
 
 impl Aalo {
     pub fn new(settings: Settings) -> Self {
-        Self { demote: settings.demote, free: Free::default(), max_min: MaxMin::default() }
+        Self { demote: settings.demote, backlog: Backlog::default(), free: Free::default(), max_min: MaxMin::default() }
     }
 }
 
 impl Scheduler for Aalo {
     fn schedule(&mut self, view: &View, plan: &mut Plan) -> Result<()> {
-        let mut coflows = view.coflows().to_vec();
-        coflows.sort_by_key(|coflow| queue(coflow.sent()));
-        self.free.reset(view);
-        for coflow in coflows {
-            let mut rates = self.max_min.share(coflow, &mut self.free).iter().copied();
+        self.backlog.serve(view, Order::LeastSent, &mut self.free, plan, |coflow, free, plan| {
+            let mut rates = self.max_min.share(coflow, free).iter().copied();
             plan.caps.add(coflow, |_, _| rates.next().unwrap_or_default());
             if self.demote == Demote::AtThreshold {
                 plan.wake_when_sent(coflow, ceiling(queue(coflow.sent())));
             }
-        }
+        });
         Ok(())
+    }
+
+    fn looks(&self, crowd: Crowd) -> f64 {
+        Backlog::looks(crowd)
     }
 
     fn order(&self) -> Order {

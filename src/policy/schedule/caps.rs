@@ -15,7 +15,7 @@ pub struct Caps {
 
 #[derive(Debug)]
 struct Capped {
-    serial: u64,
+    slot: u32,
     rates: Range<usize>,
     /// How many are above zero.
     moving: usize,
@@ -24,6 +24,11 @@ struct Capped {
 impl Caps {
     pub fn clear(&mut self) {
         self.coflows.clear();
+    }
+
+    /// How many coflows have been added.
+    pub fn count(&self) -> usize {
+        self.coflows.len()
     }
 
     /// Gives each flow in turn what `cap` gives for its route and the bytes that it has left.
@@ -40,7 +45,7 @@ impl Caps {
                 moving += usize::from(*rate > 0.0);
             },
         );
-        self.coflows.push(Capped { serial: coflow.serial, rates, moving });
+        self.coflows.push(Capped { slot: coflow.slot, rates, moving });
     }
 
     /// Adds to the cap of one flow of the coflow that was added as number `turn`.
@@ -51,14 +56,8 @@ impl Caps {
         *rate += by;
     }
 
-    /// Readies them for [`Caps::of`], once no more will be added or raised.
-    pub fn sort(&mut self) {
-        self.coflows.sort_unstable_by_key(|coflow| coflow.serial);
-    }
-
-    /// The caps of a coflow, and how many of them are above zero.
-    pub fn of(&self, serial: u64) -> Option<(&[f64], usize)> {
-        let found = &self.coflows[self.coflows.binary_search_by_key(&serial, |coflow| coflow.serial).ok()?];
-        Some((&self.rates[found.rates.clone()], found.moving))
+    /// Each coflow's slot, its caps, and how many of them are above zero.
+    pub fn iter(&self) -> impl Iterator<Item = (u32, &[f64], usize)> {
+        self.coflows.iter().map(|coflow| (coflow.slot, &self.rates[coflow.rates.clone()], coflow.moving))
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::model::LinkId;
 use crate::model::numbers::smaller;
-use crate::policy::View;
+use crate::policy::{Coflow, View};
 
 /// A link with less than this share of it free is full; what remains is rounding.
 const FULL: f64 = 1e-9;
@@ -12,17 +12,33 @@ const FULL: f64 = 1e-9;
 pub struct Free {
     amounts: Vec<f64>,
     full_below: Vec<f64>,
+    /// By link: the last run in which it was freed. A large network costs nothing where it is idle.
+    freed_in: Vec<u64>,
+    run: u64,
 }
 
 impl Free {
-    /// Frees every link that a coflow uses. The others are never read, so a large network costs nothing.
+    /// Begins a run of the scheduler. Each link must then be opened before it is read.
     pub fn reset(&mut self, view: &View) {
-        self.amounts.resize(view.capacities().len(), 0.0);
-        self.full_below.resize(view.capacities().len(), 0.0);
-        for link in view.coflows().iter().flat_map(|coflow| coflow.loads()).map(|load| load.link.index()) {
+        let links = view.capacities().len();
+        self.amounts.resize(links, 0.0);
+        self.full_below.resize(links, 0.0);
+        self.freed_in.resize(links, 0);
+        self.run += 1;
+    }
+
+    /// Frees a link, unless that has been done in this run.
+    #[inline]
+    pub fn open(&mut self, link: LinkId, view: &View) {
+        let link = link.index();
+        if std::mem::replace(&mut self.freed_in[link], self.run) != self.run {
             let capacity = view.capacities()[link];
             (self.amounts[link], self.full_below[link]) = (capacity, capacity * FULL);
         }
+    }
+
+    pub fn open_links_of(&mut self, coflow: &Coflow, view: &View) {
+        coflow.loads().iter().for_each(|load| self.open(load.link, view));
     }
 
     #[inline]

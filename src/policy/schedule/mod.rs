@@ -1,6 +1,7 @@
 //! Schedulers decide each flow's treatment.
 
 mod aalo;
+mod backlog;
 mod caps;
 mod free;
 mod max_min;
@@ -32,6 +33,22 @@ pub trait Scheduler {
     fn is_passive(&self) -> bool {
         false
     }
+
+    /// About how many times one run looks at a flow, for the estimate of `rackem check`.
+    #[doc(hidden)]
+    fn looks(&self, crowd: Crowd) -> f64 {
+        crowd.flows
+    }
+}
+
+/// The traffic that a scheduler is likely to meet.
+#[derive(Clone, Copy, Debug)]
+pub struct Crowd {
+    pub flows: f64,
+    /// How many flows a coflow has.
+    pub width: f64,
+    /// How many hosts share the work.
+    pub hosts: f64,
 }
 
 impl Slot for dyn Scheduler {
@@ -48,8 +65,10 @@ pub struct Plan {
     /// A cap that is no positive rate.
     pub(crate) bad_cap: Option<Rate>,
     pub(crate) wake: Option<Time>,
-    /// Coflows by serial, each with the sent bytes that it must not pass unnoticed.
-    pub(crate) marks: Vec<(u64, f64)>,
+    /// Coflows by slot and serial, each with the sent bytes that it must not pass unnoticed.
+    pub(crate) marks: Vec<(u32, u64, f64)>,
+    /// The scheduler remembers the coflows that it gives no caps, so they need not be shown again until they change.
+    pub(crate) keeps_backlog: bool,
 }
 
 impl Plan {
@@ -72,7 +91,7 @@ impl Plan {
 
     /// Asks to run again once `coflow` has sent more than `bytes`.
     pub(crate) fn wake_when_sent(&mut self, coflow: &Coflow, bytes: f64) {
-        self.marks.push((coflow.serial, bytes));
+        self.marks.push((coflow.slot, coflow.serial, bytes));
     }
 }
 

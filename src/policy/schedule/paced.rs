@@ -3,8 +3,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::backlog::Backlog;
 use super::free::{Free, least};
-use super::{Order, Plan, Scheduler};
+use super::{Crowd, Order, Plan, Scheduler};
 use crate::model::Result;
 use crate::model::rows::Sums;
 use crate::policy::{Coflow, View};
@@ -29,40 +30,31 @@ pub enum Allocation {
 
 pub struct Paced {
     order: Order,
-    allocation: Allocation,
+    backlog: Backlog,
     free: Free,
+    pacer: Pacer,
+}
+
+struct Pacer {
+    allocation: Allocation,
     /// By link, for the coflow in hand: the share of its remaining bytes that a flow may send in a second.
     pace: Vec<f64>,
 }
 
 impl Paced {
     pub fn new(order: Order, settings: Settings) -> Self {
-        Self { order, allocation: settings.allocation, free: Free::default(), pace: Vec::new() }
+        let pacer = Pacer { allocation: settings.allocation, pace: Vec::new() };
+        Self { order, backlog: Backlog::default(), free: Free::default(), pacer }
     }
 
     /// Gives rates to the flows of `coflows`, which are served in that order.
     pub fn serve(&mut self, coflows: &[&Coflow], view: &View, plan: &mut Plan) {
         self.free.reset(view);
-        self.pace.resize(view.capacities().len(), 0.0);
-        coflows.iter().for_each(|coflow| self.pace_flows(coflow, view.capacities(), plan));
+        for coflow in coflows {
+            self.free.open_links_of(coflow, view);
+            self.pacer.pace_flows(coflow, view.capacities(), &mut self.free, plan);
+        }
         coflows.iter().enumerate().for_each(|(turn, coflow)| self.hand_out_spare(turn, coflow, plan));
-    }
-
-    #[inline(never)]
-    fn pace_flows(&mut self, coflow: &Coflow, capacities: &[f64], plan: &mut Plan) {
-        self.set_paces(coflow, capacities);
-        let (pace, mut free) = (&self.pace[..], Sums::new(self.free.amounts()));
-        plan.caps.add(
-            coflow,
-            #[inline(always)]
-            |route, left| {
-                let rate = least(route, pace) * left;
-                free.add(route.iter().map(|link| link.index()), -rate);
-                rate
-            },
-        );
-        free.finish();
-        coflow.loads().iter().for_each(|load| self.free.round_off(load.link));
     }
 
     #[inline(never)]
@@ -75,21 +67,41 @@ impl Paced {
             next = position + 1;
         }
     }
+}
 
-    fn set_paces(&mut self, coflow: &Coflow, capacities: &[f64]) {
+impl Pacer {
+    #[inline(never)]
+    fn pace_flows(&mut self, coflow: &Coflow, capacities: &[f64], free: &mut Free, plan: &mut Plan) {
+        self.set_paces(coflow, capacities, free);
+        let (pace, mut amounts) = (&self.pace[..], Sums::new(free.amounts()));
+        plan.caps.add(
+            coflow,
+            #[inline(always)]
+            |route, left| {
+                let rate = least(route, pace) * left;
+                amounts.add(route.iter().map(|link| link.index()), -rate);
+                rate
+            },
+        );
+        amounts.finish();
+        coflow.loads().iter().for_each(|load| free.round_off(load.link));
+    }
+
+    fn set_paces(&mut self, coflow: &Coflow, capacities: &[f64], free: &Free) {
+        self.pace.resize(capacities.len(), 0.0);
         let loads = coflow.loads();
         match self.allocation {
             Allocation::PerPath => {
                 let times = loads.iter().map(|load| load.exactly_left / capacities[load.link.index()]);
                 let bottleneck = times.fold(0.0, f64::max);
                 for load in loads {
-                    let (free, link) = (self.free.on(load.link), load.link.index());
+                    let (free, link) = (free.on(load.link), load.link.index());
                     self.pace[link] = if free > 0.0 { free / capacities[link] / bottleneck } else { 0.0 };
                 }
             }
             Allocation::Madd => {
                 let pace =
-                    loads.iter().map(|load| self.free.on(load.link) / load.exactly_left).fold(f64::INFINITY, f64::min);
+                    loads.iter().map(|load| free.on(load.link) / load.exactly_left).fold(f64::INFINITY, f64::min);
                 loads.iter().for_each(|load| self.pace[load.link.index()] = pace);
             }
         }
@@ -98,11 +110,17 @@ impl Paced {
 
 impl Scheduler for Paced {
     fn schedule(&mut self, view: &View, plan: &mut Plan) -> Result<()> {
-        let mut coflows = view.coflows().to_vec();
-        // Such numbers are ordered as their bits are, and the sort keeps ties in order of arrival.
-        coflows.sort_by_cached_key(|coflow| self.order.key(&coflow.outline()).to_bits());
-        self.serve(&coflows, view, plan);
+        let mut served = Vec::new();
+        self.backlog.serve(view, self.order, &mut self.free, plan, |coflow, free, plan| {
+            served.push((plan.caps.count(), coflow));
+            self.pacer.pace_flows(coflow, view.capacities(), free, plan);
+        });
+        served.into_iter().for_each(|(turn, coflow)| self.hand_out_spare(turn, coflow, plan));
         Ok(())
+    }
+
+    fn looks(&self, crowd: Crowd) -> f64 {
+        Backlog::looks(crowd)
     }
 
     fn order(&self) -> Order {

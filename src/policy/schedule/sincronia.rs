@@ -1,9 +1,11 @@
 //! Sincronia: find a good order, and leave the rest to priority classes.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BinaryHeap};
+use std::collections::BinaryHeap;
 
-use super::{Plan, Scheduler};
+use rustc_hash::FxHashMap;
+
+use super::{Crowd, Plan, Scheduler};
 use crate::model::statistics::unit_of;
 use crate::model::{LinkId, Result, Treatment};
 use crate::policy::View;
@@ -22,11 +24,17 @@ impl Scheduler for Sincronia {
     fn uses_classes(&self) -> bool {
         true
     }
+
+    /// The order is found from the last place up, and each place changes the weight of every coflow on one link. So
+    /// no part of it outlasts an arrival.
+    fn looks(&self, crowd: Crowd) -> f64 {
+        crowd.flows * (10.0 + crowd.flows / crowd.width / crowd.hosts / 3.0)
+    }
 }
 
 /// The positions of the view's coflows, the one to serve last first.
 fn last_to_first(view: &View) -> Vec<usize> {
-    let mut on_link: BTreeMap<LinkId, Vec<(usize, f64)>> = BTreeMap::new();
+    let mut on_link: FxHashMap<LinkId, Vec<(usize, f64)>> = FxHashMap::default();
     for (position, coflow) in view.coflows().iter().enumerate() {
         coflow.loads().iter().for_each(|load| on_link.entry(load.link).or_default().push((position, load.left)));
     }

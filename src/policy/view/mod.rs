@@ -16,12 +16,24 @@ pub struct View<'a> {
     pub(crate) now: Time,
     pub(crate) topology: &'a Topology,
     pub(crate) capacities: &'a [f64],
+    /// For a scheduler that keeps a backlog, only those that it does not have there as they are.
     pub(crate) coflows: Vec<&'a Coflow>,
+    pub(crate) roster: &'a dyn Roster,
     /// The scheduler's.
     pub(crate) order: Order,
 }
 
+/// Finds the coflows that have flows on the network by their slots.
+pub(crate) trait Roster: std::fmt::Debug + Sync {
+    fn coflow(&self, slot: u32) -> Option<&Coflow>;
+}
+
 impl<'a> View<'a> {
+    /// The coflow that had this slot and serial, unless its flows have gone.
+    pub(crate) fn find(&self, slot: u32, serial: u64) -> Option<&'a Coflow> {
+        self.roster.coflow(slot).filter(|coflow| coflow.serial == serial)
+    }
+
     /// The time.
     pub fn now(&self) -> Time {
         self.now
@@ -47,6 +59,8 @@ impl<'a> View<'a> {
 #[derive(Clone, Debug, Default)]
 pub struct Coflow {
     pub(crate) serial: u64,
+    /// A later coflow may have the same.
+    pub(crate) slot: u32,
     pub(crate) arrival: Time,
     pub(crate) weight: f64,
     pub(crate) table: FlowTable,

@@ -1,17 +1,15 @@
 //! `comparison.json`: means over seeds, and ratios to the first row.
 
+use std::collections::BTreeSet;
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Finished, Trial};
-use crate::model::statistics::{self, Sorted};
-use crate::model::{Bytes, Error, Result};
+use super::pairs::{Paired, Pairs};
+use super::{Packed, Trials};
+use crate::model::{Bytes, Error, Result, statistics};
 use crate::results::Summary;
-
-/// A coflow is large if it takes this many seconds alone, as in the 2D-Placement paper.
-pub const LARGE_S: f64 = 60.0;
-/// The groups of coflows that are paired.
-pub const GROUPS: [&str; 3] = ["all", "large", "small"];
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Comparison {
@@ -32,7 +30,7 @@ pub struct Row {
     /// Against the first row, for `all`, `large` and `small` coflows, where there are any.
     pub paired: Vec<Paired>,
     /// The summary of each seed, without `wall_s`, so that a comparison repeats exactly.
-    pub runs: Vec<Value>,
+    pub runs: Vec<Packed>,
     /// The folder of each seed's files, within the sweep's, if those were kept.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub folders: Vec<String>,
@@ -52,61 +50,84 @@ pub struct Metric {
     pub ratio_ci95: Option<f64>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Paired {
-    pub coflows: String,
-    /// Pairs over all seeds.
-    pub count: usize,
-    /// Of each coflow's time over its own in the first row.
-    pub mean_ratio: f64,
-    pub median_ratio: f64,
-    pub ratio_of_means: f64,
-    /// The shares that are more than 1% faster, and slower.
-    pub faster: f64,
-    pub slower: f64,
-}
-
 impl Comparison {
-    /// Each row has a value for each of `keys`, and a trial for each seed.
-    pub fn new(keys: &[String], values: &[&[String]], by_row: &[&[Trial]], metrics: &[String]) -> Result<Self> {
-        let summaries = |row: &&[Trial]| row.iter().map(|trial| serde_json::to_value(&trial.summary)).collect();
-        let runs = by_row.iter().map(summaries).collect::<Result<_, _>>().map_err(Error::failed)?;
-        let metrics = if metrics.is_empty() { usual_metrics(&by_row[0][0].summary) } else { metrics.to_vec() };
-        let bounded: Vec<String> = metrics.iter().map(|name| by_bounds(name, &by_row[0][0].summary)).collect();
-        let mut comparison = Self::of_runs(keys, values, runs, &bounded)?;
-        for (row, trials) in comparison.rows.iter_mut().zip(by_row) {
+    /// Each row has a value for each of `keys`. `trials` has each row's `seeds` in turn.
+    pub fn new(
+        keys: &[String],
+        values: &[&[String]],
+        seeds: usize,
+        trials: Trials,
+        metrics: &[String],
+    ) -> Result<Self> {
+        let first = trials.summary(0)?;
+        let metrics = if metrics.is_empty() { usual_metrics(&first) } else { metrics.to_vec() };
+        let bounded: Vec<String> = metrics.iter().map(|name| by_bounds(name, &first)).collect();
+        let findings = (0..values.len()).map(|row| Findings::new(&trials, row * seeds..(row + 1) * seeds));
+        let findings = findings.collect::<Result<Vec<_>>>()?;
+        let mut summaries = trials.into_summaries();
+        let runs = values.iter().map(|_| summaries.by_ref().take(seeds).collect()).collect();
+        let mut comparison = Self { notes: notes(values, &findings), ..Self::of_runs(keys, values, runs, &bounded)? };
+        for (row, findings) in comparison.rows.iter_mut().zip(findings) {
             row.metrics.iter_mut().zip(&metrics).for_each(|(metric, name)| metric.name.clone_from(name));
-            row.paired = pair(trials, by_row[0]);
-            row.folders = trials.iter().map(|trial| trial.folder.clone()).collect::<Option<_>>().unwrap_or_default();
+            (row.paired, row.folders) = (findings.paired, findings.folders);
         }
-        Ok(Self { notes: notes(values, by_row), ..comparison })
+        Ok(comparison)
     }
 
     /// As [`Comparison::new`], from what each run printed as JSON.
-    pub fn of_runs(
-        keys: &[String],
-        values: &[&[String]],
-        mut runs: Vec<Vec<Value>>,
-        metrics: &[String],
-    ) -> Result<Self> {
-        runs.iter_mut().flatten().filter_map(Value::as_object_mut).for_each(|run| drop(run.shift_remove("wall_s")));
-        let numbers: Vec<Vec<Numbers>> = runs.iter().map(|row| row.iter().map(numbers).collect()).collect();
-        metrics.iter().try_for_each(|name| refuse_unknown(name, &numbers))?;
-        let rows = values.iter().zip(runs).zip(&numbers).map(|((row, runs), own)| Row {
-            values: row.to_vec(),
-            metrics: metrics.iter().map(|name| metric(name, own, &numbers[0])).collect(),
-            paired: Vec::new(),
-            runs,
-            folders: Vec::new(),
+    pub fn of_runs(keys: &[String], values: &[&[String]], runs: Vec<Vec<Packed>>, metrics: &[String]) -> Result<Self> {
+        let known: BTreeSet<String> =
+            runs.iter().flat_map(|row| numbers(&row[0].value())).map(|(key, _)| key).collect();
+        if let Some(name) = metrics.iter().find(|&name| !known.contains(name)) {
+            let known = known.iter().map(String::as_str);
+            return Err(Error::unknown("number of the summary", name, known).at_key("--metric"));
+        }
+        let (seeds, first) = (runs[0].len(), samples(&runs[0], metrics));
+        let rows = values.iter().zip(runs).map(|(row, runs)| {
+            let both = samples(&runs, metrics).into_iter().zip(&first);
+            Row {
+                values: row.to_vec(),
+                metrics: metrics.iter().zip(both).map(|(name, (own, first))| metric(name, &own, first)).collect(),
+                paired: Vec::new(),
+                runs,
+                folders: Vec::new(),
+            }
         });
         Ok(Self {
             format: Summary::FORMAT,
             version: env!("CARGO_PKG_VERSION").into(),
             keys: keys.to_vec(),
-            seeds: numbers[0].len(),
+            seeds,
             rows: rows.collect(),
             notes: Vec::new(),
         })
+    }
+}
+
+/// What the runs of one row show beside their metrics.
+#[derive(Default)]
+struct Findings {
+    paired: Vec<Paired>,
+    folders: Vec<String>,
+    is_seedless: bool,
+    is_cut_short: bool,
+    is_overloaded: bool,
+}
+
+impl Findings {
+    fn new(trials: &Trials, runs: Range<usize>) -> Result<Self> {
+        let folders = runs.clone().map(|run| trials.folder(run)).collect::<Option<_>>().unwrap_or_default();
+        let mut findings = Self { folders, is_seedless: runs.len() > 1, ..Self::default() };
+        let (mut pairs, mut first_outcome) = (Pairs::default(), None);
+        for (seed, run) in runs.enumerate() {
+            let (summary, coflows) = (trials.summary(run)?, trials.coflows(run)?);
+            pairs.add(&coflows, &trials.coflows(seed)?);
+            findings.is_cut_short |= summary.flows.finished < summary.flows.count;
+            findings.is_overloaded |= summary.fidelity.is_some_and(|fidelity| !fidelity.ok);
+            let outcome = (coflows, summary.jobs, summary.elapsed_s);
+            findings.is_seedless &= *first_outcome.get_or_insert_with(|| outcome.clone()) == outcome;
+        }
+        Ok(Self { paired: pairs.finish(), ..findings })
     }
 }
 
@@ -164,77 +185,41 @@ fn by_bounds(metric: &str, first: &Summary) -> String {
     named.unwrap_or_else(|| metric.into())
 }
 
-fn refuse_unknown(name: &str, rows: &[Vec<Numbers>]) -> Result<()> {
-    let known = || rows.iter().flat_map(|row| &row[0]).map(|(key, _)| key.as_str());
-    if known().any(|key| key == name) {
-        return Ok(());
+/// For each of `metrics`, its value in each run; none unless every run has one.
+fn samples(runs: &[Packed], metrics: &[String]) -> Vec<Vec<f64>> {
+    let mut samples = vec![Vec::new(); metrics.len()];
+    for numbers in runs.iter().map(|run| numbers(&run.value())) {
+        for (name, values) in metrics.iter().zip(&mut samples) {
+            values.extend(numbers.iter().find(|(key, _)| key == name).and_then(|&(_, number)| number));
+        }
     }
-    Err(Error::unknown("number of the summary", name, known()).at_key("--metric"))
+    samples.iter_mut().filter(|values| values.len() < runs.len()).for_each(Vec::clear);
+    samples
 }
 
-fn metric(name: &str, runs: &[Numbers], first_runs: &[Numbers]) -> Metric {
-    let samples = |runs: &[Numbers]| {
-        let values = runs.iter().map(|run| run.iter().find(|(key, _)| key == name)?.1);
-        values.collect::<Option<Vec<f64>>>().unwrap_or_default()
-    };
-    let (own, first) = (samples(runs), samples(first_runs));
-    let (mean, first_mean) = (statistics::mean(&own), statistics::mean(&first).filter(|&mean| mean != 0.0));
+fn metric(name: &str, own: &[f64], first: &[f64]) -> Metric {
+    let (mean, first_mean) = (statistics::mean(own), statistics::mean(first).filter(|&mean| mean != 0.0));
     let ratio = mean.zip(first_mean).map(|(mean, first)| mean / first);
     let ratio_ci95 = ratio.zip(first_mean).and_then(|(ratio, first_mean)| {
         statistics::margin(
-            &own.iter().zip(&first).map(|(own, first)| (own - ratio * first) / first_mean).collect::<Vec<_>>(),
+            &own.iter().zip(first).map(|(own, first)| (own - ratio * first) / first_mean).collect::<Vec<_>>(),
         )
     });
-    Metric { name: name.into(), mean, ci95: statistics::margin(&own), ratio, ratio_ci95 }
+    Metric { name: name.into(), mean, ci95: statistics::margin(own), ratio, ratio_ci95 }
 }
 
-fn pair(trials: &[Trial], first_trials: &[Trial]) -> Vec<Paired> {
-    let pairs = trials.iter().zip(first_trials).flat_map(|(trial, first)| {
-        trial.coflows.iter().filter_map(|&Finished(key, time, _)| {
-            let Finished(_, first_time, bound) =
-                first.coflows[first.coflows.binary_search_by_key(&key, |coflow| coflow.0).ok()?];
-            (first_time > 0.0).then_some((time, first_time, bound >= LARGE_S))
-        })
-    });
-    let pairs: Vec<(f64, f64, bool)> = pairs.collect();
-    let groups = GROUPS.into_iter().zip([None, Some(true), Some(false)]).filter_map(|(name, wanted)| {
-        let group = pairs.iter().filter(|(.., large)| wanted.is_none_or(|wanted| wanted == *large));
-        let ratios: Sorted = group.clone().map(|(time, first, _)| time / first).collect();
-        let count = ratios.values().len();
-        let share = |holds: fn(f64) -> bool| {
-            ratios.values().iter().filter(|&&ratio| holds(ratio)).count() as f64 / count as f64
-        };
-        Some(Paired {
-            coflows: name.into(),
-            count,
-            mean_ratio: statistics::mean(ratios.values())?,
-            median_ratio: ratios.median()?,
-            ratio_of_means: group.clone().map(|pair| pair.0).sum::<f64>() / group.map(|pair| pair.1).sum::<f64>(),
-            faster: share(|ratio| ratio < 0.99),
-            slower: share(|ratio| ratio > 1.01),
-        })
-    });
-    groups.collect()
-}
-
-fn notes(values: &[&[String]], by_row: &[&[Trial]]) -> Vec<String> {
-    let rows_where = |holds: &dyn Fn(&[Trial]) -> bool| {
-        let names = values.iter().zip(by_row).filter(|(_, trials)| holds(trials)).map(|(row, _)| row.join(" "));
+fn notes(values: &[&[String]], by_row: &[Findings]) -> Vec<String> {
+    let rows_where = |holds: fn(&Findings) -> bool| {
+        let names = values.iter().zip(by_row).filter(|(_, findings)| holds(findings)).map(|(row, _)| row.join(" "));
         match names.collect::<Vec<_>>() {
             none if none.is_empty() => None,
             all if all.len() == by_row.len() => Some("every row".to_owned()),
             some => Some(some.join("; ")),
         }
     };
-    let same = |a: &Trial, b: &Trial| {
-        a.coflows == b.coflows && (&a.summary.jobs, a.summary.elapsed_s) == (&b.summary.jobs, b.summary.elapsed_s)
-    };
-    let seedless = rows_where(&|trials| trials.len() > 1 && trials.iter().all(|trial| same(trial, &trials[0])));
-    let cut_short =
-        rows_where(&|trials| trials.iter().any(|trial| trial.summary.flows.finished < trial.summary.flows.count));
-    let overloaded = rows_where(&|trials| {
-        trials.iter().any(|trial| trial.summary.fidelity.as_ref().is_some_and(|fidelity| !fidelity.ok))
-    });
+    let seedless = rows_where(|row| row.is_seedless);
+    let cut_short = rows_where(|row| row.is_cut_short);
+    let overloaded = rows_where(|row| row.is_overloaded);
     let notes = [
         seedless.map(|rows| format!("The seed changes nothing, so one run would do, in: {rows}.")),
         cut_short.map(|rows| format!("Some flows did not finish, and the times leave them out, in: {rows}.")),

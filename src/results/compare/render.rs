@@ -3,7 +3,8 @@
 use std::fmt;
 
 use super::Comparison;
-use super::comparison::{GROUPS, LARGE_S, Metric, Row};
+use super::comparison::{Metric, Row};
+use super::pairs::{GROUPS, LARGE_S};
 use crate::engine::Cell;
 use crate::model::Result;
 use crate::results::sheet;

@@ -1,7 +1,5 @@
 //! Energy against time, beside the least that any dispatcher could use.
 
-use serde_json::Value;
-
 use super::Page;
 use super::plot::{Axis, Ink, Mark, Plot, Point, Unit};
 use super::stored::{Cells, Stored};
@@ -33,7 +31,7 @@ pub fn add(stored: &Stored, summary: &Summary, page: &mut Page) -> Result<()> {
 pub fn add_sweep(rows: &[Row], page: &mut Page) -> Result<()> {
     let point = |row: &Row, key: &str| {
         let over_seeds = |key: &str| {
-            mean(&row.runs.iter().map(|run: &Value| run["energy"][key].as_f64()).collect::<Option<Vec<_>>>()?)
+            mean(&row.runs.iter().map(|run| run.value()["energy"][key].as_f64()).collect::<Option<Vec<_>>>()?)
         };
         over_seeds("time_s").zip(over_seeds(key))
     };

@@ -12,6 +12,8 @@ const SHOWN: usize = 4;
 struct Samples {
     rates: Vec<Point>,
     queues: Vec<Point>,
+    /// In any unit.
+    carried: f64,
 }
 
 pub fn add(stored: &Stored, page: &mut Page) -> Result<()> {
@@ -20,12 +22,12 @@ pub fn add(stored: &Stored, page: &mut Page) -> Result<()> {
         return Ok(());
     }
     let (links, interval) = read(stored)?;
-    let busiest = greatest(&links.list, SHOWN, |(_, link)| total(&link.rates));
+    let busiest = greatest(&links.list, SHOWN, |(_, link)| link.carried);
     let lines = busiest.into_iter().map(|(name, link)| (name, intervals(&link.rates, interval)));
     let caption = "The links that carried the most, as means over each sampling interval.";
     page.plot("throughput", "Throughput over time", caption, &throughput().with_lines(lines))?;
 
-    let queued = links.list.iter().filter(|(_, link)| total(&link.queues) > 0.0);
+    let queued = links.list.iter().filter(|(_, link)| peak(&link.queues) > 0.0);
     let fullest = greatest(queued, SHOWN, |(_, link)| peak(&link.queues));
     let lines = fullest.into_iter().map(|(name, link)| (name, instants(&link.queues, interval)));
     let plot = Plot::new(Axis::time(), Axis::linear("Queue", Unit::Bytes)).with_lines(lines);
@@ -37,21 +39,33 @@ pub fn add(stored: &Stored, page: &mut Page) -> Result<()> {
     add_windows(stored, page)
 }
 
-/// Each link's samples, and the time between two.
+/// Each link's samples, and the longest time that one stands for.
 fn read(stored: &Stored) -> Result<(Groups<Samples>, f64)> {
-    let (mut links, mut times) = (Groups::<Samples>::default(), vec![0.0]);
+    let (mut links, mut times, mut is_even) = (Groups::<Samples>::default(), vec![0.0], true);
     stored.each_row("trace-links.csv", &["time_s", "from", "to", "throughput_bps", "queue_bytes"], |row| {
         let (ends, cable) = ([row.name("from")?, row.name("to")?].join("→"), row.text("cable"));
         let (time, link) =
             (row.number("time_s")?, links.of(&if cable.is_empty() { ends } else { format!("{ends}#{cable}") }));
         times.extend((times.last() != Some(&time)).then_some(time));
-        link.rates.push((time, row.number("throughput_bps")?));
-        link.queues.extend(row.number_if_any("queue_bytes")?.map(|queue| (time, queue)));
+        let (rate, queue) = (row.number("throughput_bps")?, row.number_if_any("queue_bytes")?);
+        let interval = row.number_if_any("interval_s")?;
+        // Format 1 has no such column, and one interval throughout.
+        is_even &= interval.is_none();
+        let last_time = link.rates.last().map_or(0.0, |last| last.0);
+        if let Some(idle_until) =
+            interval.map(|interval| time - interval).filter(|&start| start > last_time * (1.0 + 1e-9))
+        {
+            link.rates.push((idle_until, 0.0));
+            link.queues.extend(queue.map(|_| (idle_until, 0.0)));
+        }
+        link.rates.push((time, rate));
+        link.queues.extend(queue.map(|queue| (time, queue)));
+        link.carried += rate * interval.unwrap_or(1.0);
         Ok(())
     })?;
     // The last sample is at the end of the run, and so comes early.
     let gaps = times.windows(2).map(|pair| pair[1] - pair[0]).take(times.len().saturating_sub(2).max(1));
-    let interval = gaps.fold(f64::INFINITY, f64::min);
+    let interval = gaps.filter(|_| is_even).fold(f64::INFINITY, f64::min);
     Ok((links, interval))
 }
 
@@ -82,10 +96,6 @@ fn add_windows(stored: &Stored, page: &mut Page) -> Result<()> {
 
 pub fn throughput() -> Plot {
     Plot::new(Axis::time(), Axis::linear("Throughput", Unit::BitRate))
-}
-
-fn total(samples: &[Point]) -> f64 {
-    samples.iter().map(|sample| sample.1).sum()
 }
 
 /// A staircase of means, each given at the end of its interval. After a zero, samples may be missing.

@@ -175,6 +175,7 @@ impl JobGraph for Repeated {
             coflows: self.count.into(),
             bytes: self.operation.bytes() * count,
             last_arrival: self.start + self.gap * (count - 1.0),
+            ..Extent::default()
         }
     }
 

@@ -84,13 +84,7 @@ impl Listing {
         let mut groups: Vec<Coflow> = groups.into_iter().map(weighted).collect();
         let mut extent = Extent::default();
         singles.iter().for_each(|(transfer, _)| extent.add(1, transfer.bytes(), transfer.start));
-        for group in &groups {
-            extent.add(
-                group.transfers.len() as u64,
-                group.transfers.iter().map(Transfer::bytes).sum(),
-                group.arrival(),
-            );
-        }
+        groups.iter().for_each(|group| extent.add_coflow(group));
         singles.sort_unstable_by_key(|(transfer, _)| (transfer.start, transfer.index));
         groups.sort_by_cached_key(place);
         let singles = singles.into_iter().map(move |(transfer, weight)| {

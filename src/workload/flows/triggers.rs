@@ -147,7 +147,7 @@ impl JobGraph for Matrix {
     fn extent(&self) -> Extent {
         let mut extent = Extent::default();
         self.connections.iter().for_each(|flow| extent.add(1, flow.size.as_f64(), flow.start.unwrap_or_default()));
-        extent
+        Extent { at_once: 0, ..extent }
     }
 
     fn traffic(&self) -> Traffic {

@@ -117,7 +117,7 @@ impl JobGraph for Goal {
     fn extent(&self) -> Extent {
         let sends = self.schedule.steps.iter().filter(|step| matches!(step.action, Action::Send { .. })).count() as u64;
         let bytes = self.traffic().values().sum();
-        Extent { flows: 0, unnumbered_flows: sends, coflows: sends, bytes, last_arrival: self.start }
+        Extent { unnumbered_flows: sends, coflows: sends, bytes, last_arrival: self.start, ..Extent::default() }
     }
 
     fn traffic(&self) -> Traffic {

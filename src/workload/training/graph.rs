@@ -278,6 +278,7 @@ impl JobGraph for Training {
             coflows: (coflows * iterations) as u64,
             bytes: bytes * iterations,
             last_arrival: self.layout.start + (plan.costs.forward + plan.costs.backward) * (passes * iterations),
+            ..Extent::default()
         }
     }
 

@@ -176,6 +176,7 @@ impl Steady {
     pub fn advance(&mut self, dynamics: &mut Dynamics, until: Time, ended: &mut Vec<FlowEnd>) -> Result<Time> {
         let first = ended.len();
         let now = self.fluid.advance(until, ended)?;
+        self.fluid.report_ends(usize::MAX, ended);
         ended[first..].iter().for_each(|end| dynamics.land(end.flow));
         Ok(now)
     }
