@@ -19,6 +19,8 @@
 //! for a congestion control or a load balancer, [`transport`].
 
 #![warn(missing_docs)]
+// Some of the core serves only the testbed and its labs.
+#![cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports))]
 
 mod cli;
 mod engine;
