@@ -149,13 +149,18 @@ impl Axis {
     }
 
     fn decades(&self, low: f64, high: f64) -> Scale {
-        let (first, last) = ((low.log10() + 0.001).floor(), (high.log10() - 0.001).ceil());
+        // Data that only just passes a power of ten is not given a whole decade more.
+        const SLACK: f64 = 0.15;
+        let (first, last) = ((low.log10() + SLACK).floor(), (high.log10() - SLACK).ceil());
         let powers = (first as i32..=last as i32).step_by(((last - first) / TICKS).ceil() as usize);
         let ticks = powers.map(|power| 10f64.powi(power)).map(|at| {
             let (size, symbol) = self.unit.multiple(at);
             (at, format!("{} {symbol}", (at / size) as f32).trim_end().to_owned())
         });
-        let (title, ends) = (format!("{} (log scale)", self.title), (10f64.powf(first), 10f64.powf(last)));
+        let end = |power: f64, at: f64, outward: f64| {
+            10f64.powf(if (at.log10() - power) * outward > 0.001 { at.log10() + outward * 0.05 } else { power })
+        };
+        let (title, ends) = (format!("{} (log scale)", self.title), (end(first, low, -1.0), end(last, high, 1.0)));
         Scale { title, ticks: ticks.collect(), ends, is_log: true }
     }
 }
@@ -199,6 +204,9 @@ mod tests {
         assert_eq!(labels(&Axis::linear("Error", Unit::Share), &[-0.004, 0.012]), "Error (%): -0.5, 0.0, 0.5, 1.0");
         let size = Axis::log("Size", Unit::Bytes);
         assert_eq!(labels(&size, &[150.0, 1e5]), "Size (log scale): 100 B, 1 kB, 10 kB, 100 kB");
+        assert_eq!(labels(&size, &[970.0, 1.1e5]), "Size (log scale): 1 kB, 10 kB, 100 kB");
+        let (start, end) = size.fit([970.0, 1.1e5].into_iter()).ends;
+        assert!((800.0..970.0).contains(&start) && (1.1e5..1.3e5).contains(&end), "{start} to {end}");
         assert_eq!(labels(&size, &[3e6, 3e6]), "Size (MB): 0.0, 0.5, 1.0, 1.5, 2.0, 2.5, 3.0");
     }
 }
