@@ -25,7 +25,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from common import CASES, Measured, binary, measure, overrides, print_table
+from common import CASES, Measured, binary, measure, overrides, print_table, ratios, spread
 
 SPEED = CASES / "speed"
 SCENARIO = (SPEED / "fat-tree.toml").read_text(encoding="utf-8")
@@ -62,22 +62,24 @@ PERMUTATION = '[workload.long]\nkind = "permutation"\nsize = "2GB"\n'
 class Figures:
     hops: int
     delivered: int
-    cpu_s: float
+    # Hops a CPU second, round by round.
+    speeds: Sequence[float]
     peak_mb: float
 
     @property
     def speed(self) -> float:
-        return self.hops / self.cpu_s
+        return statistics.median(self.speeds)
 
-    def cells(self) -> list[str]:
-        work = [f"{self.hops / 1e6:.1f} M", f"{self.delivered / 1e6:.2f} M"]
-        return [*work, f"{self.speed / 1e6:.1f} M", f"{self.peak_mb:.0f} MB"]
+    def cells(self, peer: Figures | None) -> list[str]:
+        gain = spread(ratios(self.speeds, peer.speeds), ".3g") if peer and peer is not self else ""
+        speed = spread([speed / 1e6 for speed in self.speeds], ".3g")
+        return [f"{self.hops / 1e6:.1f}", speed, gain, f"{self.peak_mb:.0f}"]
 
 
 def summarize(runs: Sequence[Measured]) -> Figures:
     counts = runs[0].json.get("packets", runs[0].json)
-    cpu_s = statistics.median(run.cpu_s for run in runs)
-    return Figures(counts["hops"], counts["delivered"], cpu_s, max(run.peak_mb for run in runs))
+    speeds = [counts["hops"] / run.cpu_s for run in runs]
+    return Figures(counts["hops"], counts["delivered"], speeds, max(run.peak_mb for run in runs))
 
 
 def run_workload(program: Path, workload: str, settings: Mapping[str, object]) -> Measured:
@@ -170,8 +172,8 @@ def main() -> None:
     jobs = plan(arguments.runs, arguments.peer, arguments.earlier)
     rounds = [{key: job() for key, job in jobs.items()} for _ in range(arguments.repeat)]
     figures = {key: summarize([results[key] for results in rounds]) for key in jobs}
-    header = ["Run", "Simulator", "Hops", "Segments delivered", "Hops a CPU second", "Peak memory"]
-    print_table(header, ([*key, *found.cells()] for key, found in figures.items()))
+    header = ["Run", "Simulator", "Million hops", "Million hops a CPU second", "Times the peer's", "Peak memory, MB"]
+    print_table(header, ([*key, *found.cells(figures.get((key[0], "peer")))] for key, found in figures.items()))
     checked = verdicts(figures)
     body = ([what, f"{figure:.3g}", bound, "yes" if met else "no"] for what, figure, bound, met in checked)
     print_table(["Target", "Measured", "Wanted", "Met"], body)

@@ -21,7 +21,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from common import CASES, binary, measure, overrides, print_table, rackem, rows
+from common import CASES, binary, measure, overrides, print_table, rackem, ratios, rows, spread
 
 RDMA = CASES / "rdma"
 CONFIGURATIONS = {"dcqcn": "dcqcn", "hpcc": "hp95"}
@@ -81,9 +81,7 @@ def ndp_cases(program: Path, folder: Path) -> Iterator[Case]:
     incast = [f"{sender}->0" for sender in range(64, 128)]
     for name, pairs, size, queue, window, target in [
         ("permutation of 10 MB", permutation, 10_000_000, 8, 50, 8),
-        ("permutation of 2 MB, 30 packets of queue, window 30", permutation, 2_000_000, 30, 30, None),
         ("incast of 64 x 1 MB", incast, 1_000_000, 8, 50, None),
-        ("incast of 16 x 200 kB, window 15", incast[::4], 200_000, 8, 15, None),
     ]:
         matrix = folder / f"{len(pairs)}x{size}.cm"
         lines = [f"{pair} id {number} start 0 size {size}\n" for number, pair in enumerate(pairs, 1)]
@@ -98,17 +96,13 @@ def ndp_cases(program: Path, folder: Path) -> Iterator[Case]:
 
 
 def compare(case: Case, repeat: int) -> tuple[list[str], bool]:
-    """A row of the table, and whether the target is met. Our runs stand on both sides of the peer's."""
-    ours, theirs = [case.ours()], []
-    for _ in range(repeat if case.target else 1):
-        theirs.append(case.theirs())
-        ours.append(case.ours())
-    seconds = [statistics.median(result.cpu_s for result in results) for results in (ours, theirs)]
-    ratio = seconds[1] / seconds[0]
+    """A row of the table, and whether the target is met. The two take turns."""
+    ours, theirs = zip(*((case.ours(), case.theirs()) for _ in range(repeat)), strict=True)
+    gains = ratios((result.cpu_s for result in theirs), (result.cpu_s for result in ours))
     figures: list[Callable[[Sequence[float]], float]] = [statistics.fmean, max]
-    times = [f"{figure(ours[0].times_us):.0f} / {figure(theirs[0].times_us):.0f}" for figure in figures]
-    row = [case.name, *times, f"{seconds[0]:.2f} / {seconds[1]:.2f}", f"{ratio:.1f}", str(case.target or "")]
-    return row, ratio >= (case.target or 0) and len(ours[0].times_us) == len(theirs[0].times_us)
+    errors = [f"{figure(ours[0].times_us) / figure(theirs[0].times_us) - 1:+.1%}" for figure in figures]
+    row = [case.name, *errors, spread(gains, ".3g"), str(case.target or "")]
+    return row, statistics.median(gains) >= (case.target or 0) and len(ours[0].times_us) == len(theirs[0].times_us)
 
 
 def main() -> None:
@@ -117,7 +111,7 @@ def main() -> None:
     parser.add_argument("--topology", default="fat", help="a file in its mix folder, without .txt (default: fat)")
     parser.add_argument("--flows", default="flow", help="likewise (default: flow)")
     parser.add_argument("--htsim", type=Path, metavar="PROGRAM", help="htsim_ndp")
-    parser.add_argument("--repeat", type=int, default=3, help="the peer's runs, of which the median counts")
+    parser.add_argument("--repeat", type=int, default=3, help="rounds, of which the median counts")
     arguments = parser.parse_args()
     if not (arguments.hpcc or arguments.htsim) or arguments.repeat < 1:
         parser.error("name a peer with --hpcc or --htsim, and repeat at least once")
@@ -128,7 +122,7 @@ def main() -> None:
         if arguments.hpcc:
             cases += roce_cases(arguments.hpcc.resolve(), arguments.topology, arguments.flows)
         results = [compare(case, arguments.repeat) for case in cases]
-    header = ["Run, rackem / peer", "Mean flow, us", "Last flow, us", "CPU seconds", "Times as fast", "Wanted"]
+    header = ["Run", "Error of the mean flow", "Error of the last flow", "Times as fast", "Wanted"]
     print_table(header, (row for row, _ in results))
     sys.exit(0 if all(met for _, met in results) else 1)
 

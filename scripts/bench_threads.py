@@ -19,7 +19,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from bench_packets import PERMUTATION, SPEED, TRANSPORT_AND_LINKS, parse_with_rivals
-from common import Measured, binary, measure, overrides, print_table
+from common import Measured, binary, measure, overrides, print_table, spread
 
 SHORT_FLOWS = '[workload.short]\nkind = "poisson"\nload = 0.1\nsize = "30kB"\ncount = 100000\n'
 INCAST = '[workload.long]\nkind = "incast"\nreceiver = "h0"\nsenders = 64\nsize = "1GB"\n'
@@ -74,8 +74,8 @@ def gains(repeat: int, peer: Path | None, earlier: Path | None) -> Iterator[Find
             if name == "k32" and earlier:
                 speeds["earlier k8", 1] = speed(run("k8", None, earlier))
         rounds.append(speeds)
-    medians = ([*key, f"{statistics.median(speeds[key] for speeds in rounds):.2f} M"] for key in rounds[0])
-    print_table(["Run", "Threads", "Hops a second"], medians)
+    medians = ([*key, spread([speeds[key] for speeds in rounds], ".3g")] for key in rounds[0])
+    print_table(["Run", "Threads", "Million hops a second"], medians)
     ratios = [(f"{name}: two threads over one", (name, 2), (name, 1), 1.6) for name in SHARED]
     ratios += [
         ("k16: two threads over the peer", ("k16", 2), ("peer", 1), 45),
@@ -135,9 +135,9 @@ def main() -> None:
         found for part in sources if part in arguments.only for found in sources[part]()
     ):
         median = statistics.median(figures)
-        spread, wanted = f"{min(figures):.3g} to {max(figures):.3g}", f"at {'least' if is_least else 'most'} {bound}"
-        body.append([what, f"{median:.3g}", spread, wanted, "yes" if (median >= bound) == is_least else "no"])
-    print_table(["Target", "Median", "Range", "Wanted", "Met"], body)
+        wanted = f"at {'least' if is_least else 'most'} {bound}"
+        body.append([what, spread(figures, ".3g"), wanted, "yes" if (median >= bound) == is_least else "no"])
+    print_table(["Target", "Measured", "Wanted", "Met"], body)
     sys.exit(0 if all(row[-1] == "yes" for row in body) else 1)
 
 

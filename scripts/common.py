@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -35,21 +36,17 @@ def binary() -> Path:
 
 
 def data(name: str) -> Path:
-    """A file of the public data, which docs/data.md describes."""
+    """A file of the public data, which docs/measurements.md lists."""
     path = Path(os.environ.get("RACKEM_DATA", "")) / name
     if "RACKEM_DATA" not in os.environ or not path.exists():
-        sys.exit(f"set RACKEM_DATA to a folder that holds {name}; docs/data.md says where to get it")
+        sys.exit(f"set RACKEM_DATA to a folder that holds {name}; docs/measurements.md says where to get it")
     return path.resolve()
 
 
-def as_typed(settings: Mapping[str, object]) -> dict[str, object]:
-    """These scenario keys, with text taken as it would be on the command line."""
-    return {key: calling.Verbatim(value) if isinstance(value, str) else value for key, value in settings.items()}
-
-
 def overrides(settings: Mapping[str, object]) -> list[str]:
-    """`--set` arguments for these scenario keys."""
-    return calling.overrides(as_typed(settings))
+    """`--set` arguments for these scenario keys, with text taken as it would be on the command line."""
+    typed = {key: calling.Verbatim(value) if isinstance(value, str) else value for key, value in settings.items()}
+    return calling.overrides(typed)
 
 
 @dataclass(frozen=True)
@@ -84,6 +81,21 @@ def measure(command: Sequence[object]) -> Measured:
 def rackem(*arguments: object) -> Measured:
     """Runs rackem with `--json`."""
     return measure([binary(), *arguments, "--json"])
+
+
+def seeded(scenario: object, settings: Mapping[str, object], seeds: int) -> list[Any]:
+    """The summary of a run with each seed."""
+    return list(rackem("compare", scenario, *overrides(settings), "--seeds", seeds).json["rows"][0]["runs"])
+
+
+def ratios(values: Iterable[float], baselines: Iterable[float]) -> list[float]:
+    return [value / baseline for value, baseline in zip(values, baselines, strict=True)]
+
+
+def spread(values: Sequence[float], form: str) -> str:
+    """The median, and in brackets the least and the greatest unless they look the same. `form` is a format spec."""
+    median, least, most = (format(pick(values), form) for pick in (statistics.median, min, max))
+    return median if least == most else f"{median} ({least} to {most})"
 
 
 def rows(path: Path) -> list[dict[str, str]]:

@@ -5,12 +5,11 @@ from __future__ import annotations
 
 import argparse
 import random
-import statistics
 import tempfile
 from pathlib import Path
 from typing import Any
 
-from common import print_table, rackem
+from common import print_table, rackem, spread
 
 RACKS, HOSTS_PER_RACK = 4, 3
 STREAM = 15e6
@@ -55,9 +54,9 @@ def main() -> None:
             clear_back += links[ends[::-1]]["status"] == "clear"
             errors.append(link["bits_per_second"] / (link["nominal_bits_per_second"] - HOSTS_PER_RACK * STREAM) - 1)
             probes.append(len(inferred["probes"]))
-        return [mode, found, clear_back, f"{statistics.median(errors):+.1%}", f"{statistics.fmean(probes):.0f}"]
+        return [mode, found, clear_back, spread(errors, "+.0%"), spread(probes, "g")]
 
-    header = ["Mode", "Found as the narrowest", "Its other direction clear", "Median error of its rate", "Probes"]
+    header = ["Mode", "Found as the narrowest", "Its other direction clear", "Error of its rate", "Probes"]
     with tempfile.TemporaryDirectory() as folder:
         print_table(header, (row(mode, Path(folder) / "cross.toml") for mode in options.modes))
 

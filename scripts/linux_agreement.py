@@ -18,7 +18,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from common import CASES, data, overrides, print_table, rackem, rows
+from common import CASES, data, overrides, print_table, rackem, rows, spread
 
 TRIES = 3
 Settings = Mapping[str, object]
@@ -152,10 +152,10 @@ def compare(name: str, settings: Settings, network: str, folder: Path) -> Iterat
     variation = ", ".join(f"{key.split('.')[-1]} {value}" for key, value in settings.items())
     for statistic in case.statistics:
         theirs, ours = statistic.measure(list(kept_up.values())), statistic.measure(simulated)
-        single = [statistic.measure([out]) for out in kept_up.values()]
+        singles = ([statistic.measure([out]) for out in runs] for runs in (kept_up.values(), simulated))
         error = ours - theirs if statistic.in_points else ours / theirs - 1
         shown = f"{error:+.1f} points" if statistic.in_points else f"{error:+.0%}"
-        figures = [f"{theirs:.3g}", f"{min(single):.3g} to {max(single):.3g}", f"{ours:.3g}", shown]
+        figures = [*(spread(single, ".4g" if max(single) >= 999.5 else ".3g") for single in singles), shown]
         yield [name, variation, statistic.name, *figures, "yes" if abs(error) <= statistic.tolerance else "no"]
 
 
@@ -176,9 +176,7 @@ def main() -> None:
             for settings in [*ALL[name].settings, *(ALL[name].variations if arguments.variations else [])]
             for row in compare(name, settings, arguments.network, folder)
         ]
-    print_table(
-        ["Case", "With", "Statistic", "Testbed", "Single runs", "Packet mode", "Error", "Within tolerance"], table
-    )
+    print_table(["Case", "With", "Statistic", "Testbed", "Packet mode", "Error of all runs", "Within tolerance"], table)
     sys.exit(0 if all(row[-1] == "yes" for row in table) else 1)
 
 
