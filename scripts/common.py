@@ -43,10 +43,14 @@ def data(name: str) -> Path:
     return path.resolve()
 
 
+def as_typed(settings: Mapping[str, object]) -> dict[str, object]:
+    """These scenario keys, with text taken as it would be on the command line."""
+    return {key: calling.Verbatim(value) if isinstance(value, str) else value for key, value in settings.items()}
+
+
 def overrides(settings: Mapping[str, object]) -> list[str]:
-    """`--set` arguments for these scenario keys, with text taken as it would be on the command line."""
-    typed = {key: calling.Verbatim(value) if isinstance(value, str) else value for key, value in settings.items()}
-    return calling.overrides(typed)
+    """`--set` arguments for these scenario keys."""
+    return calling.overrides(as_typed(settings))
 
 
 @dataclass(frozen=True)
