@@ -49,6 +49,11 @@ impl Network {
             {
                 continue;
             }
+            // Flows at their caps have no holder to speak for them, and no bundle either before the first contest.
+            let bundled: usize = bundles.clone().map(|bundle| self.bundles.flows_of(bundle).len()).sum();
+            if bundled < port.flow_count as usize {
+                continue;
+            }
             // With half of it, a level that wavers does not wake the port at once.
             let equal_share = port.room / port.weight;
             let is_slow = |holder: PortId| holder != UNHELD && self.ports[holder as usize].level <= equal_share / 2.0;
@@ -117,6 +122,22 @@ mod tests {
             let sent: f64 = (flow + 1..=SENDERS).map(|sharers| 1e6 / sharers as f64).sum();
             assert!((network.carried(LinkId::new(flow)) - sent).abs() < 1e-3, "{flow}");
         }
+    }
+
+    #[test]
+    fn a_flow_at_its_cap_still_counts_on_a_port_that_an_incast_crosses() {
+        const SENDERS: usize = 10;
+        let mut network = Network::new(std::iter::repeat_n(1e6, SENDERS).chain([1e4]));
+        network.senders.push(Sender { cap: 10.0, ..Sender::new(Some(1e9), PLAIN_TIER) });
+        network.enter(FlowId::new(0), &[LinkId::new(0)]);
+        for sender in 0..SENDERS {
+            network.senders.push(Sender { cap: f64::INFINITY, ..Sender::new(Some(1e9), PLAIN_TIER) });
+            network.enter(FlowId::new(sender + 1), &[LinkId::new(sender), LinkId::new(SENDERS)]);
+            network.solve();
+            network.now += Time::from_secs(1);
+        }
+        let sent: f64 = (1..=SENDERS).map(|sharers| 10.0 + 1e4 / sharers as f64).sum();
+        assert!((network.carried(LinkId::new(0)) - sent).abs() < 1e-6);
     }
 
     #[test]
