@@ -73,7 +73,8 @@ impl Args {
             let dilation = factor.ok().flatten();
             let refused = review.as_ref().err().map(ToString::to_string);
             let (estimated_wall_s, in_words) = (estimate.seconds(mode), estimate.in_words(mode));
-            let estimated_memory_bytes = engine.footprint(mode).bytes(estimate.demand.flows) as u64;
+            let estimated_memory_bytes =
+                engine.footprint(mode).bytes(estimate.demand.flows, estimate.demand.coflows) as u64;
             let approximations = review.unwrap_or_default();
             let verdict =
                 InMode { estimated_wall_s, estimated_memory_bytes, in_words, dilation, approximations, refused };

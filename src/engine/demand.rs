@@ -17,6 +17,8 @@ const IN_STEP: f64 = 3.0;
 pub struct Demand {
     /// The most flows that are in progress at once.
     pub flows: f64,
+    /// How many coflows those are.
+    pub coflows: f64,
     /// The least time in which the hosts' links can carry the workloads.
     pub span: Time,
     /// How many times a policy looks at a flow.
@@ -33,8 +35,8 @@ impl Engine<'_> {
 
     pub fn demand(&self) -> Demand {
         let (extent, settings) = (self.extent(), &self.experiment.policies.settings);
-        let (crowd, span) = self.crowd();
-        let mut demand = Demand { flows: crowd.flows, span, ..Demand::default() };
+        let (crowd, coflows, span) = self.crowd();
+        let mut demand = Demand { flows: crowd.flows, coflows, span, ..Demand::default() };
         let piles_up = crowd.flows > 2.0 * crowd.hosts;
         let about = crowd.flows.round();
         // Flows that pile up are there half the time, on average.
@@ -74,26 +76,28 @@ impl Engine<'_> {
         demand
     }
 
-    /// The flows in progress when there are most, and how long the workloads take at least.
-    fn crowd(&self) -> (Crowd, Time) {
+    /// The flows in progress when there are most, how many coflows they are, and how long the workloads take at least.
+    fn crowd(&self) -> (Crowd, f64, Time) {
         let topology = &self.setup.topology;
         let host_links = topology.links().iter().filter(|link| topology.is_host(link.from));
         let all_hosts = topology.host_count() as f64;
         let host_rate = (host_links.map(|link| link.rate.bytes_per_sec()).sum::<f64>() / all_hosts).max(1.0);
-        let (mut crowd, mut span) = (Crowd { flows: 0.0, width: 1.0, hosts: 1.0 }, Time::ZERO);
+        let (mut crowd, mut coflows, mut span) = (Crowd { flows: 0.0, width: 1.0, hosts: 1.0 }, 0.0, Time::ZERO);
         for extent in self.drivers.iter().map(|driver| driver.extent()).filter(|extent| extent.bytes > 0.0) {
-            let Extent { coflows, bytes, last_arrival, at_once, hosts, .. } = extent;
+            let Extent { bytes, last_arrival, at_once, hosts, .. } = extent;
             let flows = extent.all_flows() as f64;
             let hosts = [hosts as f64, flows].into_iter().filter(|&known| known > 0.0).fold(all_hosts, f64::min);
             let (carrying, arriving) = (bytes / (hosts * host_rate), last_arrival.secs());
             let arrived = if last_arrival > self.setup.duration { self.setup.duration.secs() / arriving } else { 1.0 };
             let behind = flows * arrived * (1.0 - arriving / carrying);
-            crowd.flows += if at_once == 0 { hosts } else { behind.max(at_once as f64).max(hosts.min(flows) / 2.0) };
-            crowd.width = crowd.width.max(flows / coflows.max(1) as f64);
+            let most = if at_once == 0 { hosts } else { behind.max(at_once as f64).max(hosts.min(flows) / 2.0) };
+            crowd.flows += most;
+            coflows += most / extent.width();
+            crowd.width = crowd.width.max(extent.width());
             crowd.hosts = crowd.hosts.max(hosts);
             span = span.max(Time::from_secs_f64(carrying)).max(last_arrival);
         }
-        (crowd, span.min(self.setup.duration))
+        (crowd, coflows, span.min(self.setup.duration))
     }
 }
 

@@ -148,7 +148,7 @@ impl<'a> Engine<'a> {
             return Err(error.at_key("kind").at_key(&workload.name).at_key("workload"));
         }
         let notes = fabric::review(mode, &self.setup)?;
-        self.footprint(mode).require_room(self.flows_at_once()).map_err(|error| error.at_key("workload"))?;
+        self.require_room(mode).map_err(|error| error.at_key("workload"))?;
         Ok([notes, self.notes.clone()].concat())
     }
 }

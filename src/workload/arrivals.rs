@@ -111,6 +111,11 @@ impl Extent {
         self.flows.saturating_add(self.unnumbered_flows)
     }
 
+    /// The mean number of flows in a coflow.
+    pub fn width(&self) -> f64 {
+        (self.all_flows() as f64 / self.coflows.max(1) as f64).max(1.0)
+    }
+
     /// Counts a coflow of `flows` transfers and `bytes` in all.
     pub fn add(&mut self, flows: u64, bytes: f64, arrival: Time) {
         self.flows = self.flows.saturating_add(flows);

@@ -121,8 +121,11 @@ fn a_backlog_that_outgrows_the_memory_is_an_error_and_no_abort() {
         "mode = 'flow'\ntopology = { kind = 'switch', hosts = 2, rate = '1Gbit/s' }\n\
          workload.web = { kind = 'poisson', load = 10, size = '1MB', count = 2000000 }",
     );
-    let said = String::from_utf8(limited(&sandbox, "-d 100000", "run scenario.toml", 2).stderr).unwrap();
-    assert!(said.contains("flows at once need about"), "{said}");
+    for setting in ["policy.scheduler=fair", "policy.scheduler=varys", "transport.fluid=tcp", "mode=packet"] {
+        let run = limited(&sandbox, "-d 100000", &format!("run scenario.toml --set {setting}"), 2);
+        let said = String::from_utf8(run.stderr).unwrap();
+        assert!(said.contains("flows at once need about"), "{said}");
+    }
 }
 
 #[test]

@@ -13,7 +13,7 @@ use slab::Slab;
 use super::CoflowRecord;
 use super::keys::CoflowKey;
 use super::network::Network;
-use crate::model::{Bytes, FlowId, LinkId, Result, Time, Treatment, random};
+use crate::model::{Bytes, FlowId, LinkId, Result, Time, Treatment, random, rows};
 use crate::policy::schedule::Order;
 use crate::policy::view::{FlowTable, NewFlow, Roster};
 use crate::policy::{Coflow, View};
@@ -128,7 +128,14 @@ impl Traffic {
             progress: self.is_viewed.then(Box::default),
             ..Group::default()
         };
+        if self.groups.len() == self.groups.capacity() {
+            self.groups.reserve_exact(rows::growth(self.groups.len()));
+        }
         CoflowKey(self.groups.insert(group) as u32)
+    }
+
+    pub fn group_count(&self) -> usize {
+        self.groups.len()
     }
 
     #[inline]

@@ -18,6 +18,7 @@ use crate::workload::{self, Payload};
 
 /// Probes take their ids from here up, so that the transfers in the results are numbered without gaps.
 const FIRST_PROBE_ID: u64 = 1 << 62;
+const FLOWS_BETWEEN_CHECKS: usize = 1024;
 
 impl Sending for World<'_> {
     fn lead_time(&self) -> Time {
@@ -157,8 +158,10 @@ impl World<'_> {
     #[inline]
     fn make_room(&mut self) -> Result<()> {
         let count = self.transfers.len();
+        if count.is_multiple_of(FLOWS_BETWEEN_CHECKS) {
+            self.footprint.require_room(count as u64, self.traffic.group_count() as u64)?;
+        }
         if count == self.transfers.capacity() {
-            self.footprint.require_room(count as u64)?;
             self.transfers.reserve_exact(rows::growth(count));
         }
         Ok(())
