@@ -103,7 +103,11 @@ def test_what_a_policy_raises_reaches_the_script() -> None:
 
 
 def test_ctrl_c_stops_a_run_and_keeps_its_results(tmp_path: Path) -> None:
-    script = "import rackem; rackem.run('poisson', mode='packet', set={'workload.web.count': 10**6}, out='out')"
+    # A shell's background job inherits an ignored SIGINT, and Python then sets no handler.
+    script = (
+        "import rackem, signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        "rackem.run('poisson', mode='packet', set={'workload.web.count': 10**6}, out='out')"
+    )
     with subprocess.Popen([sys.executable, "-c", script], cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
         while process.poll() is None and not any(tmp_path.rglob("*flows*")):
             time.sleep(0.05)
