@@ -43,9 +43,10 @@ impl Engine<'_> {
 
     /// Fails if the flows that are sure to be in progress together cannot fit.
     pub(super) fn require_room(&self, mode: Mode) -> Result<()> {
+        let footprint = self.footprint(mode);
         let extents = self.drivers.iter().map(|driver| driver.extent());
         extents.filter(|extent| extent.last_arrival <= self.setup.duration).try_for_each(|extent| {
-            self.footprint(mode).require_room(extent.at_once, (extent.at_once as f64 / extent.width()) as u64)
+            footprint.require_room(extent.at_once, (extent.at_once as f64 / extent.width()) as u64)
         })
     }
 }

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use slab::Slab;
+
 /// Lists side by side, each padded to the length of the longest.
 #[derive(Clone, Debug, Default)]
 pub struct Rows<T> {
@@ -89,8 +91,17 @@ impl<T: Copy + Default> Rows<T> {
 
 /// How many more places a full column of `length` gets. A long one is not doubled: it moves without being copied, and
 /// the address space may be limited.
-pub fn growth(length: usize) -> usize {
+fn growth(length: usize) -> usize {
     length.clamp(4, 1 << 16).max(length / 8)
+}
+
+/// Inserts `value` and returns its key. A full slab grows as a column does.
+#[inline]
+pub fn insert<T>(slab: &mut Slab<T>, value: T) -> usize {
+    if slab.len() == slab.capacity() {
+        slab.reserve_exact(growth(slab.len()));
+    }
+    slab.insert(value)
 }
 
 /// Makes `column` at least so long.

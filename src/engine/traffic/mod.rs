@@ -128,10 +128,7 @@ impl Traffic {
             progress: self.is_viewed.then(Box::default),
             ..Group::default()
         };
-        if self.groups.len() == self.groups.capacity() {
-            self.groups.reserve_exact(rows::growth(self.groups.len()));
-        }
-        CoflowKey(self.groups.insert(group) as u32)
+        CoflowKey(rows::insert(&mut self.groups, group) as u32)
     }
 
     pub fn group_count(&self) -> usize {

@@ -148,21 +148,18 @@ impl World<'_> {
         let connection =
             random::mix(spec.src.index() as u64, spec.dst.index() as u64) ^ u64::from(spec.connection.number);
         let path_key = self.ledgers[self.driver].reuses_connections.then_some(connection);
-        self.make_room()?;
-        let key = TransferKey::new(self.transfers.insert(Transfer::new(id, spec, coflow, path_key)));
+        self.require_room()?;
+        let key = TransferKey::new(rows::insert(&mut self.transfers, Transfer::new(id, spec, coflow, path_key)));
         self.set_route(key, &[]);
         Ok(key)
     }
 
     /// Fails in good time, where the allocator would abort.
     #[inline]
-    fn make_room(&mut self) -> Result<()> {
+    fn require_room(&self) -> Result<()> {
         let count = self.transfers.len();
         if count.is_multiple_of(FLOWS_BETWEEN_CHECKS) {
             self.footprint.require_room(count as u64, self.traffic.group_count() as u64)?;
-        }
-        if count == self.transfers.capacity() {
-            self.transfers.reserve_exact(rows::growth(count));
         }
         Ok(())
     }
